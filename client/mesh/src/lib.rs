@@ -1,0 +1,1 @@
+//! Reads mesh, point and ray files.

@@ -1,0 +1,1 @@
+//! The compute kernels as SPIR-V, and the structs they share with the host.

@@ -1,0 +1,1 @@
+//! Builds, refits and queries BVHs on one Vulkan device.

@@ -1,0 +1,1 @@
+//! Owned Vulkan objects, command lists and the fence pool.
