@@ -1,1 +1,3 @@
 //! End-to-end suites and the brute-force reference.
+
+pub mod daemon;
