@@ -1,0 +1,125 @@
+//! Reads accessors of any component type as f64, checking every offset.
+
+use std::borrow::Cow;
+
+use gltf::json::Root;
+use gltf::json::accessor::{Accessor, ComponentType};
+use gltf::json::validation::{Checked, USize64};
+
+use super::item;
+use crate::error::{Result, cause};
+
+pub(super) struct Accessors<'a> {
+    root: &'a Root,
+    buffers: Vec<Cow<'a, [u8]>>,
+}
+
+/// Where a run of elements lies, and how its numbers are stored.
+#[derive(Clone, Copy)]
+struct Run {
+    view: usize,
+    offset: u64,
+    count: u64,
+    component: ComponentType,
+    normalized: bool,
+}
+
+impl<'a> Accessors<'a> {
+    pub fn new(root: &'a Root, buffers: Vec<Cow<'a, [u8]>>) -> Self {
+        Self { root, buffers }
+    }
+
+    pub fn read<const N: usize>(&self, index: usize) -> Result<Vec<[f64; N]>> {
+        self.elements(item(&self.root.accessors, index, "accessor")?)
+            .map_err(|error| error.at(format_args!("accessor {index}")))
+    }
+
+    fn elements<const N: usize>(&self, accessor: &Accessor) -> Result<Vec<[f64; N]>> {
+        if valid(&accessor.type_)?.multiplicity() != N {
+            return Err(cause!("its elements should have {N} components"));
+        }
+        let count = accessor.count.0;
+        let component = valid(&accessor.component_type)?.0;
+        let run = |view, USize64(offset), count| Run {
+            view,
+            offset,
+            count,
+            component,
+            normalized: accessor.normalized,
+        };
+        let stored: u64 = self.buffers.iter().map(|buffer| buffer.len() as u64).sum();
+        let mut elements = match accessor.buffer_view {
+            Some(view) => {
+                self.run(run(view.value(), accessor.byte_offset.unwrap_or_default(), count))?
+            }
+            // Nothing in the file backs these zeros, so bound them by what does.
+            None if count <= stored && accessor.sparse.is_some() => vec![[0.0; N]; count as usize],
+            None => {
+                return Err(cause!("its {count} elements have no data; is the mesh compressed?"));
+            }
+        };
+        if let Some(sparse) = &accessor.sparse {
+            let (indices, values) = (&sparse.indices, &sparse.values);
+            let indices = self.run::<1>(Run {
+                component: valid(&indices.component_type)?.0,
+                normalized: false,
+                ..run(indices.buffer_view.value(), indices.byte_offset, sparse.count.0)
+            })?;
+            let values =
+                self.run(run(values.buffer_view.value(), values.byte_offset, sparse.count.0))?;
+            for ([index], value) in indices.into_iter().zip(values) {
+                let element = elements.get_mut(index as usize);
+                *element.ok_or_else(|| cause!("sparse index {index} is not below {count}"))? =
+                    value;
+            }
+        }
+        Ok(elements)
+    }
+
+    fn run<const N: usize>(&self, run: Run) -> Result<Vec<[f64; N]>> {
+        let Run { view: index, offset, count, component, normalized } = run;
+        let view = item(&self.root.buffer_views, index, "buffer view")?;
+        let buffer = item(&self.buffers, view.buffer.value(), "buffer")?;
+        let start = view.byte_offset.unwrap_or_default().0;
+        let end = start.saturating_add(view.byte_length.0);
+        let bytes = buffer.get(start as usize..end as usize).ok_or_else(|| {
+            cause!("truncated: buffer view {index} ends at byte {end} of {}", buffer.len())
+        })?;
+
+        let size = component.size();
+        let stride = view.byte_stride.map_or(N * size, |stride| stride.0);
+        if stride < N * size {
+            return Err(cause!("the stride of buffer view {index} is less than an element"));
+        }
+        let bytes = bytes.get(offset as usize..).unwrap_or_default();
+        let held = bytes.len().checked_sub(N * size).map_or(0, |spare| spare / stride + 1);
+        if count > held as u64 {
+            return Err(cause!("it claims {count} elements, but buffer view {index} holds {held}"));
+        }
+        let element = |bytes: &[u8]| {
+            std::array::from_fn(|i| decode(&bytes[i * size..], component, normalized))
+        };
+        Ok(bytes.chunks(stride).take(count as usize).map(element).collect())
+    }
+}
+
+fn valid<T>(checked: &Checked<T>) -> Result<&T> {
+    match checked {
+        Checked::Valid(value) => Ok(value),
+        Checked::Invalid => Err(cause!("unknown type or component type")),
+    }
+}
+
+fn decode(bytes: &[u8], component: ComponentType, normalized: bool) -> f64 {
+    let two = || [bytes[0], bytes[1]];
+    let four = || [bytes[0], bytes[1], bytes[2], bytes[3]];
+    let (value, one): (f64, f64) = match component {
+        ComponentType::I8 => ((bytes[0] as i8).into(), i8::MAX.into()),
+        ComponentType::U8 => (bytes[0].into(), u8::MAX.into()),
+        ComponentType::I16 => (i16::from_le_bytes(two()).into(), i16::MAX.into()),
+        ComponentType::U16 => (u16::from_le_bytes(two()).into(), u16::MAX.into()),
+        ComponentType::U32 => return u32::from_le_bytes(four()).into(),
+        ComponentType::F32 => return f32::from_le_bytes(four()).into(),
+    };
+    if normalized { (value / one).max(-1.0) } else { value }
+}

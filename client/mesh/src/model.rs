@@ -1,0 +1,151 @@
+//! Meshes, and models that place them.
+
+use std::ops::Range;
+
+use glam::{DAffine3, DMat4};
+
+use crate::error::{Result, cause};
+
+/// Triangles in the file's order, on vertices with the file's numbers (from 0).
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Mesh {
+    pub vertices: Vec<[f64; 3]>,
+    pub faces: Vec<[u32; 3]>,
+    /// For each face, the number (from 0) of the polygon that it was cut from.
+    pub polygons: Vec<u32>,
+    /// The named runs of faces, in order. Faces that the file gives no name are in none.
+    pub objects: Vec<Object>,
+}
+
+/// A named run of faces.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Object {
+    pub name: String,
+    pub faces: Range<u32>,
+}
+
+/// One placing of a mesh.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Instance {
+    /// An index into [`Model::meshes`].
+    pub mesh: usize,
+    /// Row-major and invertible.
+    pub transform: [[f64; 4]; 3],
+    /// Empty if the file gives none.
+    pub name: String,
+}
+
+/// What a file holds. OBJ, PLY and STL files give one mesh, placed once where it is.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Model {
+    pub meshes: Vec<Mesh>,
+    pub instances: Vec<Instance>,
+}
+
+impl Mesh {
+    /// A mesh with no names, in which each face is its own polygon.
+    pub fn new(vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>) -> Self {
+        let polygons = (0..).take(faces.len()).collect();
+        Self { vertices, faces, polygons, objects: Vec::new() }
+    }
+
+    /// The named object that holds a face.
+    pub fn object_of(&self, face: u32) -> Option<&Object> {
+        let index = self.objects.partition_point(|object| object.faces.end <= face);
+        self.objects.get(index).filter(|object| object.faces.contains(&face))
+    }
+
+    /// Gives `name` to the faces from `first` to the last so far.
+    pub(crate) fn name_faces(&mut self, first: usize, name: &str) {
+        if first < self.faces.len() && !name.is_empty() {
+            let faces = first as u32..self.faces.len() as u32;
+            self.objects.push(Object { name: name.to_owned(), faces });
+        }
+    }
+
+    pub(crate) fn polygon_count(&self) -> u32 {
+        self.polygons.last().map_or(0, |last| last + 1)
+    }
+
+    /// Appends a moved copy of `other`. A mirror swaps two corners, which keeps the front in front.
+    pub(crate) fn append(&mut self, other: &Mesh, transform: DAffine3) {
+        let (first_vertex, first_face) = (self.vertices.len() as u32, self.faces.len() as u32);
+        let first_polygon = self.polygon_count();
+        let order = if transform.matrix3.determinant() < 0.0 { [0, 2, 1] } else { [0, 1, 2] };
+        let moved = |&vertex: &[f64; 3]| transform.transform_point3(vertex.into()).to_array();
+        self.vertices.extend(other.vertices.iter().map(moved));
+        self.faces.extend(other.faces.iter().map(|face| order.map(|i| face[i] + first_vertex)));
+        self.polygons.extend(other.polygons.iter().map(|polygon| polygon + first_polygon));
+        self.objects.extend(other.objects.iter().map(|Object { name, faces }| Object {
+            name: name.clone(),
+            faces: faces.start + first_face..faces.end + first_face,
+        }));
+    }
+}
+
+impl Instance {
+    pub(crate) fn new(mesh: usize, transform: DAffine3, name: String) -> Self {
+        let matrix = DMat4::from(transform);
+        Self { mesh, transform: [0, 1, 2].map(|row| matrix.row(row).to_array()), name }
+    }
+
+    pub(crate) fn affine(&self) -> DAffine3 {
+        DAffine3::from_cols_array_2d(&[0, 1, 2, 3].map(|i| self.transform.map(|row| row[i])))
+    }
+}
+
+impl From<Mesh> for Model {
+    fn from(mesh: Mesh) -> Self {
+        let instance = Instance::new(0, DAffine3::IDENTITY, String::new());
+        Self { meshes: vec![mesh], instances: vec![instance] }
+    }
+}
+
+impl Model {
+    /// Whether the model is one mesh, placed once where it is, and so needs no scene.
+    pub fn is_single_mesh(&self) -> bool {
+        self.meshes.len() == 1
+            && matches!(&self.instances[..], [only] if only.affine() == DAffine3::IDENTITY)
+    }
+
+    /// One mesh in world space with the faces of each instance in turn, under the instance's name
+    /// if it has one. Fails if the result is too large for 32-bit indices or for memory.
+    pub fn flatten(mut self) -> Result<Mesh> {
+        if self.is_single_mesh() && self.instances[0].name.is_empty() {
+            return Ok(self.meshes.swap_remove(0));
+        }
+        let placed = || self.instances.iter().map(|instance| &self.meshes[instance.mesh]);
+        let vertex_count: usize = placed().map(|mesh| mesh.vertices.len()).sum();
+        let face_count: usize = placed().map(|mesh| mesh.faces.len()).sum();
+        let mut flat = Mesh::default();
+        if u32::try_from(vertex_count.max(face_count)).is_err()
+            || flat.vertices.try_reserve_exact(vertex_count).is_err()
+            || flat.faces.try_reserve_exact(face_count).is_err()
+        {
+            return Err(cause!(
+                "{face_count} triangles on {vertex_count} vertices are too many for one mesh"
+            ));
+        }
+        for instance in &self.instances {
+            let (first_face, first_object) = (flat.faces.len(), flat.objects.len());
+            flat.append(&self.meshes[instance.mesh], instance.affine());
+            if !instance.name.is_empty() {
+                flat.objects.truncate(first_object);
+                flat.name_faces(first_face, &instance.name);
+            }
+        }
+        Ok(flat)
+    }
+}
+
+pub(crate) fn finite(vertex: [f64; 3]) -> Result<[f64; 3]> {
+    if vertex.iter().all(|coordinate| coordinate.is_finite()) {
+        Ok(vertex)
+    } else {
+        Err(cause!("the vertex {vertex:?} is not finite"))
+    }
+}

@@ -1,0 +1,251 @@
+//! PLY, in ASCII and in binary of either byte order.
+
+use ply_rs_bw::parser::{Parser, Reader};
+use ply_rs_bw::ply::{
+    ElementDef, Encoding, Header, Property, PropertyAccess, PropertyAccessResult, PropertyType,
+};
+
+use crate::error::{Error, Result, cause};
+use crate::{Mesh, model, text};
+
+const AXES: [&str; 3] = ["x", "y", "z"];
+const CORNER_LISTS: [&str; 2] = ["vertex_indices", "vertex_index"];
+const END_HEADER: &[u8] = b"end_header";
+
+pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
+    // Only an ASCII file can have been through an editor that added a byte-order mark.
+    let decoded = encoding_rs::Encoding::for_bom(bytes).map(|_| text::decode(bytes));
+    let (header, header_lines, body) = split(decoded.as_deref().map_or(bytes, str::as_bytes))?;
+    let mut elements = Elements::new(&header, body.len())?;
+    match header.encoding {
+        Encoding::Ascii => read_ascii(&header, header_lines, body, &mut elements)?,
+        _ => read_binary(&header, body, &mut elements)?,
+    }
+    Ok(elements.into_mesh())
+}
+
+/// The header, how many lines it has, and the bytes after it.
+fn split(bytes: &[u8]) -> Result<(Header, usize, &[u8])> {
+    if !bytes.trim_ascii_start().starts_with(b"ply") {
+        return Err(cause!("a PLY file begins with \"ply\"").at_line(1));
+    }
+    let starts_line = |at: usize| {
+        matches!(bytes[..at].iter().rfind(|byte| !b" \t".contains(byte)), Some(b'\n' | b'\r'))
+    };
+    let start = (0..bytes.len())
+        .find(|&at| bytes[at..].starts_with(END_HEADER) && starts_line(at))
+        .ok_or_else(|| cause!("truncated in the header: there is no \"end_header\""))?;
+    let (head, mut body) = bytes.split_at(start + END_HEADER.len());
+    while let [b' ' | b'\t', rest @ ..] = body {
+        body = rest;
+    }
+    if let [b'\r', b'\n', rest @ ..] | [b'\r' | b'\n', rest @ ..] = body {
+        body = rest;
+    }
+
+    let head = text::decode(head);
+    let lines: Vec<_> = text::lines(&head).map(|(line, content)| (line, content.trim())).collect();
+    let parser = Parser::<Row>::new();
+    let mut clean = String::new();
+    for &(line, content) in lines.iter().filter(|(_, content)| !content.is_empty()) {
+        if parser.read_header_line(content).is_err() {
+            return Err(cause!("{content:?} is not a PLY header line").at_line(line));
+        }
+        clean.extend([content, "\n"]);
+    }
+    let header = parser.read_header(&mut Reader::new(clean.as_bytes()));
+    Ok((header.map_err(|error| Error::new(error).at("header"))?, lines.len(), body))
+}
+
+/// What is kept of one element.
+#[derive(Default)]
+struct Row {
+    position: [f64; 3],
+    corners: Vec<f64>,
+}
+
+impl Row {
+    fn set_scalar(&mut self, name: &str, value: f64) {
+        if let Some(axis) = AXES.iter().position(|axis| *axis == name) {
+            self.position[axis] = value;
+        }
+    }
+
+    fn set_list(&mut self, name: &str, values: Vec<impl Into<f64>>) {
+        if CORNER_LISTS.contains(&name) {
+            self.corners = values.into_iter().map(Into::into).collect();
+        }
+    }
+
+    /// The library's own ASCII reader rounds to f32, and refuses `nan` even in a normal.
+    fn parse(line: &str, element: &ElementDef) -> Result<Self> {
+        let mut words = line.split_whitespace();
+        let mut row = Self::default();
+        for (name, property) in &element.properties {
+            let mut next = || words.next().ok_or_else(|| cause!("{name} is missing or cut short"));
+            let word = next()?;
+            if let PropertyType::List(..) = property.data_type {
+                let length: usize = word.parse().map_err(|_| cause!("{word:?} is not a count"))?;
+                let values = (0..length).map(|_| text::number(next()?));
+                row.set_list(name, values.collect::<Result<_>>()?);
+            } else if AXES.contains(&name.as_str()) {
+                row.set_scalar(name, text::number(word)?);
+            }
+        }
+        match words.next() {
+            Some(word) => Err(cause!("{word:?} is a value more than the header declares")),
+            None => Ok(row),
+        }
+    }
+}
+
+impl PropertyAccess for Row {
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn set_property(&mut self, name: &str, property: Property) -> PropertyAccessResult {
+        match property {
+            Property::Char(value) => self.set_scalar(name, value.into()),
+            Property::UChar(value) => self.set_scalar(name, value.into()),
+            Property::Short(value) => self.set_scalar(name, value.into()),
+            Property::UShort(value) => self.set_scalar(name, value.into()),
+            Property::Int(value) => self.set_scalar(name, value.into()),
+            Property::UInt(value) => self.set_scalar(name, value.into()),
+            Property::Float(value) => self.set_scalar(name, value.into()),
+            Property::Double(value) => self.set_scalar(name, value),
+            Property::ListChar(values) => self.set_list(name, values),
+            Property::ListUChar(values) => self.set_list(name, values),
+            Property::ListShort(values) => self.set_list(name, values),
+            Property::ListUShort(values) => self.set_list(name, values),
+            Property::ListInt(values) => self.set_list(name, values),
+            Property::ListUInt(values) => self.set_list(name, values),
+            Property::ListFloat(values) => self.set_list(name, values),
+            Property::ListDouble(values) => self.set_list(name, values),
+        }
+        PropertyAccessResult::Set
+    }
+}
+
+/// The vertices and polygons so far. Polygons are cut last, since they may come first.
+#[derive(Default)]
+struct Elements {
+    vertex_count: usize,
+    vertices: Vec<[f64; 3]>,
+    corners: Vec<u32>,
+    corner_counts: Vec<usize>,
+}
+
+impl Elements {
+    fn new(header: &Header, body_bytes: usize) -> Result<Self> {
+        let mut elements = Self::default();
+        for ElementDef { name, count, properties } in header.elements.values() {
+            // A property takes at least a byte in every encoding.
+            if count.saturating_mul(properties.len().max(1)) > body_bytes {
+                return Err(cause!(
+                    "truncated: the header claims {count} of {name}, but {body_bytes} bytes follow"
+                ));
+            }
+            let has = |name: &str, list: bool| {
+                let is_list = |kind: &_| matches!(kind, &PropertyType::List(..));
+                properties.get(name).is_some_and(|property| is_list(&property.data_type) == list)
+            };
+            if name == "vertex" {
+                if let Some(axis) = AXES.iter().find(|axis| !has(axis, false)) {
+                    return Err(cause!("vertices have no property {axis}").at("header"));
+                }
+                elements.vertex_count = *count;
+            } else if name == "face"
+                && *count > 0
+                && !CORNER_LISTS.iter().any(|list| has(list, true))
+            {
+                return Err(cause!("faces have no list vertex_indices").at("header"));
+            } else if name == "tristrips" && *count > 0 {
+                return Err(cause!("triangle strips are not supported").at("header"));
+            }
+        }
+        Ok(elements)
+    }
+
+    fn push(&mut self, element: &ElementDef, row: Row) -> Result<()> {
+        if element.name == "vertex" {
+            self.vertices.push(model::finite(row.position)?);
+        } else if element.name == "face" {
+            if row.corners.len() < 3 {
+                return Err(cause!("a face needs 3 corners, not {}", row.corners.len()));
+            }
+            self.corner_counts.push(row.corners.len());
+            for corner in row.corners {
+                let count = self.vertex_count;
+                if f64::from(corner as u32) != corner || corner as usize >= count {
+                    return Err(cause!(
+                        "there is no vertex {corner} among {count}, which count from 0"
+                    ));
+                }
+                self.corners.push(corner as u32);
+            }
+        }
+        Ok(())
+    }
+
+    fn into_mesh(self) -> Mesh {
+        let mut mesh = Mesh { vertices: self.vertices, ..Mesh::default() };
+        let mut corners = &self.corners[..];
+        for count in self.corner_counts {
+            let (polygon, rest) = corners.split_at(count);
+            mesh.push_polygon(polygon);
+            corners = rest;
+        }
+        mesh
+    }
+}
+
+fn read_ascii(
+    header: &Header,
+    header_lines: usize,
+    body: &[u8],
+    into: &mut Elements,
+) -> Result<()> {
+    let text = text::decode(body);
+    let mut lines = text::lines(text.trim_end_matches(['\0', '\x1a']))
+        .filter(|(_, content)| !content.trim().is_empty())
+        .map(|(line, content)| (header_lines + line, content));
+    for element in header.elements.values() {
+        for index in 0..element.count {
+            let (line, content) = lines.next().ok_or_else(|| truncated(element, index))?;
+            let pushed = Row::parse(content, element).and_then(|row| into.push(element, row));
+            pushed.map_err(|error| error.at_line(line))?;
+        }
+    }
+    match lines.next() {
+        Some((line, _)) => {
+            Err(cause!("there are more rows than the header declares").at_line(line))
+        }
+        None => Ok(()),
+    }
+}
+
+fn read_binary(header: &Header, mut body: &[u8], into: &mut Elements) -> Result<()> {
+    let parser = Parser::<Row>::new();
+    for element in header.elements.values() {
+        for index in 0..element.count {
+            let row = match header.encoding {
+                Encoding::BinaryBigEndian => parser.read_big_endian_element(&mut body, element),
+                _ => parser.read_little_endian_element(&mut body, element),
+            };
+            if row.is_err() && body.is_empty() {
+                return Err(truncated(element, index));
+            }
+            let pushed = row.map_err(Error::new).and_then(|row| into.push(element, row));
+            pushed.map_err(|error| error.at(format_args!("{} {index}", element.name)))?;
+        }
+    }
+    if body.iter().all(|byte| *byte == 0 || byte.is_ascii_whitespace()) {
+        return Ok(());
+    }
+    Err(cause!("there are {} bytes more than the header declares", body.len()))
+}
+
+fn truncated(ElementDef { name, count, .. }: &ElementDef, index: usize) -> Error {
+    cause!("truncated: the header claims {count}").at(format_args!("{name} {index}"))
+}

@@ -1,0 +1,69 @@
+//! Cuts polygons into triangles that keep the polygon's winding and every one of its edges.
+
+use std::collections::BTreeSet;
+
+use earcut::Earcut;
+use glam::DVec3;
+
+use crate::Mesh;
+
+impl Mesh {
+    /// Adds a polygon of three or more corners, each the number of a vertex that the mesh has.
+    pub(crate) fn push_polygon(&mut self, corners: &[u32]) {
+        let polygon = self.polygon_count();
+        if let [a, b, c] = *corners {
+            self.faces.push([a, b, c]);
+        } else {
+            let at = |corner: &u32| DVec3::from(self.vertices[*corner as usize]);
+            let ring: Vec<_> = corners.iter().map(|corner| at(corner) - at(&corners[0])).collect();
+            self.faces.extend(triangulate(&ring).iter().map(|face| face.map(|i| corners[i])));
+        }
+        self.polygons.resize(self.faces.len(), polygon);
+    }
+}
+
+/// Triangulates a ring whose first corner is at the origin.
+fn triangulate(ring: &[DVec3]) -> Vec<[usize; 3]> {
+    let fan_areas = || ring[1..].windows(2).map(|pair| pair[0].cross(pair[1]));
+    let normal: DVec3 = fan_areas().sum();
+    // A fan covers the polygon exactly unless one of its triangles is flipped. NaN, from an
+    // overflow, counts as not flipped.
+    if !fan_areas().any(|area| area.dot(normal) < 0.0) {
+        return (2..ring.len()).map(|i| [0, i - 1, i]).collect();
+    }
+
+    let axis = normal.abs().max_position();
+    let flat = ring.iter().map(|corner| [corner[(axis + 1) % 3], corner[(axis + 2) % 3]]);
+    let mut ears: Vec<usize> = Vec::new();
+    Earcut::new().earcut(flat, &[], &mut ears);
+    let mut faces = ears.as_chunks::<3>().0.to_vec();
+    // Three corners of a polygon, taken in the polygon's order, wind as it does.
+    faces.iter_mut().for_each(|face| face.sort_unstable());
+    close_gaps(&mut faces, ring.len());
+    faces
+}
+
+/// Ear clipping drops corners that lie on a straight edge. A neighbour that uses such a corner
+/// would meet this polygon in a T-junction, where rays leak, so zero-area faces put them back.
+fn close_gaps(faces: &mut Vec<[usize; 3]>, corner_count: usize) {
+    // The directed edges that still need a face: the outline, less the border of `faces`.
+    let mut open: BTreeSet<_> = (0..corner_count).map(|i| (i, (i + 1) % corner_count)).collect();
+    for &[a, b, c] in faces.iter() {
+        for (from, to) in [(a, b), (b, c), (c, a)] {
+            if !open.remove(&(from, to)) {
+                open.insert((to, from));
+            }
+        }
+    }
+    // They form loops, each of which gets a fan.
+    while let Some((first, mut from)) = open.pop_first() {
+        while let Some(&(_, to)) = open.range((from, 0)..(from + 1, 0)).next() {
+            open.remove(&(from, to));
+            if to == first {
+                break;
+            }
+            faces.push([first, from, to]);
+            from = to;
+        }
+    }
+}

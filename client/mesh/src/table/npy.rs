@@ -1,0 +1,63 @@
+//! NumPy arrays whose last axis holds the columns.
+
+use npyz::{DType, NpyFile, TypeChar};
+
+use super::{Column, expected_widths, places_by_width};
+use crate::error::{Error, Result, cause};
+
+pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Result<Vec<[f64; N]>> {
+    let mut data = bytes;
+    let header = npyz::NpyHeader::from_reader(&mut data)
+        .map_err(|error| cause!("truncated or not an NPY file: {error}").at("header"))?;
+    let (shape, strides) = (header.shape().to_vec(), header.strides().to_vec());
+    let width = shape.last().map_or(0, |&width| width as usize);
+    let places = places_by_width(columns, width).ok_or_else(|| {
+        cause!("the shape is {shape:?}, but its last axis must be {}", expected_widths(columns))
+    })?;
+    let values = values(NpyFile::with_header(header, data), data.len())?;
+
+    // Rows come in C order over the leading axes, whichever order the file is stored in.
+    let leading = shape.len() - 1;
+    let row = |mut index: u64| {
+        let mut first = 0;
+        for (length, stride) in shape.iter().zip(&strides).take(leading).rev() {
+            first += index % length * stride;
+            index /= length;
+        }
+        let at = |place: usize| values[first as usize + place * strides[leading] as usize];
+        std::array::from_fn(|i| places[i].map(at).or(columns[i].default).unwrap_or_default())
+    };
+    Ok((0..(values.len() / width) as u64).map(row).collect())
+}
+
+fn values(file: NpyFile<&[u8]>, available: usize) -> Result<Vec<f64>> {
+    let unsupported =
+        cause!("the dtype {} is not float32, float64 or an integer", file.dtype().descr());
+    let DType::Plain(dtype) = file.dtype() else { return Err(unsupported) };
+    let size = dtype.size_field();
+    let claimed = file.shape().iter().fold(size, |bytes, &length| bytes.saturating_mul(length));
+    let convert = match (dtype.type_char(), size) {
+        (TypeChar::Float, 4) => |file| widen::<f32>(file, f64::from),
+        (TypeChar::Float, 8) => |file| widen::<f64>(file, f64::from),
+        (TypeChar::Int, 1) => |file| widen::<i8>(file, f64::from),
+        (TypeChar::Int, 2) => |file| widen::<i16>(file, f64::from),
+        (TypeChar::Int, 4) => |file| widen::<i32>(file, f64::from),
+        (TypeChar::Int, 8) => |file| widen::<i64>(file, |value| value as f64),
+        (TypeChar::Uint, 1) => |file| widen::<u8>(file, f64::from),
+        (TypeChar::Uint, 2) => |file| widen::<u16>(file, f64::from),
+        (TypeChar::Uint, 4) => |file| widen::<u32>(file, f64::from),
+        (TypeChar::Uint, 8) => |file| widen::<u64>(file, |value| value as f64),
+        _ => return Err(unsupported),
+    };
+    if claimed > available as u64 {
+        let shape = file.shape();
+        return Err(cause!(
+            "truncated: the shape {shape:?} takes {claimed} bytes, but {available} follow the header"
+        ));
+    }
+    convert(file)
+}
+
+fn widen<T: npyz::Deserialize>(file: NpyFile<&[u8]>, to_f64: fn(T) -> f64) -> Result<Vec<f64>> {
+    file.data().map_err(Error::new)?.map(|value| value.map(to_f64).map_err(Error::new)).collect()
+}
