@@ -1,1 +1,49 @@
-//! The Rust client of raycastd.
+//! The Rust client of raycastd, a daemon that casts rays at triangle meshes on a GPU.
+//!
+//! ```no_run
+//! use raycastd_client::{Client, Field, Rays};
+//!
+//! let client = Client::local().wait()?;
+//! let mesh = client.mesh(&[[0.0, 0.0, 1.0], [1.0, 0.0, 1.0], [0.0, 1.0, 1.0]], &[[0, 1, 2]]).wait()?;
+//! let hits = mesh.closest(&Rays::new([0.25, 0.25, 0.0], [0.0, 0.0, 1.0]), &[Field::T]).wait()?;
+//! assert_eq!(hits.t, [1.0]);
+//! # Ok::<(), raycastd_client::Error>(())
+//! ```
+//!
+//! Whatever talks to the daemon returns a [`Call`]: `.await` it on any executor, or `.wait()` for
+//! it. Batches are split, sent over several connections or through shared memory, and retried,
+//! with nothing to set. Clients and handles are cheap to clone, can be shared between threads, and
+//! go on working in a forked child.
+
+mod call;
+mod client;
+mod error;
+mod geometry;
+mod local;
+mod net;
+mod options;
+mod origin;
+mod process;
+mod query;
+mod shared;
+
+pub use call::Call;
+pub use client::Client;
+pub use error::{Error, Result};
+pub use geometry::{Build, Geometry, Instance, Mesh, Preset, Scene};
+pub use local::daemon_command;
+pub use options::{Options, Tls};
+pub use origin::Real;
+pub use query::{
+    Column, Cull, Field, Hits, Orthographic, Pinhole, Points, Positions, Rays, Weights, look_at,
+};
+pub use raycastd_proto::{
+    DEFAULT_ADDRESS, NO_ID, Ray, Record, TallyEntry, v1::GetStatusResponse as Status,
+};
+pub use shared::SharedBuffer;
+
+/// A row-major 3 × 4 affine transform.
+pub type Transform = [[f64; 4]; 3];
+
+/// The transform that moves nothing.
+pub const IDENTITY: Transform = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];

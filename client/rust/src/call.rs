@@ -1,0 +1,83 @@
+//! A call that has not started yet.
+
+use std::{future::IntoFuture, panic, time::Duration};
+
+use futures_util::future::BoxFuture;
+use tokio::task::{JoinError, JoinSet};
+
+use crate::{Error, Result, process::runtime};
+
+/// Receives the rays answered so far, and the rays in all.
+pub(crate) type Progress<'a> = Box<dyn FnMut(u64, u64) + Send + 'a>;
+
+/// A call to the daemon. `.await` it on any executor, or [`wait`](Self::wait) for it.
+///
+/// Dropping its future cancels it. If it was writing into a [`SharedBuffer`](crate::SharedBuffer),
+/// the drop returns once the GPU has let go of the buffer.
+#[must_use = "a call does nothing until it is awaited or waited for"]
+pub struct Call<'a, T> {
+    start: Box<dyn FnOnce(Progress<'a>) -> BoxFuture<'a, Result<T>> + Send + 'a>,
+    progress: Progress<'a>,
+    timeout: Option<Duration>,
+}
+
+impl<'a, T: Send + 'a> Call<'a, T> {
+    pub(crate) fn new<F>(start: impl FnOnce(Progress<'a>) -> F + Send + 'a) -> Self
+    where
+        F: Future<Output = Result<T>> + Send + 'a,
+    {
+        Self {
+            start: Box::new(|progress| Box::pin(start(progress))),
+            progress: Box::new(|_, _| ()),
+            timeout: None,
+        }
+    }
+
+    /// The same call with its result passed through `convert`.
+    pub(crate) fn map<U: Send + 'a>(self, convert: impl FnOnce(T) -> U + Send + 'a) -> Call<'a, U> {
+        Call::new(|progress| async move { (self.start)(progress).await.map(convert) })
+    }
+
+    /// Fails the call with [`Error::DeadlineExceeded`] if it takes longer, retries included.
+    pub fn timeout(self, timeout: Duration) -> Self {
+        Self { timeout: Some(timeout), ..self }
+    }
+
+    /// Has a query report the rays answered so far and the rays in all, on the thread that polls
+    /// it.
+    pub fn progress(self, progress: impl FnMut(u64, u64) + Send + 'a) -> Self {
+        Self { progress: Box::new(progress), ..self }
+    }
+
+    /// Blocks this thread until the call has ended.
+    pub fn wait(self) -> Result<T> {
+        pollster::block_on(tokio::task::unconstrained(self.into_future()))
+    }
+}
+
+impl<'a, T: Send + 'a> IntoFuture for Call<'a, T> {
+    type Output = Result<T>;
+    type IntoFuture = BoxFuture<'a, Result<T>>;
+
+    fn into_future(self) -> Self::IntoFuture {
+        let work = (self.start)(self.progress);
+        let Some(timeout) = self.timeout else { return work };
+        let _context = runtime().enter();
+        let limited = tokio::time::timeout(timeout, work);
+        Box::pin(async { limited.await.unwrap_or(Err(Error::DeadlineExceeded)) })
+    }
+}
+
+/// Runs `work` on the client's runtime, for as long as the returned future lives.
+pub(crate) async fn on_runtime<T: Send + 'static>(
+    work: impl Future<Output = T> + Send + 'static,
+) -> T {
+    let mut task = JoinSet::new();
+    task.spawn_on(work, runtime().handle());
+    joined(task.join_next().await.expect("a task was just spawned"))
+}
+
+/// The result of a task that nothing aborts while it is awaited.
+pub(crate) fn joined<T>(outcome: Result<T, JoinError>) -> T {
+    outcome.unwrap_or_else(|error| panic::resume_unwind(error.into_panic()))
+}

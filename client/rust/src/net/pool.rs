@@ -1,0 +1,194 @@
+//! A session's connections: opened as load needs them, and spread over the target's addresses.
+
+use std::{
+    ops::Deref,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use tonic::Code;
+
+use super::{
+    Connection, Failure, Target,
+    connection::{Daemon, random_id},
+    target::Peer,
+};
+use crate::{Error, process::lock};
+
+pub(super) const MAX_CONNECTIONS: usize = 64;
+const DEFAULT_CONNECTIONS: usize = 8;
+/// How often a connection in use looks the name up again.
+const LOOKUP_INTERVAL: Duration = Duration::from_secs(10);
+
+/// Lane `i` goes to address `first_peer + i`, going round, or to the next that answers. Each
+/// failure in a row moves its start on by one, past a daemon that answers but cannot work.
+pub(crate) struct Pool {
+    target: Arc<Target>,
+    client_id: u128,
+    lanes: Vec<Lane>,
+    /// The lanes that may be used.
+    width: AtomicUsize,
+    /// Random, so that clients that need one connection do not all pick the same daemon.
+    first_peer: usize,
+    latest: Mutex<Option<Daemon>>,
+}
+
+#[derive(Default)]
+struct Lane {
+    leases: AtomicUsize,
+    /// Connections discarded since one lasted until its next look-up.
+    discards: AtomicUsize,
+    /// The connection, and when its address was last found right.
+    open: Mutex<Option<(Arc<Connection>, Instant)>>,
+    opening: tokio::sync::Mutex<()>,
+}
+
+/// A connection, counted as busy for as long as this lives.
+pub(crate) struct Lease<'a> {
+    turn: Turn<'a>,
+    connection: Arc<Connection>,
+}
+
+struct Turn<'a>(&'a Lane);
+
+impl Pool {
+    pub fn new(target: Arc<Target>, client_id: u128) -> Self {
+        let connections = target.options.connections;
+        Self {
+            target,
+            client_id,
+            lanes: (0..connections.unwrap_or(MAX_CONNECTIONS)).map(|_| Lane::default()).collect(),
+            width: AtomicUsize::new(connections.unwrap_or(DEFAULT_CONNECTIONS)),
+            first_peer: usize::from(random_id() as u16),
+            latest: Mutex::default(),
+        }
+    }
+
+    pub fn width(&self) -> usize {
+        self.width.load(Relaxed)
+    }
+
+    /// The daemon that was last connected to.
+    pub fn daemon(&self) -> Option<Daemon> {
+        lock(&self.latest).clone()
+    }
+
+    /// The least busy connection, and of those the first, so that light use opens only one.
+    pub async fn lease(&self) -> Result<Lease<'_>, Failure> {
+        let index = (0..self.width()).min_by_key(|&lane| self.lanes[lane].leases.load(Relaxed));
+        let index = index.unwrap_or_default();
+        let turn = Turn::take(&self.lanes[index]);
+        let connection = match turn.0.fresh() {
+            Some(connection) => connection,
+            None => Box::pin(self.open(index)).await?,
+        };
+        Ok(Lease { turn, connection })
+    }
+
+    /// One open connection to each daemon.
+    pub fn one_per_daemon(&self) -> Vec<Arc<Connection>> {
+        let mut open: Vec<_> = self.lanes.iter().filter_map(Lane::connection).collect();
+        open.sort_by(|a, b| a.daemon.run_id.cmp(&b.daemon.run_id));
+        open.dedup_by(|a, b| a.daemon.run_id == b.daemon.run_id);
+        open
+    }
+
+    /// Looks the name up, and connects the lane unless it is already where it belongs.
+    async fn open(&self, index: usize) -> Result<Arc<Connection>, Failure> {
+        let lane = &self.lanes[index];
+        let _opening = lane.opening.lock().await;
+        if let Some(connection) = lane.fresh() {
+            return Ok(connection);
+        }
+        let current = lane.connection();
+        if let Some(current) = &current {
+            // Other calls go on using it meanwhile, and it stays if nothing better answers.
+            lane.set(current);
+            lane.discards.store(0, Relaxed);
+        }
+        let (peers, mut cause) = match self.target.peers().await {
+            Ok(peers) => (peers, String::new()),
+            Err(cause) => (Vec::new(), cause),
+        };
+        if self.target.options.connections.is_none() && !peers.is_empty() {
+            self.width.store(peers.len().clamp(DEFAULT_CONNECTIONS, MAX_CONNECTIONS), Relaxed);
+        }
+        for peer in in_turn(&peers, self.first_peer + index + lane.discards.load(Relaxed)) {
+            if current.as_ref().is_some_and(|current| current.peer == peer) {
+                break;
+            }
+            match Connection::open(&self.target, peer, self.client_id).await {
+                Ok(connection) => {
+                    *lock(&self.latest) = Some(connection.daemon.clone());
+                    let connection = Arc::new(connection);
+                    lane.set(&connection);
+                    return Ok(connection);
+                }
+                Err(status)
+                    if matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied) =>
+                {
+                    return Err(status.into());
+                }
+                Err(status) => cause = Error::from_status(&status).to_string(),
+            }
+        }
+        current.ok_or_else(|| {
+            Failure::broken(format!("cannot reach raycastd at {}: {cause}", self.target.address))
+        })
+    }
+}
+
+/// All of `peers`, going round from number `first`.
+fn in_turn(peers: &[Peer], first: usize) -> impl Iterator<Item = Peer> {
+    (0..peers.len()).map(move |step| peers[(first + step) % peers.len()])
+}
+
+impl Lane {
+    fn connection(&self) -> Option<Arc<Connection>> {
+        lock(&self.open).as_ref().map(|(connection, _)| connection.clone())
+    }
+
+    fn fresh(&self) -> Option<Arc<Connection>> {
+        let open = lock(&self.open);
+        let (connection, checked) = open.as_ref()?;
+        (checked.elapsed() < LOOKUP_INTERVAL).then(|| connection.clone())
+    }
+
+    fn set(&self, connection: &Arc<Connection>) {
+        *lock(&self.open) = Some((connection.clone(), Instant::now()));
+    }
+}
+
+impl Lease<'_> {
+    /// Has the lane connect anew, perhaps to another daemon. Calls in flight go on.
+    pub fn discard(self) {
+        let lane = self.turn.0;
+        if lock(&lane.open).take_if(|(open, _)| Arc::ptr_eq(open, &self.connection)).is_some() {
+            lane.discards.fetch_add(1, Relaxed);
+        }
+    }
+}
+
+impl Deref for Lease<'_> {
+    type Target = Connection;
+
+    fn deref(&self) -> &Connection {
+        &self.connection
+    }
+}
+
+impl<'a> Turn<'a> {
+    fn take(lane: &'a Lane) -> Self {
+        lane.leases.fetch_add(1, Relaxed);
+        Self(lane)
+    }
+}
+
+impl Drop for Turn<'_> {
+    fn drop(&mut self) {
+        self.0.leases.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,133 @@
+//! One request of a query, from its first attempt to its last response.
+
+use std::{ops::Range, sync::Arc};
+
+use bytes::Bytes;
+use raycastd_proto::v1::{self, QueryRequest, QueryResponse, SharedOutput, SharedRange, column};
+
+use super::array::Role;
+use crate::{
+    Error, Result,
+    call::joined,
+    net::{Connection, Content, Failure, Session},
+    shared::Region,
+};
+
+/// Bytes of a shared region.
+#[derive(Clone)]
+pub(super) struct Span {
+    pub region: Arc<Region>,
+    pub offset: u64,
+    pub length: u64,
+}
+
+pub(super) enum Storage {
+    Inline(Bytes),
+    Shared(Span),
+}
+
+pub(super) struct ChunkColumn {
+    pub role: Role,
+    pub repeat: u64,
+    pub first_element: u64,
+    pub storage: Storage,
+}
+
+/// A request that borrows nothing. Regions are named anew for each attempt.
+pub(super) struct Chunk {
+    pub request: QueryRequest,
+    pub columns: Vec<ChunkColumn>,
+    pub shared_outputs: Vec<(v1::Field, Span)>,
+}
+
+impl Span {
+    pub fn bytes(&self) -> Range<usize> {
+        self.offset as usize..(self.offset + self.length) as usize
+    }
+
+    async fn named(&self) -> Result<SharedRange, Failure> {
+        Ok(SharedRange {
+            region: self.region.name().await?,
+            offset: self.offset,
+            length: self.length,
+        })
+    }
+}
+
+impl Chunk {
+    /// The responses of the first attempt that gets through.
+    pub async fn run(&self, session: &Session, content: &Content) -> Result<Vec<QueryResponse>> {
+        let mut attempts = session.attempts(Some(content));
+        loop {
+            let connection = attempts.connection().await?;
+            let failure = match self.bind().await {
+                Ok(request) => match ask(&connection, request).await {
+                    Ok(responses) => return Ok(responses),
+                    Err(failure) => self.clean_up_after(failure).await,
+                },
+                Err(failure) => failure,
+            };
+            attempts.recover(connection, failure).await?;
+        }
+    }
+
+    async fn bind(&self) -> Result<QueryRequest, Failure> {
+        let mut request = self.request.clone();
+        for &ChunkColumn { role, repeat, first_element, ref storage } in &self.columns {
+            let storage = Some(match storage {
+                Storage::Inline(bytes) => column::Storage::Data(bytes.clone()),
+                Storage::Shared(span) => column::Storage::Shared(span.named().await?),
+            });
+            role.place(&mut request, v1::Column { storage, repeat, first_element });
+        }
+        for (field, span) in &self.shared_outputs {
+            let range = Some(span.named().await?);
+            request.shared_outputs.push(SharedOutput { field: (*field).into(), range });
+        }
+        Ok(request)
+    }
+
+    async fn clean_up_after(&self, failure: Failure) -> Failure {
+        let written = self.shared_outputs.iter().map(|(_, span)| span);
+        match &failure {
+            Failure::Missing { regions, .. } => {
+                let read = self.columns.iter().filter_map(|column| match &column.storage {
+                    Storage::Shared(span) => Some(span),
+                    Storage::Inline(_) => None,
+                });
+                read.chain(written).for_each(|span| span.region.forget(regions));
+            }
+            // The GPU may still be at work on this attempt, and must not write after the next.
+            Failure::Broken(..) | Failure::Busy(..) => {
+                for region in written.map(|span| span.region.clone()).collect::<Vec<_>>() {
+                    joined(tokio::task::spawn_blocking(move || region.settle()).await);
+                }
+            }
+            Failure::Fatal(_) => {}
+        }
+        failure
+    }
+}
+
+/// Sends a request, and checks that its responses cover its rays in order.
+async fn ask(
+    connection: &Connection,
+    request: QueryRequest,
+) -> Result<Vec<QueryResponse>, Failure> {
+    let (mut next, end) = (request.first_ray, request.first_ray + request.ray_count());
+    let mut stream = connection.rpc().query(request).await?.into_inner();
+    let mut responses = Vec::new();
+    while let Some(response) = stream.message().await? {
+        if response.ray_count > 0 {
+            if response.first_ray != next || response.ray_count > end - next {
+                return Err(Failure::Fatal(Error::malformed("rays out of order")));
+            }
+            next += response.ray_count - u64::from(response.continues);
+        }
+        responses.push(response);
+    }
+    if next < end {
+        return Err(Failure::broken("the daemon's answer was cut short".into()));
+    }
+    Ok(responses)
+}

@@ -1,0 +1,254 @@
+//! Cutting a query into chunks, and choosing how each array travels.
+
+use std::{ops::Range, sync::Arc};
+
+use bytes::Bytes;
+use prost::Message;
+use raycastd_proto::{
+    Window,
+    v1::{self, QueryRequest, Question},
+};
+
+use super::{
+    Cull, Rays,
+    array::Array,
+    chunk::{Chunk, ChunkColumn, Span, Storage},
+    hits::Output,
+};
+use crate::{
+    Geometry, Result,
+    net::Session,
+    shared::{Region, SLOT_BYTES, Slot},
+};
+
+/// What a chunk may move over a connection, both ways together.
+const WIRE_BYTES: u64 = 3 << 20;
+/// Room in a request for what surrounds its columns.
+const ENVELOPE_BYTES: u64 = 1024;
+/// Queries that move less go over the socket even where there is shared memory.
+const LEAST_STAGED_BYTES: u64 = 256 << 10;
+/// Arrays start on a cache line of their own within a slot.
+const ALIGNMENT: u64 = 64;
+/// Chunks start on a multiple of this, where one bit a ray fills 16 bytes as shared ranges must.
+const RAY_UNIT: u64 = 128;
+/// The most rays in a chunk, which is what a retry repeats and what progress is counted in.
+const GPU_CHUNK_RAYS: u64 = 1 << 24;
+const SOFTWARE_CHUNK_RAYS: u64 = 1 << 16;
+
+/// What to ask of a batch.
+pub(super) struct Query<'a> {
+    pub rays: &'a Rays<'a>,
+    pub question: Question,
+    /// The arrays to fill.
+    pub outputs: Vec<Output<'a>>,
+    /// Fields whose length is not known beforehand, and which the caller takes from the responses.
+    pub streamed: Vec<v1::Field>,
+    pub sums: Option<v1::Sums>,
+}
+
+impl<'a> Query<'a> {
+    pub fn new(rays: &'a Rays<'a>, question: Question, outputs: Vec<Output<'a>>) -> Self {
+        Self { rays, question, outputs, streamed: Vec::new(), sums: None }
+    }
+}
+
+/// A region, and where in it one of the caller's arrays starts.
+type InPlace = Option<(Arc<Region>, u64)>;
+
+struct Input<'a> {
+    array: &'a Array<'a>,
+    repeat: u64,
+    shift: [f64; 3],
+    in_place: InPlace,
+}
+
+pub(super) struct Plan<'a> {
+    pub ray_count: u64,
+    /// The rays of a chunk that goes over the wire.
+    pub wire_rays: u64,
+    /// The rays of a chunk that goes through a slot, if slots are worth using.
+    pub slot_rays: Option<u64>,
+    /// A request with no columns and no rays.
+    template: QueryRequest,
+    inputs: Vec<Input<'a>>,
+    outputs: Vec<(v1::Field, InPlace)>,
+}
+
+impl<'a> Plan<'a> {
+    pub async fn new(
+        session: &Arc<Session>,
+        geometry: &Geometry,
+        query: &Query<'a>,
+    ) -> Result<Self> {
+        let rays = query.rays;
+        let ray_count = rays.count()?;
+        let locate = |bytes: &[u8]| session.memory.as_ref()?.locate(bytes);
+        let mut inputs = Vec::with_capacity(rays.arrays.len());
+        for array in &rays.arrays {
+            let shift = rays.shift(array, geometry.origin());
+            let in_place = array.as_wire(shift).and_then(locate);
+            inputs.push(Input { array, repeat: rays.repeat(array)?, shift, in_place });
+        }
+        let outputs = query.outputs.iter().map(|(field, bytes)| (*field, locate(bytes))).collect();
+        let fields = query.outputs.iter().map(|(field, _)| field).chain(&query.streamed);
+        let cull = match rays.cull {
+            Cull::None => v1::Cull::None,
+            Cull::Front => v1::Cull::Front,
+            Cull::Back => v1::Cull::Back,
+        };
+        let template = QueryRequest {
+            geometry_id: geometry.id().to_owned(),
+            source: Some(rays.source.clone()),
+            question: query.question.into(),
+            cull: cull.into(),
+            fields: fields.map(|&field| field.into()).collect(),
+            sums: query.sums.clone(),
+            ..Default::default()
+        };
+        let mut plan = Self { ray_count, wire_rays: 0, slot_rays: None, template, inputs, outputs };
+
+        let daemon = session.daemon().await?;
+        let most_rays = if daemon.software { SOFTWARE_CHUNK_RAYS } else { GPU_CHUNK_RAYS };
+        let envelope = plan.template.encoded_len() as u64 + ENVELOPE_BYTES;
+        let request_room = daemon.request_bytes.saturating_sub(envelope);
+        plan.wire_rays = plan.largest_chunk(most_rays, |rays| {
+            plan.moved_bytes(rays) <= WIRE_BYTES && plan.input_bytes(rays) <= request_room
+        });
+        if session.memory.is_some() && plan.moved_bytes(ray_count) >= LEAST_STAGED_BYTES {
+            let fits = |rays| plan.moved_bytes(rays) <= SLOT_BYTES as u64;
+            plan.slot_rays = Some(plan.largest_chunk(most_rays, fits)).filter(|&rays| fits(rays));
+        }
+        Ok(plan)
+    }
+
+    /// The most rays for which `fits` holds, in whole units and at least one.
+    fn largest_chunk(&self, most_rays: u64, fits: impl Fn(u64) -> bool) -> u64 {
+        if self.ray_count <= most_rays && fits(self.ray_count) {
+            return self.ray_count;
+        }
+        let unit = self.template.sums.as_ref().map_or(RAY_UNIT, |sums| sums.group_size.into());
+        let (mut low, mut high) = (1, most_rays / unit);
+        while low < high {
+            let middle = (low + high).div_ceil(2);
+            if fits(middle * unit) { low = middle } else { high = middle - 1 }
+        }
+        low * unit
+    }
+
+    /// At least the bytes of the columns that any `rays` rays in a row need copied.
+    fn input_bytes(&self, rays: u64) -> u64 {
+        let copied = self.inputs.iter().filter(|input| input.in_place.is_none());
+        let bytes = copied.map(|Input { array, repeat, .. }| {
+            let elements = (rays / repeat.max(&1)).saturating_add(2).min(array.length);
+            elements * array.role.element_bytes() as u64 + ALIGNMENT
+        });
+        bytes.sum()
+    }
+
+    /// At least the bytes that any `rays` rays in a row need copied, both ways.
+    pub fn moved_bytes(&self, rays: u64) -> u64 {
+        let copied = self.outputs.iter().filter(|(_, in_place)| in_place.is_none());
+        let bytes =
+            copied.map(|&(field, _)| self.output_bytes(field, rays).saturating_add(ALIGNMENT));
+        bytes.fold(self.input_bytes(rays), u64::saturating_add)
+    }
+
+    pub fn output_bytes(&self, field: v1::Field, rays: u64) -> u64 {
+        match &self.template.sums {
+            Some(sums) => field
+                .bytes((rays / u64::from(sums.group_size)).saturating_mul(sums.channels.into())),
+            None => field.bytes(rays),
+        }
+    }
+
+    /// The caller's buffers that the GPU writes to.
+    pub fn written_regions(&self) -> Vec<Arc<Region>> {
+        self.outputs.iter().filter_map(|(_, in_place)| Some(in_place.as_ref()?.0.clone())).collect()
+    }
+
+    /// Copies what `rays` read into `slot`, or without one into the chunk itself.
+    pub fn chunk(&self, rays: Range<u64>, mut slot: Option<&mut Slot>) -> Chunk {
+        let mut used = 0;
+        let mut reserve = |slot: &Slot, length: u64| {
+            let span = Span { region: slot.region.clone(), offset: used, length };
+            used = (used + length).next_multiple_of(ALIGNMENT);
+            span
+        };
+
+        let mut columns = Vec::with_capacity(self.inputs.len());
+        for input in &self.inputs {
+            let (role, repeat) = (input.array.role, input.repeat);
+            let element_bytes = role.element_bytes() as u64;
+            if let Some((region, offset)) = input.in_place.clone() {
+                let span = Span { region, offset, length: input.array.length * element_bytes };
+                columns.push(ChunkColumn {
+                    role,
+                    repeat,
+                    first_element: 0,
+                    storage: Storage::Shared(span),
+                });
+                continue;
+            }
+            let window = Window::new(input.array.length, repeat, 0, rays.clone());
+            let length = window.element_count() * element_bytes;
+            let storage = match &mut slot {
+                Some(slot) => {
+                    let span = reserve(slot, length);
+                    input.write(&window, &mut slot.mapping[span.bytes()]);
+                    Storage::Shared(span)
+                }
+                None => Storage::Inline(input.to_bytes(&window)),
+            };
+            columns.push(ChunkColumn {
+                role,
+                repeat,
+                first_element: window.first_element,
+                storage,
+            });
+        }
+
+        let ray_count = rays.end - rays.start;
+        let shared = self.outputs.iter().filter_map(|(field, in_place)| {
+            let length = field.bytes(ray_count);
+            let span = match (in_place.clone(), &slot) {
+                (Some((region, start)), _) => {
+                    Span { region, offset: start + field.bytes(rays.start), length }
+                }
+                (None, Some(slot)) if *field != v1::Field::Sums => reserve(slot, length),
+                (None, _) => return None,
+            };
+            Some((*field, span))
+        });
+        let request = QueryRequest {
+            first_ray: rays.start,
+            ray_count: Some(ray_count),
+            ..self.template.clone()
+        };
+        Chunk { request, columns, shared_outputs: shared.collect() }
+    }
+}
+
+impl Input<'_> {
+    fn write(&self, window: &Window, mut target: &mut [u8]) {
+        for part in window.parts.clone() {
+            let length = (part.end - part.start) as usize * self.array.role.element_bytes();
+            let (head, tail) = target.split_at_mut(length);
+            self.array.write(part, self.shift, head);
+            target = tail;
+        }
+    }
+
+    fn to_bytes(&self, window: &Window) -> Bytes {
+        let size = self.array.role.element_bytes();
+        let mut bytes = Vec::with_capacity(window.element_count() as usize * size);
+        if let Some(own) = self.array.as_wire(self.shift) {
+            for part in &window.parts {
+                bytes.extend_from_slice(&own[part.start as usize * size..part.end as usize * size]);
+            }
+        } else {
+            bytes.resize(window.element_count() as usize * size, 0);
+            self.write(window, &mut bytes);
+        }
+        bytes.into()
+    }
+}

@@ -1,0 +1,121 @@
+//! A session's shared memory: slots that chunks are copied through, and the caller's buffers.
+
+use std::{
+    io,
+    ops::Range,
+    path::PathBuf,
+    sync::{Arc, Mutex, Weak},
+    time::{Duration, Instant},
+};
+
+use memmap2::MmapMut;
+use raycastd_proto::v1::AttachRequest;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use super::{Region, region::Door};
+use crate::process::lock;
+
+/// Holds 2^18 packed rays and their records.
+pub(crate) const SLOT_BYTES: usize = (12 << 20) + (64 << 10);
+const MAX_SLOTS: usize = 16;
+/// How long batches go over the socket after the daemon would not take a slot.
+const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
+
+pub(crate) struct Memory {
+    door: Arc<Door>,
+    free_slots: Mutex<Vec<Slot>>,
+    slot_budget: Arc<Semaphore>,
+    refused: Mutex<Option<Instant>>,
+    buffers: Mutex<Vec<Listing>>,
+}
+
+/// Room for one chunk. A slot whose chunk did not finish is dropped, never used again.
+pub(crate) struct Slot {
+    pub region: Arc<Region>,
+    pub mapping: MmapMut,
+    _permit: OwnedSemaphorePermit,
+}
+
+/// Where a caller's buffer is mapped.
+struct Listing {
+    addresses: Range<usize>,
+    region: Weak<Region>,
+    /// Goes before the mapping does, whereas a cancelled chunk may keep the region a while.
+    mapped: Weak<()>,
+}
+
+/// Keeps a caller's buffer attached and listed.
+pub(super) struct Attachment {
+    _region: Arc<Region>,
+    _mapped: Arc<()>,
+}
+
+impl Memory {
+    pub fn new(socket: PathBuf, client: String, token: String) -> Self {
+        Self {
+            door: Arc::new(Door { socket, request: AttachRequest { client, token } }),
+            free_slots: Mutex::default(),
+            slot_budget: Arc::new(Semaphore::new(MAX_SLOTS)),
+            refused: Mutex::default(),
+            buffers: Mutex::default(),
+        }
+    }
+
+    /// A slot, unless all are in use or the daemon takes no more.
+    pub async fn slot(&self) -> Option<Slot> {
+        if let Some(slot) = lock(&self.free_slots).pop() {
+            return Some(slot);
+        }
+        if lock(&self.refused).is_some_and(|when| when.elapsed() < REFUSAL_PAUSE) {
+            return None;
+        }
+        let permit = self.slot_budget.clone().try_acquire_owned().ok()?;
+        let (region, mapping) = Region::new(self.door.clone(), SLOT_BYTES).ok()?;
+        if region.name().await.is_err() {
+            *lock(&self.refused) = Some(Instant::now());
+            return None;
+        }
+        Some(Slot { region, mapping, _permit: permit })
+    }
+
+    pub fn put_back(&self, slot: Slot) {
+        lock(&self.free_slots).push(slot);
+    }
+
+    /// Memory for a caller's buffer, and its attachment if the daemon took it.
+    pub(super) async fn buffer(&self, bytes: usize) -> io::Result<(MmapMut, Option<Attachment>)> {
+        let (region, mapping) = Region::new(self.door.clone(), bytes)?;
+        if region.name().await.is_err() {
+            return Ok((mapping, None));
+        }
+        let mapped = Arc::new(());
+        let mut buffers = lock(&self.buffers);
+        buffers.retain(|listing| listing.mapped.strong_count() > 0);
+        buffers.push(Listing {
+            addresses: addresses(&mapping),
+            region: Arc::downgrade(&region),
+            mapped: Arc::downgrade(&mapped),
+        });
+        Ok((mapping, Some(Attachment { _region: region, _mapped: mapped })))
+    }
+
+    /// The region that holds `bytes` and their offset in it, if the daemon can use them in place.
+    pub fn locate(&self, bytes: &[u8]) -> Option<(Arc<Region>, u64)> {
+        let wanted = addresses(bytes);
+        if bytes.is_empty() || !wanted.start.is_multiple_of(16) {
+            return None;
+        }
+        let buffers = lock(&self.buffers);
+        let listing = buffers.iter().find(|Listing { addresses, mapped, .. }| {
+            addresses.start <= wanted.start
+                && wanted.end <= addresses.end
+                && mapped.strong_count() > 0
+        })?;
+        Some((listing.region.upgrade()?, (wanted.start - listing.addresses.start) as u64))
+    }
+}
+
+fn addresses(bytes: &[u8]) -> Range<usize> {
+    let pointers = bytes.as_ptr_range();
+    pointers.start.addr()..pointers.end.addr()
+}

@@ -1,0 +1,9 @@
+//! Memory that this process shares with a daemon on the same host.
+
+mod buffer;
+mod memory;
+mod region;
+
+pub use buffer::SharedBuffer;
+pub(crate) use memory::{Memory, SLOT_BYTES, Slot};
+pub(crate) use region::Region;
