@@ -1,0 +1,48 @@
+# Each target first installs what it needs and the machine lacks. Everything uses the release
+# profile and the whole workspace's features, so that the dependencies compile once.
+
+ALL := --release --locked --workspace
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+BIN := $(TARGET)/release
+VENV := $(TARGET)/venv
+
+.PHONY: demo build test test-full test-containers lint
+.NOTPARALLEL:
+
+# With no server named, raycast starts the daemon that lies beside it.
+demo: build
+	env -u RAYCASTD_SERVER $(BIN)/raycast demo -o demo.png
+
+build:
+	@scripts/prerequisites compiler vulkan
+	cargo build $(ALL) --bin raycastd --bin raycast
+
+test: build
+	@scripts/prerequisites validation spirv
+	cargo test $(ALL) --no-fail-fast
+
+# The same tests, with the soaks at full length.
+test-full: export RAYCASTD_TEST_FULL = 1
+test-full: test
+
+# Needs root, to make its base images with debootstrap.
+test-containers: build
+	@scripts/prerequisites containers
+	docker/test/run $(BIN)
+
+lint: $(VENV)/installed
+	@scripts/prerequisites compiler lint
+	cargo fmt --all --check
+	cargo clippy $(ALL) --all-targets -- -D warnings
+	$(VENV)/bin/ruff check
+	$(VENV)/bin/ruff format --check
+	git grep -l '^#!/usr/bin/env bash' | xargs shellcheck --external-sources
+	@# A kind with no schema only draws a warning, so every line has to be a pass.
+	$(VENV)/bin/kubernetes-validate --strict docker/kubernetes.yaml \
+		| awk '{ print } !/ passed / { bad = 1 } END { exit bad || !NR }'
+
+$(VENV)/installed: scripts/requirements.txt
+	@scripts/prerequisites python
+	python3 -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@
