@@ -48,10 +48,11 @@ fn split(bytes: &[u8]) -> Result<(Header, usize, &[u8])> {
     let parser = Parser::<Row>::new();
     let mut clean = String::new();
     for &(line, content) in lines.iter().filter(|(_, content)| !content.is_empty()) {
-        if parser.read_header_line(content).is_err() {
+        let content = content.split_whitespace().collect::<Vec<_>>().join(" ");
+        if parser.read_header_line(&content).is_err() {
             return Err(cause!("{content:?} is not a PLY header line").at_line(line));
         }
-        clean.extend([content, "\n"]);
+        clean.extend([&content, "\n"]);
     }
     let header = parser.read_header(&mut Reader::new(clean.as_bytes()));
     Ok((header.map_err(|error| Error::new(error).at("header"))?, lines.len(), body))

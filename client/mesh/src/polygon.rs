@@ -55,15 +55,18 @@ fn close_gaps(faces: &mut Vec<[usize; 3]>, corner_count: usize) {
             }
         }
     }
-    // They form loops, each of which gets a fan.
+    // They form loops, each of which gets a fan. Where loops touch, the sharpest turn stays in one.
     while let Some((first, mut from)) = open.pop_first() {
-        while let Some(&(_, to)) = open.range((from, 0)..(from + 1, 0)).next() {
+        let mut previous = first;
+        loop {
+            let last_below = |end| open.range((from, 0)..(from, end)).next_back().copied();
+            let Some((_, to)) = last_below(previous).or(last_below(corner_count)) else { break };
             open.remove(&(from, to));
             if to == first {
                 break;
             }
             faces.push([first, from, to]);
-            from = to;
+            (previous, from) = (from, to);
         }
     }
 }

@@ -53,8 +53,10 @@ fn summarise<'a>(placed: impl IntoIterator<Item = (&'a Mesh, DAffine3)>, closed:
 
 fn is_closed(mesh: &Mesh) -> bool {
     let mut first_at = HashMap::new();
-    // Adding zero turns -0 into 0.
-    let key = |vertex: &[f64; 3]| vertex.map(|coordinate| (coordinate + 0.0).to_bits());
+    // CAD exporters write one zero as 0 here and 1e-17 there. A grid far finer than f32 joins those.
+    let largest = mesh.vertices.as_flattened().iter().fold(0.0, |most, x| x.abs().max(most));
+    let cell = largest / (1u64 << 44) as f64;
+    let key = |vertex: &[f64; 3]| vertex.map(|coordinate| (coordinate / cell).round() as i64);
     let welded: Vec<u32> =
         (0..).zip(&mesh.vertices).map(|(i, at)| *first_at.entry(key(at)).or_insert(i)).collect();
     let mut edges = Vec::with_capacity(3 * mesh.faces.len());

@@ -39,12 +39,21 @@ pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Resul
 
     let mut marks = Marks::default();
     let mut table = Vec::new();
+    let mut last = None;
     for row in rows(text, delimiter).skip_while(|row| row.line < first.line) {
         // Files that were joined repeat their header.
-        if !(row.is_comment() || has_header && row.cells == first.cells) {
+        let is_heading =
+            has_header && (row.cells == first.cells || table.is_empty() && row.is_units());
+        if !(is_heading || row.is_comment()) {
             let values = row.values(columns, &places, width, &mut marks);
             table.push(values.map_err(|error| error.at_line(row.line))?);
+            last = Some(row);
         }
+    }
+    if let Some(row) = last.filter(Row::is_total) {
+        return Err(
+            cause!("this looks like a row of totals; delete or rename it").at_line(row.line)
+        );
     }
     marks.check(delimiter)?;
     Ok(table)
@@ -117,6 +126,20 @@ impl Row {
     fn is_comment(&self) -> bool {
         let rest = self.cells.get(0).and_then(|cell| cell.strip_prefix('#'));
         rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(' ') || self.number_count() < 2)
+    }
+
+    fn is_units(&self) -> bool {
+        const UNITS: [&str; 8] = ["-", "mm", "cm", "m", "km", "in", "ft", "s"];
+        self.filled().all(|cell| {
+            cell.starts_with(['(', '[']) && !cell.contains(char::is_numeric)
+                || UNITS.contains(&cell)
+        })
+    }
+
+    fn is_total(&self) -> bool {
+        const LABELS: [&str; 5] = ["total", "totals", "grand total", "sum", "average"];
+        self.filled()
+            .any(|cell| LABELS.contains(&cell.trim_end_matches(':').to_lowercase().as_str()))
     }
 
     fn number_count(&self) -> usize {

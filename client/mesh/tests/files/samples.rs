@@ -1,0 +1,66 @@
+//! The fixtures, and binary files made from the same shapes.
+
+pub const OBJ: &str = include_str!("../fixtures/house.obj");
+pub const OBJ_XZ: &[u8] = include_bytes!("../fixtures/house.obj.xz");
+pub const PLY: &str = include_str!("../fixtures/house.ply");
+pub const STL: &str = include_str!("../fixtures/plates.stl");
+pub const GLTF: &str = include_str!("../fixtures/sails.gltf");
+pub const CSV: &str = include_str!("../fixtures/rays.csv");
+
+/// The house, with its faces before its vertices and a property on either side of the list.
+pub fn binary_ply(big_endian: bool) -> Vec<u8> {
+    let order = if big_endian { "big" } else { "little" };
+    let mut bytes = Vec::from(format!(
+        "ply\nformat binary_{order}_endian 1.0\nelement face 2\nproperty uchar flag\n\
+         property list uchar int vertex_index\nproperty uchar red\nelement vertex 8\n\
+         property double x\nproperty double y\nproperty double z\nend_header\n"
+    ));
+    for face in [&[1i32, 2, 3, 4, 5, 6][..], &[7, 5, 6]] {
+        bytes.extend([b'\n', face.len() as u8]);
+        bytes.extend(
+            face.iter().flat_map(|i| if big_endian { i.to_be_bytes() } else { i.to_le_bytes() }),
+        );
+        bytes.push(255);
+    }
+    for x in crate::mesh("house.ply", PLY).vertices.as_flattened() {
+        bytes.extend(if big_endian { x.to_be_bytes() } else { x.to_le_bytes() });
+    }
+    bytes
+}
+
+/// A tetrahedron whose header begins like an ASCII file's, and whose origin is written two ways.
+pub fn binary_stl() -> Vec<u8> {
+    let [o, x, y, z] = [[0f32; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]];
+    let mut bytes = Vec::from(format!("{:80}", "solid part"));
+    bytes.extend(4u32.to_le_bytes());
+    for [a, b, c] in [[o, y, x], [[1e-17, -0.0, 0.0], x, z], [o, z, y], [x, y, z]] {
+        bytes.extend([o, a, b, c].as_flattened().iter().flat_map(|x| x.to_le_bytes()));
+        bytes.extend([0, 0]);
+    }
+    bytes
+}
+
+/// The buffer of the sails: three f32 positions and three u16 indices.
+pub fn sail_buffer() -> Vec<u8> {
+    let positions = [0f32, 0.0, 0.0, 2.0, 0.0, 0.0, 0.0, 2.0, 0.0];
+    positions.iter().flat_map(|x| x.to_le_bytes()).chain([0, 0, 1, 0, 2, 0, 0, 0]).collect()
+}
+
+pub fn glb() -> Vec<u8> {
+    let mut document: serde_json::Value = serde_json::from_str(GLTF).unwrap();
+    document["buffers"][0].as_object_mut().unwrap().remove("uri");
+    let json = document.to_string();
+    let json = format!("{json:0$}", json.len().next_multiple_of(4));
+    let chunk =
+        |kind: &[u8], data: &[u8]| [&(data.len() as u32).to_le_bytes(), kind, data].concat();
+    let chunks = [chunk(b"JSON", json.as_bytes()), chunk(b"BIN\0", &sail_buffer())].concat();
+    [b"glTF\x02\0\0\0", &(12 + chunks.len() as u32).to_le_bytes()[..], &chunks].concat()
+}
+
+pub fn npy(dtype: &str, fortran: bool, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
+    let order = if fortran { "True" } else { "False" };
+    let header = format!("{{'descr': '{dtype}', 'fortran_order': {order}, 'shape': {shape}, }}");
+    let mut bytes = Vec::from(b"\x93NUMPY\x01\x00\x76\x00");
+    bytes.extend(format!("{header:117}\n").bytes().chain(data));
+    bytes
+}
