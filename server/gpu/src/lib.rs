@@ -1,1 +1,32 @@
-//! Owned Vulkan objects, command lists and the fence pool.
+//! Owned Vulkan objects, command lists and the fence pool. This crate knows nothing of rays.
+//!
+//! Each object has one owner that frees it on drop, and each keeps its [`Device`] alive. Kernels
+//! reach memory only through addresses that a [`CommandList`] hands out, so the list knows what
+//! they touch, and a [`Submission`] keeps that alive until its fence signals.
+
+#![expect(unsafe_code, reason = "this crate is the boundary to Vulkan")]
+
+mod adapter;
+mod buffer;
+mod command_list;
+mod device;
+mod encode;
+mod error;
+mod fault;
+mod instance;
+mod mapping;
+mod object;
+mod pipeline;
+mod queue;
+
+pub use adapter::{DeviceChoice, DeviceListing, devices};
+pub use buffer::{Buffer, Location, Span};
+pub use command_list::{Access, CommandList, GRID_WIDTH, Groups};
+pub use device::{Device, DeviceOptions, Properties};
+pub use error::{Error, Result};
+pub use fault::{Fault, FaultResult, fault_fired};
+pub use instance::validation_messages;
+pub use mapping::Mapping;
+pub use object::live_objects;
+pub use pipeline::{Pipeline, PipelineCache};
+pub use queue::Submission;

@@ -1,0 +1,193 @@
+//! Listing physical devices, and choosing one.
+
+use std::{convert::Infallible, ffi::CStr, fmt, str::FromStr};
+
+use ash::vk;
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Error, Result,
+    fault::Faults,
+    instance::{INSTALL_DRIVER, Instance},
+};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DeviceChoice {
+    /// The best GPU, or else a software device.
+    #[default]
+    Auto,
+    /// The best GPU.
+    Gpu,
+    /// A position in [`devices`].
+    Index(usize),
+    /// The best device whose name contains this, in any case.
+    Name(String),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> std::result::Result<Self, Infallible> {
+        Ok(match text {
+            "auto" => Self::Auto,
+            "gpu" => Self::Gpu,
+            _ => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
+        })
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => out.write_str("auto"),
+            Self::Gpu => out.write_str("gpu"),
+            Self::Index(index) => write!(out, "{index}"),
+            Self::Name(name) => out.write_str(name),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeviceListing {
+    pub index: usize,
+    pub name: String,
+    pub driver: String,
+    pub kind: String,
+    pub software: bool,
+    /// The largest device-local heap.
+    pub memory_bytes: u64,
+    /// What the device lacks, if it cannot be used.
+    pub missing: Option<String>,
+}
+
+/// Every Vulkan device of this machine.
+pub fn devices() -> Result<Vec<DeviceListing>> {
+    let instance = Instance::new(false, Faults::default())?;
+    Ok(Adapter::all(&instance)?.into_iter().map(|adapter| adapter.listing).collect())
+}
+
+/// A physical device.
+pub(crate) struct Adapter {
+    pub raw: vk::PhysicalDevice,
+    pub listing: DeviceListing,
+    pub core: vk::PhysicalDeviceProperties,
+    pub uuid: [u8; 16],
+    pub max_allocation: u64,
+    pub has_f64: bool,
+    pub queue_family: u32,
+    pub timestamp_bits: u32,
+    rank: u8,
+}
+
+impl Adapter {
+    pub fn choose(instance: &Instance, choice: &DeviceChoice) -> Result<Self> {
+        let adapters = Self::all(instance)?;
+        let found: Vec<_> = adapters.iter().map(Self::summary).collect();
+        let matches = |listing: &DeviceListing| match choice {
+            DeviceChoice::Auto => true,
+            DeviceChoice::Gpu => !listing.software,
+            DeviceChoice::Index(index) => listing.index == *index,
+            DeviceChoice::Name(name) => listing.name.to_lowercase().contains(&name.to_lowercase()),
+        };
+        let best = adapters
+            .into_iter()
+            .filter(|adapter| adapter.listing.missing.is_none() && matches(&adapter.listing))
+            .min_by_key(|adapter| (adapter.rank, u64::MAX - adapter.listing.memory_bytes));
+        best.ok_or_else(|| {
+            Error::NoDevice(if found.is_empty() {
+                format!("Vulkan has no devices: {INSTALL_DRIVER}")
+            } else {
+                format!("no usable device matches \"{choice}\"; found {}", found.join("; "))
+            })
+        })
+    }
+
+    fn summary(&self) -> String {
+        let DeviceListing { index, name, kind, missing, .. } = &self.listing;
+        let lack = missing.as_ref().map(|what| format!(", lacks {what}")).unwrap_or_default();
+        format!("{index}: {name} ({kind}{lack})")
+    }
+
+    fn all(instance: &Instance) -> Result<Vec<Self>> {
+        let raws = instance.faults.call("vkEnumeratePhysicalDevices", || {
+            // SAFETY: the instance is alive.
+            match unsafe { instance.raw.enumerate_physical_devices() } {
+                // The loader's answer when no installed driver has a device.
+                Err(vk::Result::ERROR_INITIALIZATION_FAILED) => Ok(Vec::new()),
+                other => other,
+            }
+        })?;
+        Ok(raws.into_iter().enumerate().map(|(i, raw)| Self::new(&instance.raw, i, raw)).collect())
+    }
+
+    fn new(instance: &ash::Instance, index: usize, raw: vk::PhysicalDevice) -> Self {
+        let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
+        let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
+        let mut features12 = vk::PhysicalDeviceVulkan12Features::default();
+        // SAFETY: `raw` came from this instance, and 1.2 structs are chained only where known.
+        let (core, features, memory, families) = unsafe {
+            let core = instance.get_physical_device_properties(raw);
+            if core.api_version >= vk::API_VERSION_1_2 {
+                let chain = vk::PhysicalDeviceProperties2::default();
+                let mut chain = chain.push_next(&mut v11).push_next(&mut v12);
+                instance.get_physical_device_properties2(raw, &mut chain);
+                let mut chain = vk::PhysicalDeviceFeatures2::default().push_next(&mut features12);
+                instance.get_physical_device_features2(raw, &mut chain);
+            }
+            (
+                core,
+                instance.get_physical_device_features(raw),
+                instance.get_physical_device_memory_properties(raw),
+                instance.get_physical_device_queue_family_properties(raw),
+            )
+        };
+
+        let family = families.iter().position(|f| f.queue_flags.contains(vk::QueueFlags::COMPUTE));
+        type Operations = vk::SubgroupFeatureFlags;
+        let operations =
+            Operations::VOTE | Operations::BALLOT | Operations::ARITHMETIC | Operations::SHUFFLE;
+        let needs = [
+            (core.api_version >= vk::API_VERSION_1_2, "Vulkan 1.2"),
+            (family.is_some(), "a compute queue"),
+            (features12.buffer_device_address == vk::TRUE, "bufferDeviceAddress"),
+            (features12.scalar_block_layout == vk::TRUE, "scalarBlockLayout"),
+            (features.shader_int64 == vk::TRUE, "shaderInt64"),
+            (v11.subgroup_supported_operations.contains(operations), "subgroup operations"),
+            ((8..=64).contains(&v11.subgroup_size), "subgroups of 8 to 64"),
+            (core.limits.max_compute_work_group_invocations >= 256, "workgroups of 256"),
+        ];
+        let (rank, kind) = match core.device_type {
+            vk::PhysicalDeviceType::DISCRETE_GPU => (0, "discrete GPU"),
+            vk::PhysicalDeviceType::INTEGRATED_GPU => (1, "integrated GPU"),
+            vk::PhysicalDeviceType::VIRTUAL_GPU => (2, "virtual GPU"),
+            vk::PhysicalDeviceType::CPU => (4, "software"),
+            _ => (3, "other"),
+        };
+        let heaps = memory.memory_heaps_as_slice().iter();
+        let local = heaps.filter(|heap| heap.flags.contains(vk::MemoryHeapFlags::DEVICE_LOCAL));
+        let driver = [v12.driver_name_as_c_str(), v12.driver_info_as_c_str()].map(text).join(" ");
+        Self {
+            raw,
+            listing: DeviceListing {
+                index,
+                name: text(core.device_name_as_c_str()),
+                driver,
+                kind: kind.to_owned(),
+                software: core.device_type == vk::PhysicalDeviceType::CPU,
+                memory_bytes: local.map(|heap| heap.size).max().unwrap_or(0),
+                missing: needs.iter().find(|(met, _)| !met).map(|(_, need)| (*need).to_owned()),
+            },
+            core,
+            uuid: v11.device_uuid,
+            max_allocation: v11.max_memory_allocation_size,
+            has_f64: features.shader_float64 == vk::TRUE,
+            queue_family: family.unwrap_or(0) as u32,
+            timestamp_bits: family.map_or(0, |family| families[family].timestamp_valid_bits),
+            rank,
+        }
+    }
+}
+
+pub(crate) fn text<E>(name: std::result::Result<&CStr, E>) -> String {
+    name.unwrap_or_default().to_string_lossy().into_owned()
+}

@@ -1,0 +1,238 @@
+//! A list of commands that owns what it touches.
+//!
+//! The validation layer cannot see what a kernel reaches through an address. So the only way to an
+//! address is to declare a read or a write, and the list derives its barriers from that.
+
+use std::{
+    collections::HashMap,
+    ops::Range,
+    sync::atomic::{AtomicU64, Ordering},
+    time::Duration,
+};
+
+use bytemuck::Pod;
+
+use crate::{Buffer, Error, Pipeline, Result, Span, device::PUSH_CONSTANT_BYTES, object::lock};
+
+/// The most workgroups in a row of a dispatch. Larger counts take several rows, so the last may
+/// run past the count.
+pub const GRID_WIDTH: u32 = 1 << 15;
+
+static NEXT_LIST: AtomicU64 = AtomicU64::new(1);
+
+/// What is known of a buffer between submissions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct State {
+    /// The last list that wrote it, or 0.
+    writer: u64,
+    /// Whether the last write may still lack a barrier after it.
+    unflushed: bool,
+    /// Another buffer stores its address. Reads through that go unseen, so it takes no writes.
+    frozen: bool,
+}
+
+pub enum Groups {
+    Count(u32),
+    /// Three u32 that an earlier command wrote.
+    Indirect(Span),
+}
+
+pub(crate) enum Command {
+    Barrier,
+    Dispatch { pipeline: Pipeline, constants: Vec<u8>, groups: Groups },
+    Copy { from: Span, to: Span },
+    Fill { span: Span, word: u32 },
+}
+
+struct Use {
+    buffer: Buffer,
+    assumed: State,
+    after: State,
+}
+
+struct Touch {
+    buffer: usize,
+    bytes: Range<u64>,
+    writes: bool,
+}
+
+/// The declarations of one command.
+#[derive(Default)]
+pub struct Access(Vec<(Span, bool)>);
+
+impl Access {
+    /// The span's address, for reading.
+    pub fn read(&mut self, span: &Span) -> u64 {
+        self.declare(span, false)
+    }
+
+    /// The span's address, for reading and writing.
+    pub fn write(&mut self, span: &Span) -> u64 {
+        self.declare(span, true)
+    }
+
+    fn declare(&mut self, span: &Span, writes: bool) -> u64 {
+        self.0.push((span.clone(), writes));
+        span.buffer.0.address + span.bytes.start
+    }
+}
+
+pub struct CommandList {
+    id: u64,
+    pub(crate) commands: Vec<Command>,
+    pub(crate) extra_time: Duration,
+    uses: HashMap<usize, Use>,
+    /// The states that the list before this one leaves.
+    inherited: HashMap<usize, (Buffer, State)>,
+    /// What was touched since the last barrier.
+    open: Vec<Touch>,
+    has_barrier: bool,
+}
+
+impl Default for CommandList {
+    fn default() -> Self {
+        Self {
+            id: NEXT_LIST.fetch_add(1, Ordering::Relaxed),
+            commands: Vec::new(),
+            extra_time: Duration::ZERO,
+            uses: HashMap::new(),
+            inherited: HashMap::new(),
+            open: Vec::new(),
+            has_barrier: false,
+        }
+    }
+}
+
+impl CommandList {
+    /// A list that assumes the work of this one, and is refused unless this one was submitted.
+    pub fn successor(&self) -> Self {
+        let mut inherited = self.inherited.clone();
+        inherited.extend(self.uses.iter().map(|(&id, used)| (id, (used.buffer.clone(), used.after))));
+        Self { inherited, ..Self::default() }
+    }
+
+    /// Gives work that is known to be long this much more time than the device's timeout.
+    pub fn allow(&mut self, extra: Duration) {
+        self.extra_time += extra;
+    }
+
+    /// Runs a kernel with the push constants that `declare` returns.
+    pub fn dispatch<P: Pod>(
+        &mut self,
+        pipeline: &Pipeline,
+        groups: Groups,
+        declare: impl FnOnce(&mut Access) -> P,
+    ) {
+        const { assert!(size_of::<P>() <= PUSH_CONSTANT_BYTES) };
+        let mut access = Access::default();
+        let constants = bytemuck::bytes_of(&declare(&mut access)).to_vec();
+        match &groups {
+            Groups::Count(0) => return,
+            Groups::Count(_) => {}
+            Groups::Indirect(span) => access.0.push((span.part(0, 12), false)),
+        }
+        self.push(access, Command::Dispatch { pipeline: pipeline.clone(), constants, groups });
+    }
+
+    /// Copies `from` to the start of `to`.
+    pub fn copy(&mut self, from: &Span, to: &Span) {
+        if from.size() > 0 {
+            let (from, to) = (from.clone(), to.part(0, from.size()));
+            let access = Access(vec![(from.clone(), false), (to.clone(), true)]);
+            self.push(access, Command::Copy { from, to });
+        }
+    }
+
+    /// Fills a span of whole words.
+    pub fn fill(&mut self, span: &Span, word: u32) {
+        if span.size() > 0 {
+            let access = Access(vec![(span.clone(), true)]);
+            self.push(access, Command::Fill { span: span.clone(), word });
+        }
+    }
+
+    /// The address of `target`, to be stored in `owner`. From here on the owner keeps the target
+    /// alive, a read of the owner covers the target, and the target takes no more writes.
+    pub fn embed(&mut self, owner: &Span, target: &Span) -> u64 {
+        let used = self.track(&target.buffer);
+        used.after.frozen = true;
+        if used.after.unflushed {
+            self.barrier();
+        }
+        lock(&owner.buffer.0.targets).push(target.buffer.clone());
+        target.buffer.0.address + target.bytes.start
+    }
+
+    fn track(&mut self, buffer: &Buffer) -> &mut Use {
+        self.uses.entry(buffer.id()).or_insert_with(|| {
+            let inherited = self.inherited.get(&buffer.id());
+            let assumed = inherited.map_or_else(|| *lock(&buffer.0.state), |&(_, state)| state);
+            let after = State { unflushed: assumed.unflushed && !self.has_barrier, ..assumed };
+            Use { buffer: buffer.clone(), assumed, after }
+        })
+    }
+
+    fn push(&mut self, access: Access, command: Command) {
+        let mut hazard = false;
+        for (span, writes) in &access.0 {
+            // Against earlier submissions the unit is the whole buffer: a write waits for any of
+            // them, and a read for one that wrote.
+            let before = self.track(&span.buffer).assumed;
+            hazard |= !self.has_barrier && (*writes || before.unflushed);
+            hazard |= self.open.iter().any(|other| {
+                other.buffer == span.buffer.id()
+                    && (*writes || other.writes)
+                    && other.bytes.start < span.bytes.end
+                    && span.bytes.start < other.bytes.end
+            });
+        }
+        if hazard {
+            self.barrier();
+        }
+        for (span, writes) in access.0 {
+            if writes {
+                let writer = self.id;
+                let after = &mut self.track(&span.buffer).after;
+                assert!(!after.frozen, "a write to a buffer whose address another one stores");
+                *after = State { writer, unflushed: true, frozen: false };
+            }
+            self.open.push(Touch { buffer: span.buffer.id(), bytes: span.bytes, writes });
+        }
+        self.commands.push(command);
+    }
+
+    fn barrier(&mut self) {
+        if !self.has_barrier || !self.open.is_empty() {
+            self.uses.values_mut().for_each(|used| used.after.unflushed = false);
+            self.open.clear();
+            self.has_barrier = true;
+            self.commands.push(Command::Barrier);
+        }
+    }
+
+    /// Compares what the list assumed with the device's record.
+    pub(crate) fn check(&self) -> Result<()> {
+        let holds = |used: &Use| {
+            let actual = *lock(&used.buffer.0.state);
+            let writes = used.after.writer == self.id;
+            actual.writer == used.assumed.writer
+                && (used.assumed.unflushed || !actual.unflushed)
+                && (used.assumed.frozen || !(writes && actual.frozen))
+        };
+        if self.uses.values().all(holds) {
+            return Ok(());
+        }
+        Err(Error::Invalid(
+            "the command list assumed a state of a buffer that the submitted work did not leave"
+                .into(),
+        ))
+    }
+
+    /// Advances the device's record, once the list has been submitted.
+    pub(crate) fn commit(&self) {
+        for used in self.uses.values() {
+            let mut state = lock(&used.buffer.0.state);
+            *state = State { frozen: state.frozen || used.after.frozen, ..used.after };
+        }
+    }
+}
