@@ -1,3 +1,5 @@
 //! End-to-end suites and the brute-force reference.
 
 pub mod daemon;
+pub mod reference;
+pub mod shapes;

@@ -1,0 +1,18 @@
+//! Judges the real daemon's answers, through the Rust client, against a brute-force reference.
+
+mod support;
+
+mod all_hits;
+mod awkward;
+mod behaviour;
+mod boundaries;
+mod cases;
+mod instances;
+mod map_coordinates;
+mod points;
+mod rebuilds;
+mod reductions;
+mod refits;
+mod same_bits;
+mod sources;
+mod watertight;
