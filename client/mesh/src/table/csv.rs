@@ -1,5 +1,7 @@
 //! Delimited text as people save it.
 
+use std::ops::RangeInclusive;
+
 use csv::StringRecord;
 
 use super::numbers::{self, Marks};
@@ -29,13 +31,20 @@ pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Resul
         })?;
 
     let has_header = !first.is_data();
-    let places = if has_header {
-        first.places_by_name(columns).map_err(|error| error.at_line(first.line))?
+    let (places, width) = if has_header {
+        // NumPy writes "# " before the headings, which among spaces is a cell that no row has.
+        let mark = usize::from(delimiter == b' ' && &first.cells[0] == "#");
+        let places = first.places_by_name(columns).map_err(|error| error.at_line(first.line))?;
+        (places.map(|place| place.map(|place| place - mark)), first.cells.len() - mark)
     } else {
         check_titles(text, delimiter, &first, columns)?;
-        first.places_by_position(columns).map_err(|error| error.at_line(first.line))?
+        let places =
+            first.places_by_position(columns).map_err(|error| error.at_line(first.line))?;
+        (places, first.width())
     };
-    let width = if has_header { first.cells.len() } else { first.width() };
+    // Spaces cannot mark an empty cell, so in a short row any column may be the missing one.
+    let last_used = places.iter().flatten().max().map_or(0, |last| last + 1);
+    let widths = if delimiter == b' ' { width } else { last_used }..=width;
 
     let mut marks = Marks::default();
     let mut table = Vec::new();
@@ -45,7 +54,7 @@ pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Resul
         let is_heading =
             has_header && (row.cells == first.cells || table.is_empty() && row.is_units());
         if !(is_heading || row.is_comment()) {
-            let values = row.values(columns, &places, width, &mut marks);
+            let values = row.values(columns, &places, &widths, &mut marks);
             table.push(values.map_err(|error| error.at_line(row.line))?);
             last = Some(row);
         }
@@ -79,15 +88,10 @@ struct Row {
 /// The rows that are not blank.
 fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Row> {
     let rows: Box<dyn Iterator<Item = Row>> = if delimiter == b' ' {
-        Box::new(text::lines(text).map(|(line, content)| {
-            Row {
-                line,
-                cells: content
-                    .split_whitespace()
-                    .filter(|word| *word != "#" || content.contains(char::is_numeric))
-                    .collect(),
-            }
-        }))
+        Box::new(
+            text::lines(text)
+                .map(|(line, content)| Row { line, cells: content.split_whitespace().collect() }),
+        )
     } else {
         let mut builder = csv::ReaderBuilder::new();
         builder.delimiter(delimiter).has_headers(false).flexible(true).trim(csv::Trim::All);
@@ -202,12 +206,11 @@ impl Row {
         &self,
         columns: &[Column; N],
         places: &Places<N>,
-        width: usize,
+        widths: &RangeInclusive<usize>,
         marks: &mut Marks,
     ) -> Result<[f64; N]> {
-        let needed = places.iter().flatten().max().map_or(0, |last| last + 1);
-        if self.width() > width || self.cells.len() < needed {
-            return Err(cause!("{} cells in a table of {width} columns", self.width()));
+        if self.width() > *widths.end() || self.cells.len() < *widths.start() {
+            return Err(cause!("{} cells in a table of {} columns", self.width(), widths.end()));
         }
         let mut values = [0.0; N];
         for ((value, column), place) in values.iter_mut().zip(columns).zip(places) {

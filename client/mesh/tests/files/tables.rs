@@ -44,6 +44,7 @@ fn without_headings_the_width_decides() {
     );
     assert_eq!(rays("a.txt", "1 2 3 4 5 6 7 8"), [[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]]);
     assert_eq!(read(read_points, "a.csv", "1,5;2,5;3,5").unwrap(), [[1.5, 2.5, 3.5]]);
+    assert_eq!(read(read_points, "a.txt", "# x y z band1\n1 2 3 4").unwrap(), [[1.0, 2.0, 3.0]]);
     assert_eq!(read(read_points, "a.csv", "z,id,Y,x\n1,a,2,3").unwrap(), [[3.0, 2.0, 1.0]]);
 }
 
@@ -55,6 +56,7 @@ fn doubtful_csv_is_refused_with_its_line() {
         ("x,y,z\n#N/A,2,3", "line 2: column x"),
         ("x,y,z\n1,5,2,5,3,5", "line 2: 6 cells in a table of 3"),
         ("1,2,3\n4,5", "line 2: 2 cells"),
+        ("x y z w\n1 3 4", "line 2: 3 cells"),
         ("1,2,3,4", "4 columns without headings"),
         ("north,east,up\n1,2,3", "line 1: unknown headings"),
         ("x,y,z,X\n1,2,3,4", "both name the column x"),
