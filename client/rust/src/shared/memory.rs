@@ -16,7 +16,7 @@ use super::{Region, region::Door};
 use crate::process::lock;
 
 /// Holds 2^18 packed rays and their records.
-pub(crate) const SLOT_BYTES: usize = (12 << 20) + (64 << 10);
+pub(crate) const SLOT_BYTES: usize = (12 << 20) + 1024;
 const MAX_SLOTS: usize = 16;
 /// How long batches go over the socket after the daemon would not take a slot.
 const REFUSAL_PAUSE: Duration = Duration::from_secs(5);

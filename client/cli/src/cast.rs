@@ -1,0 +1,236 @@
+//! `raycast cast`.
+
+use std::{
+    io::{self, BufWriter},
+    path::PathBuf,
+    time::Instant,
+};
+
+use anyhow::{Result, bail, ensure};
+use clap::{ArgGroup, Args, ValueEnum};
+use raycastd_client::{Field, Hits, NO_ID, Points, Rays};
+use raycastd_mesh::{Model, Ray};
+use serde_json::json;
+
+use crate::{
+    model::{self, Uploaded},
+    output::Output,
+    report::{Report, progress},
+    server::Server,
+    table::{Table, Values, XYZ},
+};
+
+/// Cast a file of rays at a model, or ask about a file of points
+#[derive(Args)]
+#[command(
+    group(ArgGroup::new("batch").required(true)),
+    after_help = "Examples:
+  raycast cast part.stl --rays rays.csv
+  raycast cast site.glb --rays rays.npy --query all --fields t,object -o hits.npz
+  raycast cast part.stl --points probes.csv --query signed-distance -o distances.csv"
+)]
+pub struct Cast {
+    /// An OBJ, PLY, STL, glTF or GLB file
+    mesh: PathBuf,
+    /// NPY or CSV with 6 columns (origin, direction) or 8 (origin, t_min, direction, t_max), or
+    /// CSV with the header ox oy oz dx dy dz and optionally t_min t_max
+    #[arg(long, value_name = "FILE", group = "batch")]
+    rays: Option<PathBuf>,
+    /// NPY or CSV with 3 columns, or CSV with the header x y z
+    #[arg(long, value_name = "FILE", group = "batch")]
+    points: Option<PathBuf>,
+    /// What to ask
+    #[arg(long, default_value = "closest")]
+    query: Query,
+    /// The results of closest and all, joined by commas [default: all but polygon and object]
+    #[arg(long, value_delimiter = ',', value_name = "NAMES")]
+    fields: Vec<Name>,
+    /// An .npz or .csv file [default: CSV on standard output]
+    #[arg(short, long, value_name = "FILE")]
+    output: Option<PathBuf>,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Query {
+    /// Each ray's nearest hit, or each point's nearest surface point
+    Closest,
+    /// Whether each ray hits anything
+    Any,
+    /// How often each ray crosses the surface
+    Count,
+    /// Every hit of every ray
+    All,
+    /// Whether each point is inside
+    Contains,
+    /// Each point's distance to the surface, negative inside
+    SignedDistance,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+enum Name {
+    Hit,
+    T,
+    Primitive,
+    Instance,
+    Uv,
+    Normal,
+    Point,
+    Polygon,
+    Object,
+}
+
+impl Name {
+    fn needs(self) -> &'static [Field] {
+        match self {
+            Self::Hit => &[Field::Hit],
+            Self::T => &[Field::T],
+            Self::Primitive => &[Field::Primitive],
+            Self::Instance => &[Field::Instance],
+            Self::Uv => &[Field::Uv],
+            Self::Normal => &[Field::Normal],
+            Self::Point => &[Field::Point],
+            Self::Polygon | Self::Object => &[Field::Instance, Field::Primitive],
+        }
+    }
+}
+
+enum Batch {
+    Rays(Rays<'static>),
+    Points(Points<'static>),
+}
+
+impl Cast {
+    pub async fn run(self, server: &Server, json: bool) -> Result<()> {
+        let output =
+            self.output.as_deref().map(|path| Output::new(path, &["npz", "csv"])).transpose()?;
+        let names = self.names()?;
+        let (batch, count) = self.batch().await?;
+        let model = Uploaded::new(server, &self.mesh).await?;
+        let started = Instant::now();
+        let table = self.ask(&model, &batch, &names).await?;
+        let seconds = started.elapsed().as_secs_f64();
+        model.close().await?;
+
+        let Some(output) = output else {
+            let stdout = BufWriter::new(io::stdout().lock());
+            return if json { table.write_json(stdout) } else { table.write_csv(stdout) };
+        };
+        table.save(&output)?;
+        let (path, rows) = (output.path.display().to_string(), table.row_count());
+        let noun = if self.rays.is_some() { "rays" } else { "points" };
+        let text = format!("wrote {path}: {rows} rows for {count} {noun}");
+        Report {
+            text,
+            json: json!({ "output": path, noun: count, "rows": rows, "seconds": seconds }),
+        }
+        .print(json)
+    }
+
+    fn names(&self) -> Result<Vec<Name>> {
+        let has_fields = matches!(self.query, Query::Closest | Query::All);
+        ensure!(has_fields || self.fields.is_empty(), "--fields is for --query closest or all");
+        let mut names = self.fields.clone();
+        if names.is_empty() {
+            names.extend(Name::value_variants().iter().filter(|&&name| name < Name::Polygon));
+        }
+        names.retain(|&name| name != Name::Hit || self.query != Query::All);
+        ensure!(!names.is_empty(), "--query all lists only hits, so it has no field hit");
+        names.sort();
+        names.dedup();
+        Ok(names)
+    }
+
+    async fn batch(&self) -> Result<(Batch, usize)> {
+        if let Some(path) = &self.points {
+            let points = model::read(path, raycastd_mesh::read_points).await?;
+            let count = points.len();
+            return Ok((Batch::Points(Points::new(points)), count));
+        }
+        let path = self.rays.clone().unwrap_or_default();
+        let rays = model::read(&path, raycastd_mesh::read_rays).await?;
+        let vectors = |part: fn(&Ray) -> [f64; 3]| rays.iter().map(part).collect::<Vec<_>>();
+        let limits = |part: fn(&Ray) -> f32| rays.iter().map(part).collect::<Vec<_>>();
+        let batch = Rays::new(vectors(|ray| ray.origin), vectors(|ray| ray.direction))
+            .t_min(limits(|ray| ray.t_min as f32))
+            .t_max(limits(|ray| ray.t_max as f32));
+        Ok((Batch::Rays(batch), rays.len()))
+    }
+
+    async fn ask(&self, model: &Uploaded, batch: &Batch, names: &[Name]) -> Result<Table> {
+        let (geometry, bar) = (model.geometry(), progress("casting"));
+        let fields: Vec<Field> = names.iter().flat_map(|name| name.needs()).copied().collect();
+        let single = |name, values| {
+            let mut table = Table::default();
+            table.push(name, &[], values);
+            Ok(table)
+        };
+        let hits = match (batch, self.query) {
+            (Batch::Rays(rays), Query::Closest) => geometry.closest(rays, &fields),
+            (Batch::Rays(rays), Query::All) => geometry.all_hits(rays, &fields),
+            (Batch::Points(points), Query::Closest) => geometry.closest_point(points, &fields),
+            (Batch::Rays(rays), Query::Any) => {
+                return single("hit", Values::Bool(geometry.occluded(rays).progress(bar).await?));
+            }
+            (Batch::Rays(rays), Query::Count) => {
+                return single("count", Values::U32(geometry.count(rays).progress(bar).await?));
+            }
+            (Batch::Points(points), Query::Contains) => {
+                return single(
+                    "contains",
+                    Values::Bool(geometry.contains(points).progress(bar).await?),
+                );
+            }
+            (Batch::Points(points), Query::SignedDistance) => {
+                let distances = geometry.signed_distance(points).progress(bar).await?;
+                return single("signed_distance", Values::F32(distances));
+            }
+            (Batch::Rays(_), _) => bail!("that --query needs --points"),
+            (Batch::Points(_), _) => bail!("that --query needs --rays"),
+        };
+        Ok(tabulate(hits.progress(bar).await?, names, &model.file))
+    }
+}
+
+fn tabulate(mut hits: Hits, names: &[Name], file: &Model) -> Table {
+    use std::mem::take;
+
+    let faces = hits.instance.iter().zip(&hits.primitive).map(|(&instance, &primitive)| {
+        let instance = file.instances.get(instance as usize)?;
+        Some((instance, &file.meshes[instance.mesh], primitive))
+    });
+    let mut table = Table::default();
+    for name in names {
+        match name {
+            Name::Hit => table.push("hit", &[], Values::Bool(take(&mut hits.hit))),
+            Name::T => table.push("t", &[], Values::F32(take(&mut hits.t))),
+            Name::Primitive => table.push("primitive", &[], Values::U32(hits.primitive.clone())),
+            Name::Instance => table.push("instance", &[], Values::U32(hits.instance.clone())),
+            Name::Uv => {
+                table.push("uv", &["u", "v"], Values::F32(take(&mut hits.uv).into_flattened()))
+            }
+            Name::Normal => {
+                table.push("normal", XYZ, Values::F32(take(&mut hits.normal).into_flattened()))
+            }
+            Name::Point => table.push("point", XYZ, take(&mut hits.point).into()),
+            Name::Polygon => {
+                let polygons = faces.clone().map(|face| {
+                    face.and_then(|(_, mesh, face)| mesh.polygons.get(face as usize).copied())
+                        .unwrap_or(NO_ID)
+                });
+                table.push("polygon", &[], Values::U32(polygons.collect()));
+            }
+            Name::Object => {
+                let objects = faces.clone().map(|face| match face {
+                    Some((instance, ..)) if !instance.name.is_empty() => instance.name.clone(),
+                    Some((_, mesh, face)) => {
+                        mesh.object_of(face).map(|object| object.name.clone()).unwrap_or_default()
+                    }
+                    None => String::new(),
+                });
+                table.push("object", &[], Values::Text(objects.collect()));
+            }
+        }
+    }
+    table.offsets = Some(hits.offsets).filter(|offsets| !offsets.is_empty());
+    table
+}

@@ -1,0 +1,34 @@
+//! `raycast inspect`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use clap::Args;
+
+use crate::{
+    model,
+    report::{Report, listing},
+};
+
+/// Show a model's triangles, area, bounds and whether it is closed; needs no daemon
+#[derive(Args)]
+#[command(after_help = "Example:\n  raycast inspect part.stl --json")]
+pub struct Inspect {
+    /// An OBJ, PLY, STL, glTF or GLB file
+    mesh: PathBuf,
+}
+
+impl Inspect {
+    pub async fn run(self) -> Result<Report> {
+        let summarise = |path| raycastd_mesh::read_model(path).map(|model| model.summary());
+        let summary = model::read(&self.mesh, summarise).await?;
+        let [low, high] = summary.bounds;
+        let text = listing(&[
+            ("triangles", summary.triangles.to_string()),
+            ("area", format!("{:?}", summary.area as f32)),
+            ("bounds", format!("{low:?} to {high:?}")),
+            ("closed", if summary.closed { "yes" } else { "no" }.into()),
+        ]);
+        Ok(Report { text, json: serde_json::to_value(summary)? })
+    }
+}
