@@ -1,1 +1,69 @@
-fn main() {}
+//! Compiles each `glsl/*/*.comp` to SPIR-V, with and without f64.
+
+use std::{env, error::Error, fmt::Write, fs, path::Path};
+
+use glslang::{
+    Compiler, CompilerOptions, ShaderInput, ShaderSource, ShaderStage, SpirvVersion, Target,
+    VulkanVersion,
+    include::{IncludeHandler, IncludeResult, IncludeType},
+};
+
+#[path = "src/constants.rs"]
+mod constants;
+
+type Result<T> = std::result::Result<T, Box<dyn Error>>;
+
+struct SharedFolder;
+
+impl IncludeHandler for SharedFolder {
+    fn include(&mut self, _: IncludeType, name: &str, _: &str, _: usize) -> Option<IncludeResult> {
+        let text = fs::read_to_string(Path::new("glsl/shared").join(name)).ok()?;
+        let guard = name.replace('.', "_");
+        let data = format!("#ifndef {guard}\n#define {guard}\n#line 1\n{text}#endif\n");
+        Some(IncludeResult { name: name.to_owned(), data })
+    }
+}
+
+fn compile(path: &Path, use_f64: bool) -> Result<Vec<u32>> {
+    let mut text = String::from("#version 460\n#extension GL_GOOGLE_include_directive : require\n");
+    for (name, value) in constants::ALL {
+        writeln!(text, "#define {name} {value}u")?;
+    }
+    write!(text, "#define HAS_F64 {}\n#line 1\n{}", u8::from(use_f64), fs::read_to_string(path)?)?;
+    let target =
+        Target::Vulkan { version: VulkanVersion::Vulkan1_2, spirv_version: SpirvVersion::SPIRV1_5 };
+    let options = CompilerOptions { target, ..Default::default() };
+    let (source, mut folder) = (ShaderSource::from(text), SharedFolder);
+    let no_defines = None::<&[(&str, Option<&str>)]>;
+    let input =
+        ShaderInput::new(&source, ShaderStage::Compute, &options, no_defines, Some(&mut folder))?;
+    Ok(Compiler::acquire().ok_or("glslang did not start")?.create_shader(input)?.compile()?)
+}
+
+fn main() -> Result<()> {
+    println!("cargo::rerun-if-changed=glsl");
+    let mut paths = Vec::new();
+    for folder in ["glsl/build", "glsl/query"] {
+        for entry in fs::read_dir(folder)? {
+            paths.push(entry?.path());
+        }
+    }
+    paths.sort();
+
+    let (mut code, mut all) = (String::new(), String::new());
+    for path in paths {
+        let name = path.file_stem().unwrap_or_default().to_string_lossy();
+        let [with_f64, without_f64] = [true, false].map(|use_f64| {
+            compile(&path, use_f64).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
+        });
+        let item = name.to_uppercase();
+        writeln!(
+            code,
+            "pub static {item}: Kernel = Kernel {{ name: {name:?}, with_f64: &{with_f64:?}, \
+             without_f64: &{without_f64:?} }};"
+        )?;
+        write!(all, "&{item}, ")?;
+    }
+    writeln!(code, "pub static ALL: &[&Kernel] = &[{all}];")?;
+    Ok(fs::write(Path::new(&env::var("OUT_DIR")?).join("kernels.rs"), code)?)
+}

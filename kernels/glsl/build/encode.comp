@@ -1,0 +1,50 @@
+// Writes the nodes and leaves of the tree from the drafts, with eight lanes for each node.
+
+layout(local_size_x = GROUP_SIZE) in;
+layout(constant_id = 0) const bool IS_SCENE = false;
+
+#include "encode.glsl"
+
+layout(push_constant, scalar) uniform EncodeParams {
+    uint64_t survey;
+    uint64_t leaves;
+    uint64_t forks;
+    uint64_t drafts;
+    uint64_t items;
+    uint64_t faces;
+    uint64_t tree;
+    uint node_count;
+    uint first_cell;
+} p;
+
+void write_leaf(uint64_t address, Leaf leaf) {
+    if (IS_SCENE) {
+        Quads from = Quads(uint64_t(Instances(p.items) + leaf.item));
+        [[unroll]] for (uint i = 0; i < INSTANCE_QUADS; i++) Quads(address)[i].v = from[i].v;
+        return;
+    }
+    uint face = leaf.item & ~LATER_PIECE;
+    uint cell = leaf.piece == NONE ? NONE : p.first_cell + leaf.piece * CELL_QUADS;
+    store_triangle(address, face_corners(p.items, p.faces, face), uvec3(face, cell, face == leaf.item));
+}
+
+void main() {
+    uint node = thread_index() / WIDTH, leaf_quads = IS_SCENE ? INSTANCE_QUADS : TRIANGLE_QUADS;
+    bool exists = node < p.node_count;
+    Drafts draft = Drafts(p.drafts) + (exists ? node : 0);
+    uint child = exists ? draft.v.children[own_slot()] : NONE;
+    bool is_leaf = child >= LEAF_BIT && child != NONE;
+    uvec2 slots = uvec2(or_over_slots(uint(child < LEAF_BIT) << own_slot()),
+                        or_over_slots(uint(is_leaf) << own_slot()));
+    uvec2 firsts = uvec2(draft.v.first_node * NODE_QUADS,
+                         p.node_count * NODE_QUADS + draft.v.first_leaf * leaf_quads);
+
+    Box box = no_box();
+    if (child != NONE) {
+        Leaf leaf = load_leaf(child_address(p.leaves, p.forks, child));
+        box = Box(leaf.low, leaf.high);
+        if (is_leaf) write_leaf(quad_address(p.tree, firsts.y + rank_of(own_slot(), slots.y) * leaf_quads), leaf);
+    }
+    encode_node(exists, quad_address(p.tree, node * NODE_QUADS), box, slots, firsts);
+    add_cost(p.survey, child != NONE, box);
+}

@@ -1,0 +1,24 @@
+// Gives each leaf one word of its Morton code as a sort key. Long codes are sorted a word at a
+// time, from the least significant.
+
+layout(local_size_x = GROUP_SIZE) in;
+
+#include "morton.glsl"
+
+// Puts two zeros after each of ten bits.
+uvec3 spread(uvec3 x) {
+    x = (x | x << 16) & 0x030000ffu;
+    x = (x | x << 8) & 0x0300f00fu;
+    x = (x | x << 4) & 0x030c30c3u;
+    return (x | x << 2) & 0x09249249u;
+}
+
+void main() {
+    uint i = thread_index();
+    if (i >= p.count) return;
+    uint leaf = p.is_ordered != 0 ? Pairs(p.pairs)[i].v.y : i;
+    u64vec3 cell = cell_of(load_grid(p.survey), load_leaf(leaf_address(p.leaves, leaf)));
+    uint shift = GRID_BITS - WORD_AXIS_BITS * (p.word + 1);
+    uvec3 bits = spread(uvec3(cell >> shift) & (1u << WORD_AXIS_BITS) - 1);
+    Pairs(p.pairs)[i].v = uvec2(bits.x << 2 | bits.y << 1 | bits.z, leaf);
+}

@@ -1,0 +1,46 @@
+// Writes one level of a tree with the shape of an old one and new vertices, with eight lanes for
+// each node. Levels go from the bottom up. Each piece of a split face gets the whole face's box,
+// and keeps its cell.
+
+layout(local_size_x = GROUP_SIZE) in;
+
+#include "encode.glsl"
+
+layout(push_constant, scalar) uniform RefitParams {
+    uint64_t survey;
+    uint64_t vertices;
+    uint64_t faces;
+    uint64_t old_tree;
+    uint64_t tree;
+    uint64_t boxes;
+    uint first_node;
+    uint node_count;
+} p;
+
+void main() {
+    bool exists = thread_index() / WIDTH < p.node_count;
+    uint index = p.first_node + (exists ? thread_index() / WIDTH : 0), slot = own_slot();
+    Node old = load_node(p.old_tree, index * NODE_QUADS);
+    uvec2 slots = exists ? uvec2(node_slots(old), leaf_slots(old)) : uvec2(0);
+
+    Box box = no_box();
+    bool is_live_face = false;
+    if ((slots.x >> slot & 1u) != 0) {
+        box = Boxes(p.boxes)[old.first_node / NODE_QUADS + rank_of(slot, slots.x)].v;
+    } else if ((slots.y >> slot & 1u) != 0) {
+        uint quad = old.first_leaf + rank_of(slot, slots.y) * TRIANGLE_QUADS;
+        Triangles was = Triangles(quad_address(p.old_tree, quad));
+        uvec3 tags = uvec3(was.v.primitive, was.v.cell, was.v.is_first);
+        mat3 corners = face_corners(p.vertices, p.faces, tags.x);
+        store_triangle(quad_address(p.tree, quad), corners, tags);
+        box = box_of(corners);
+        is_live_face = tags.z != 0 && is_live(corners);
+    }
+    uint live = subgroupBallotBitCount(subgroupBallot(is_live_face));
+    if (subgroupElect() && live != 0) atomicAdd(Surveys(p.survey).v.refitted_faces, live);
+
+    uint64_t address = quad_address(p.tree, index * NODE_QUADS);
+    Box whole = encode_node(exists, address, box, slots, uvec2(old.first_node, old.first_leaf));
+    if (exists && slot == 0) Boxes(p.boxes)[index].v = whole;
+    add_cost(p.survey, ((slots.x | slots.y) >> slot & 1u) != 0, box);
+}

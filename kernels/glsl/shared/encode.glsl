@@ -1,0 +1,74 @@
+// Writes a wide node, with eight lanes for its eight slots.
+
+#include "build.glsl"
+
+uint own_slot() { return gl_SubgroupInvocationID % WIDTH; }
+
+uint or_over_slots(uint bits) {
+    [[unroll]] for (uint step = 1; step < WIDTH; step *= 2) bits |= subgroupShuffleXor(bits, step);
+    return bits;
+}
+
+Box join_over_slots(Box box) {
+    [[unroll]] for (uint step = 1; step < WIDTH; step *= 2) {
+        box = join(box, Box(subgroupShuffleXor(box.low, step), subgroupShuffleXor(box.high, step)));
+    }
+    return box;
+}
+
+// Gathers the bytes of four slots.
+uvec3 pack_planes(vec3 planes) {
+    uvec3 words = uvec3(clamp(planes, 0.0, 255.0)) << 8 * (own_slot() % 4);
+    words |= subgroupShuffleXor(words, 1);
+    return words | subgroupShuffleXor(words, 2);
+}
+
+// Every lane calls this; `exists` says whether there is a node to write. Returns the node's box.
+Box encode_node(bool exists, uint64_t address, Box child, uvec2 slots, uvec2 firsts) {
+    Box box = join_over_slots(child);
+
+    // A walk's rounding errors grow with the largest offset from the ray's origin to the node, which
+    // is at most that to the node's origin plus the node's size. The walk pads for the first term
+    // (see slabs.glsl). Here we pad for the second, and as much again for our own rounding.
+    float pad = max(largest(half_size(box)) * exp2(-17.0), 1e-30);
+    precise vec3 origin = box.low - max(vec3(pad), abs(box.low) * exp2(-22.0));
+    precise vec3 reach = box.high - origin + pad;
+    // The slot masks replace the step's low byte, so round it up past that.
+    uvec3 step_bits = (floatBitsToUint(reach / 254.9) + 256 & ~255u) | uvec3(slots, 0);
+    vec3 step = uintBitsToFloat(step_bits);
+    precise vec3 low = (child.low - origin - pad) / step, high = (child.high - origin + pad) / step;
+    uvec3 lows = pack_planes(floor(low)), highs = pack_planes(ceil(high));
+
+    uvec3 later_lows = subgroupShuffleXor(lows, 4), later_highs = subgroupShuffleXor(highs, 4);
+    if (exists && own_slot() == 0) {
+        Quads at = Quads(address);
+        at[0].v = uvec4(floatBitsToUint(origin), firsts.x);
+        at[1].v = uvec4(step_bits, firsts.y);
+        at[2].v = uvec4(lows, highs.x);
+        at[3].v = uvec4(highs.yz, later_lows.xy);
+        at[4].v = uvec4(later_lows.z, later_highs);
+    }
+    return box;
+}
+
+void store_triangle(uint64_t address, mat3 corners, uvec3 primitive_cell_first) {
+    mat3 axes = transpose(corners);
+    [[unroll]] for (uint axis = 0; axis < 3; axis++) {
+        Quads(address)[axis].v = uvec4(floatBitsToUint(axes[axis]), primitive_cell_first[axis]);
+    }
+}
+
+shared float subgroup_costs[GROUP_SIZE / 8];
+
+// Adds the areas of the workgroup's children to the tree's cost. Every thread calls it once.
+void add_cost(uint64_t survey, bool exists, Box child) {
+    Box root = surveyed_bounds(survey);
+    float scale = unit_scale(half_size(root));
+    float share = area_of(child, scale) / max(area_of(root, scale), 1e-30);
+    float cost = subgroupAdd(exists && share > 0 ? min(share, 1.0) : 0.0);
+    if (subgroupElect()) subgroup_costs[gl_SubgroupID] = cost;
+    barrier();
+    if (local_index() != 0) return;
+    for (uint other = 1; other < gl_NumSubgroups; other++) cost += subgroup_costs[other];
+    add_wide(survey + SURVEY_COST, uint64_t(cost * float(1u << COST_FRACTION_BITS)));
+}

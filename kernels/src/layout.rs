@@ -1,0 +1,145 @@
+//! Structs in memory that the host and the kernels share. GLSL declares each under the same name
+//! in `glsl/shared`, and a test compares their offsets.
+
+use crate::constants::{INSTANCE_QUADS, NODE_QUADS, TRIANGLE_QUADS};
+
+shared_structs! {
+    /// A node of the compressed 8-wide tree (after Ylitie, Karras and Laine 2017).
+    ///
+    /// A tree is one buffer, addressed in quads: nodes level by level from the root, then leaves,
+    /// then cells. The children of a node that are nodes lie together in slot order, and so do
+    /// those that are leaves. Bit `k` of a slot says that the child lies on the high side of axis
+    /// `k`, which orders the slots for any ray.
+    Node {
+        origin: [f32; 3],
+        first_node: u32,
+        /// Plane `q` of an axis lies at `origin + q * step`. The low byte of `step[0]` is also the
+        /// mask of the slots that hold nodes, and that of `step[1]` the mask of leaves.
+        step: [f32; 3],
+        first_leaf: u32,
+        /// For slots 0 to 3 and then 4 to 7: low x, y, z and high x, y, z, a byte a slot.
+        planes: [u32; 12],
+    }
+
+    /// A leaf of a mesh, by axis, so that a ray permutes the axes by where it loads from.
+    Triangle {
+        x: [f32; 3],
+        primitive: u32,
+        y: [f32; 3],
+        /// For a piece of a split face, the quad of the half-open box of space whose hits it
+        /// reports when counting. The cells of a face tile all space. Otherwise `NONE`.
+        cell: u32,
+        z: [f32; 3],
+        /// 1 for one piece of each face.
+        is_first: u32,
+    }
+
+    /// A leaf of a scene. Matrices are row-major, and act about `position`.
+    Instance {
+        to_mesh: [f32; 9],
+        position: [f32; 3],
+        tree: u64,
+        mask: u32,
+        index: u32,
+        to_scene: [f32; 9],
+        /// A gap on each of the mesh's axes, times these, is no longer than it is in the scene.
+        gap_scale: [f32; 3],
+    }
+
+    /// What the first passes of a build learn. It starts as zeros.
+    Survey {
+        /// The bounds, as ordered bits; those of the low corner are inverted.
+        low: [u32; 3],
+        high: [u32; 3],
+        leaf_count: u32,
+        piece_count: u32,
+        /// 64-bit sums, low word first. The cost is the area of all boxes over the root's.
+        priority: [u32; 2],
+        cost: [u32; 2],
+        /// Faces that can be hit: in all, and of those in a refitted tree.
+        live_faces: u32,
+        refitted_faces: u32,
+        /// Leaves by the biased exponent of half their longest side.
+        sizes: [u32; 256],
+    }
+
+    /// One level of the tree while it is collapsed. It starts as zeros.
+    Level {
+        /// The indirect dispatch that fills it.
+        groups: [u32; 3],
+        first_node: u32,
+        node_count: u32,
+        /// Of the first level only: the leaves placed so far, in all levels.
+        leaf_count: u32,
+    }
+
+    /// The result of a walk.
+    Hit {
+        t: f32,
+        /// Quads in the scene's and the mesh's tree. The triangle of a miss is `NONE`.
+        instance: u32,
+        triangle: u32,
+        primitive: u32,
+    }
+
+    /// One of all the hits of a ray.
+    Crossing {
+        hit: Hit,
+        instance_index: u32,
+        ray: u32,
+        padding: [u32; 2],
+    }
+
+    /// The start of a page of crossings. Then come `ray_count + 1` u32, the quads between which
+    /// each ray may write.
+    Page {
+        /// Ray 0 reports only the crossings with `from <= key < to`, where the key is the ordered
+        /// bits of t, the instance and the primitive.
+        from: [u32; 3],
+        to: [u32; 3],
+    }
+
+    /// Counters of a walk. They start as zeros.
+    Status {
+        /// Rays that the first dispatch gave up on.
+        long_rays: u32,
+        /// Walks that a later dispatch left paused.
+        paused: u32,
+        /// 64-bit counts, if they are asked for.
+        nodes: [u32; 2],
+        leaves: [u32; 2],
+        /// Of a tally.
+        entries: u32,
+        padding: u32,
+    }
+
+    /// Ray `i` of a slice takes element `(phase + i) / repeat % count`. A zero count means none.
+    Column {
+        address: [u32; 2],
+        count: u32,
+        repeat: u32,
+        phase: u32,
+    }
+}
+
+/// Bytes of the structs that only kernels read (see `glsl/shared/build.glsl`).
+pub const LEAF_BYTES: u64 = 32;
+pub const FORK_BYTES: u64 = 64;
+pub const PIECE_BYTES: u64 = 16;
+pub const DRAFT_BYTES: u64 = 44;
+pub const RAY_BYTES: u64 = 32;
+pub const QUAD_BYTES: u64 = 16;
+
+const _: () = assert!(size_of::<Node>() as u64 == NODE_QUADS as u64 * QUAD_BYTES);
+const _: () = assert!(size_of::<Triangle>() as u64 == TRIANGLE_QUADS as u64 * QUAD_BYTES);
+const _: () = assert!(size_of::<Instance>() as u64 == INSTANCE_QUADS as u64 * QUAD_BYTES);
+
+/// Bits that sort as the floats do.
+pub fn ordered_bits(value: f32) -> u32 {
+    let bits = value.to_bits();
+    if bits >> 31 == 1 { !bits } else { bits | 1 << 31 }
+}
+
+pub fn from_ordered_bits(bits: u32) -> f32 {
+    f32::from_bits(if bits >> 31 == 1 { bits & !(1 << 31) } else { !bits })
+}

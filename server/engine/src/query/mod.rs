@@ -1,0 +1,16 @@
+//! Answering a slice: a source makes rays in device memory, walks answer them, and a sink writes
+//! the results. Packed rays with records as their results skip the first and the last step.
+
+mod check;
+mod columns;
+mod fields;
+mod job;
+mod page;
+mod reductions;
+mod source;
+mod visits;
+mod walk;
+
+pub use job::Job;
+pub(crate) use job::Stage;
+pub use visits::Visits;

@@ -1,0 +1,149 @@
+//! Every build gives a valid tree that holds each face that can be hit.
+
+use rand::{Rng, SeedableRng, rngs::StdRng};
+use raycastd_engine::{Engine, Instance, Options, Preset, TreeStats, validation_messages};
+
+type Soup = Vec<[[f32; 3]; 3]>;
+
+fn with_engine(test: impl FnOnce(&mut Engine)) {
+    let validate = std::env::var_os("RAYCASTD_TEST_VALIDATE").is_none_or(|value| value != "0");
+    let _ = tracing_subscriber::fmt().with_test_writer().try_init();
+    test(&mut Engine::new(&Options { validate, poison: true, ..Options::default() }).unwrap());
+    assert_eq!(validation_messages(), 0);
+}
+
+fn faces_of(soup: &Soup) -> Vec<[u32; 3]> {
+    (0..soup.len() as u32).map(|i| [3 * i, 3 * i + 1, 3 * i + 2]).collect()
+}
+
+/// Builds with both presets, and returns the default tree's figures.
+fn check(engine: &mut Engine, soup: &Soup) -> TreeStats {
+    let live = soup.iter().filter(|[a, b, c]| a != b && b != c && c != a).count() as u64;
+    let [default, fast] = [Preset::Default, Preset::Fast].map(|preset| {
+        let mesh = engine.build_mesh(soup.as_flattened(), &faces_of(soup), preset).unwrap();
+        engine.tree_stats(&mesh).unwrap()
+    });
+    assert_eq!((default.items, fast.items, fast.references), (live, live, live));
+    default
+}
+
+/// Triangles of about `size` in the unit cube.
+fn scattered(seed: u64, count: usize, size: f32) -> Soup {
+    let mut random = StdRng::seed_from_u64(seed);
+    let mut triangle = |_| {
+        let centre: [f32; 3] = random.random();
+        [(); 3].map(|()| centre.map(|x| x + size * random.random::<f32>()))
+    };
+    (0..count).map(&mut triangle).collect()
+}
+
+fn mapped(soup: &Soup, change: impl Fn([f32; 3]) -> [f32; 3]) -> Soup {
+    soup.iter().map(|corners| corners.map(&change)).collect()
+}
+
+#[test]
+fn the_self_test_passes_with_and_without_f64() {
+    with_engine(|engine| engine.self_test().unwrap());
+    Engine::new(&Options { use_f64: false, ..Options::default() }).unwrap().self_test().unwrap();
+}
+
+#[test]
+fn sizes_around_every_subgroup_workgroup_and_tile() {
+    with_engine(|engine| {
+        let around = (3..=12).flat_map(|bits| [(1 << bits) - 1, 1 << bits, (1 << bits) + 1]);
+        for count in (0..7).chain(around).chain([30_000]) {
+            check(engine, &scattered(count as u64, count, 0.05));
+        }
+    });
+}
+
+#[test]
+fn flat_tiny_huge_and_degenerate_input() {
+    with_engine(|engine| {
+        let soup = scattered(1, 500, 0.1);
+        for scale in [1e-30, 1e-6, 1e9, 1e30] {
+            check(engine, &mapped(&soup, |corner| corner.map(|x| x * scale)));
+        }
+        check(engine, &mapped(&soup, |[x, y, _]| [x, y, 1e20]));
+        check(engine, &mapped(&soup, |[x, _, _]| [x, 0.0, 0.0]));
+        check(engine, &mapped(&soup, |corner| corner.map(|x| (x * 8.0).round())));
+        check(engine, &mapped(&soup, |_| [1.0; 3]));
+    });
+}
+
+#[test]
+fn equal_boxes_give_a_shallow_tree() {
+    with_engine(|engine| {
+        let stats = check(engine, &vec![[[0.0; 3], [1.0, 0.0, 0.0], [0.0, 1.0, 1.0]]; 2000]);
+        assert!(stats.depth <= 6, "{stats:?}");
+    });
+}
+
+#[test]
+fn a_dense_object_keeps_its_quality_in_a_vast_scene() {
+    with_engine(|engine| {
+        let mut soup = scattered(2, 4000, 0.01);
+        let alone = check(engine, &soup);
+        soup.push([[-1e8, -1.0, -1e8], [1e8, -1.0, -1e8], [0.0, -1.0, 1e8]]);
+        let mesh = engine.build_mesh(soup.as_flattened(), &faces_of(&soup), Preset::Fast).unwrap();
+        let vast = engine.tree_stats(&mesh).unwrap();
+        assert!(vast.depth <= alone.depth + 2, "{vast:?} against {alone:?}");
+    });
+}
+
+#[test]
+fn long_thin_faces_are_split_within_the_budget() {
+    with_engine(|engine| {
+        let mut soup = scattered(3, 1000, 0.002);
+        soup.extend(scattered(4, 10, 1.0).iter().map(|&[a, b, _]| [a, b, b.map(|x| x + 1e-3)]));
+        let stats = check(engine, &soup);
+        assert!((1100..=1515).contains(&stats.references), "{stats:?}");
+    });
+}
+
+#[test]
+fn a_refit_becomes_a_rebuild_when_the_tree_decays_or_a_face_opens() {
+    with_engine(|engine| {
+        let mut soup = scattered(5, 3000, 0.01);
+        let closed = soup[7][0];
+        let opened = std::mem::replace(&mut soup[7], [closed; 3]);
+        let faces = faces_of(&soup);
+        let base = engine.build_mesh(soup.as_flattened(), &faces, Preset::Default).unwrap();
+        let mut refit = |soup: &Soup| {
+            let mesh = engine.refit_mesh(&base, soup.as_flattened(), &faces).unwrap();
+            (mesh.was_refitted(), engine.tree_stats(&mesh).unwrap().items)
+        };
+        assert_eq!(refit(&mapped(&soup, |[x, y, z]| [x + 0.05 * y * y, y + 3.0, z])), (true, 2999));
+        let mut shuffled = scattered(6, 3000, 0.01);
+        shuffled[7] = soup[7];
+        assert_eq!(refit(&shuffled), (false, 2999));
+        soup[7] = opened;
+        assert_eq!(refit(&soup), (false, 3000));
+    });
+}
+
+#[test]
+fn a_scene_holds_each_instance_that_has_faces_and_keeps_its_meshes() {
+    with_engine(|engine| {
+        let soup = scattered(7, 100, 0.1);
+        let meshes = [&soup, &Vec::new()].map(|soup| {
+            engine.build_mesh(soup.as_flattened(), &faces_of(soup), Preset::Default).unwrap()
+        });
+        let instances: Vec<_> = (0..3000u32)
+            .map(|i| {
+                let [x, y] = [i % 50, i / 50].map(f64::from);
+                let transform = [[1.0, 0.0, 0.0, x], [0.0, 0.0, -2.0, y], [0.0, 1.0, 0.0, 0.0]];
+                Instance { transform, mesh: u32::from(i % 3 == 0), mask: 1 }
+            })
+            .collect();
+        let scene = engine.build_scene(&meshes, &instances).unwrap();
+        assert_eq!(engine.tree_stats(&scene).unwrap().items, 2000);
+
+        engine.trim();
+        let used = engine.memory_used();
+        drop(meshes);
+        assert_eq!(engine.memory_used(), used);
+        drop(scene);
+        assert_eq!(engine.memory_used(), 0);
+    });
+}
