@@ -1,0 +1,42 @@
+//! The callers that have a call open, and their shares of what all compete for.
+
+use std::sync::{Arc, Mutex};
+
+use crate::{
+    budget::Budget,
+    device::SlotShare,
+    error::{Result, require},
+    sync::{Index, lock},
+};
+
+const MAX_ID_BYTES: usize = 128;
+
+pub struct Client {
+    /// Empty for callers that sent none.
+    pub id: Arc<str>,
+    pub queue: Arc<Budget>,
+    pub slots: SlotShare,
+}
+
+pub struct Clients {
+    pub queue: Arc<Budget>,
+    index: Mutex<Index<Client>>,
+}
+
+impl Clients {
+    pub fn new(queue_bytes: u64) -> Self {
+        Self { queue: Budget::queue(queue_bytes), index: Mutex::default() }
+    }
+
+    /// The client with this id, which came in `field`.
+    pub fn get(&self, id: &[u8], field: &str) -> Result<Arc<Client>> {
+        let valid = id.len() <= MAX_ID_BYTES && id.is_ascii();
+        require(valid, field, format_args!("expected at most {MAX_ID_BYTES} ASCII characters"))?;
+        let id = String::from_utf8_lossy(id);
+        Ok(lock(&self.index).get_or_insert(&id, || Client {
+            id: id.as_ref().into(),
+            queue: self.queue.client_share(),
+            slots: SlotShare::default(),
+        }))
+    }
+}

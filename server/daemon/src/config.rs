@@ -1,0 +1,194 @@
+//! The command line. Each setting is a flag and a `RAYCASTD_*` variable.
+
+use std::{env, path::PathBuf, time::Duration};
+
+use bytesize::ByteSize;
+use clap::{Args, Parser, Subcommand, builder::BoolishValueParser, value_parser};
+use raycastd_engine::{DeviceChoice, Options};
+use raycastd_proto::DEFAULT_ADDRESS;
+
+use crate::{address::Address, device::Fault, logging::Logging, probe::Probe};
+
+/// Answers ray queries against triangle meshes on a GPU, over gRPC.
+#[derive(Parser)]
+#[command(name = "raycastd", version, args_conflicts_with_subcommands = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    #[command(flatten)]
+    pub config: Config,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// List the Vulkan devices
+    Devices,
+    /// Ask a daemon on this host whether it is ready, and exit with 0 if so
+    Health(Probe),
+    #[command(hide = true)]
+    Worker(Logging),
+}
+
+/// The addresses of a daemon, which the health probe needs too.
+#[derive(Args, Debug)]
+pub struct Endpoints {
+    /// Where to serve: HOST:PORT or unix:PATH. Repeatable
+    #[arg(long, env = "RAYCASTD_LISTEN", value_name = "ADDRESS")]
+    #[arg(value_delimiter = ',', default_value = DEFAULT_ADDRESS)]
+    pub listen: Vec<Address>,
+    /// Where to serve /metrics, /livez and /readyz over HTTP
+    #[arg(long, env = "RAYCASTD_METRICS", value_name = "HOST:PORT")]
+    pub metrics: Option<String>,
+}
+
+#[derive(Args, Debug)]
+pub struct Config {
+    #[command(flatten)]
+    pub endpoints: Endpoints,
+    /// auto, gpu (never a software device), or an index or name from `raycastd devices`
+    #[arg(long, env = "RAYCASTD_DEVICE", default_value = "auto")]
+    pub device: DeviceChoice,
+    /// How long a submission may run, or the worker be silent, before the worker is replaced
+    #[arg(long, env = "RAYCASTD_GPU_TIMEOUT", value_name = "TIME", value_parser = time)]
+    #[arg(default_value = "5s")]
+    pub gpu_timeout: Duration,
+    /// A folder for compiled pipelines [default: ~/.cache/raycastd]
+    #[arg(long, env = "RAYCASTD_PIPELINE_CACHE", value_name = "FOLDER")]
+    pub pipeline_cache: Option<PathBuf>,
+    /// Exit when this process ends
+    #[arg(long, env = "RAYCASTD_PARENT_PID", value_name = "PID")]
+    #[arg(value_parser = value_parser!(i32).range(1..))]
+    pub parent_pid: Option<i32>,
+    #[command(flatten)]
+    pub logging: Logging,
+    #[command(flatten)]
+    pub limits: LimitFlags,
+    #[command(flatten)]
+    pub security: Security,
+    #[command(flatten)]
+    pub testing: Testing,
+}
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Limits")]
+pub struct LimitFlags {
+    /// Device memory for trees and scratch [default: 90% of a GPU, 4GiB on a software device]
+    #[arg(long, env = "RAYCASTD_DEVICE_MEMORY", value_name = "SIZE", value_parser = size::<1>)]
+    pub device_memory: Option<u64>,
+    /// Host memory for geometry, tallies and shared regions [default: half of what there is]
+    #[arg(long, env = "RAYCASTD_HOST_MEMORY", value_name = "SIZE", value_parser = size::<1>)]
+    pub host_memory: Option<u64>,
+    /// Host memory for requests and unsent results. One client may use half
+    #[arg(long, env = "RAYCASTD_QUEUE_MEMORY", value_name = "SIZE", default_value = "1GiB")]
+    #[arg(value_parser = size::<{ 1 << 20 }>)]
+    pub queue_memory: u64,
+    /// The largest request message, up to a quarter of --queue-memory
+    #[arg(long, env = "RAYCASTD_MAX_REQUEST", value_name = "SIZE", default_value = "16MiB")]
+    #[arg(value_parser = size::<4096>)]
+    pub max_request: u64,
+    /// The most triangles in a mesh [default: what the device can address]
+    #[arg(long, env = "RAYCASTD_MAX_TRIANGLES", value_name = "COUNT")]
+    pub max_triangles: Option<u32>,
+    /// The most instances in a scene [default: what the device can address]
+    #[arg(long, env = "RAYCASTD_MAX_INSTANCES", value_name = "COUNT")]
+    pub max_instances: Option<u32>,
+    /// The most connections, and apart from those the most shared regions
+    #[arg(long, env = "RAYCASTD_MAX_CONNECTIONS", value_name = "COUNT", default_value_t = 4096)]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub max_connections: u32,
+    /// How long an unused hold keeps its geometry
+    #[arg(long, env = "RAYCASTD_HOLD_TIME", value_name = "TIME", value_parser = time)]
+    #[arg(default_value = "10m")]
+    pub hold_time: Duration,
+    /// How long a connection may go without a call, or a request without a byte
+    #[arg(long, env = "RAYCASTD_IDLE_TIMEOUT", value_name = "TIME", value_parser = time)]
+    #[arg(default_value = "5m")]
+    pub idle_timeout: Duration,
+    /// How long calls may go on after SIGTERM or SIGINT
+    #[arg(long, env = "RAYCASTD_DRAIN_TIME", value_name = "TIME", value_parser = time)]
+    #[arg(default_value = "20s")]
+    pub drain_time: Duration,
+}
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Security")]
+pub struct Security {
+    /// A file with the bearer token that everything but health checks must present
+    #[arg(long, env = "RAYCASTD_TOKEN_FILE", value_name = "FILE")]
+    pub token_file: Option<PathBuf>,
+    /// Serve TLS on TCP with this PEM certificate chain
+    #[arg(long, env = "RAYCASTD_TLS_CERT", value_name = "FILE", requires = "tls_key")]
+    pub tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, env = "RAYCASTD_TLS_KEY", value_name = "FILE", requires = "tls_cert")]
+    pub tls_key: Option<PathBuf>,
+    /// Accept only client certificates signed by these PEM authorities
+    #[arg(long, env = "RAYCASTD_TLS_CLIENT_CA", value_name = "FILE", requires = "tls_cert")]
+    pub tls_client_ca: Option<PathBuf>,
+    /// Listen beyond loopback with neither a token nor client certificates
+    #[arg(long, env = "RAYCASTD_ALLOW_UNAUTHENTICATED", value_parser = BoolishValueParser::new())]
+    pub allow_unauthenticated: bool,
+}
+
+#[derive(Args, Debug)]
+#[command(next_help_heading = "Testing")]
+pub struct Testing {
+    /// Let clients break the worker with InjectFault
+    #[arg(long, env = "RAYCASTD_ALLOW_FAULTS", value_parser = BoolishValueParser::new())]
+    pub allow_faults: bool,
+    /// Break the first worker. Repeatable: lost, kill, stop, fence, spin, call:N:RESULT,
+    /// lost-on:ID, away:TIME or stuck:TIME
+    #[arg(long, env = "RAYCASTD_INJECT", value_name = "FAULT", value_delimiter = ',')]
+    #[arg(requires = "allow_faults")]
+    pub inject: Vec<Fault>,
+    /// Run the Vulkan validation layer, and check for leaked objects
+    #[arg(long, env = "RAYCASTD_VALIDATE", value_parser = BoolishValueParser::new())]
+    pub validate: bool,
+    /// Fill fresh and freed device memory with junk
+    #[arg(long, env = "RAYCASTD_POISON", value_parser = BoolishValueParser::new())]
+    pub poison: bool,
+    /// Copy shared memory through staging buffers instead of importing it
+    #[arg(long, env = "RAYCASTD_NO_IMPORT", value_parser = BoolishValueParser::new())]
+    pub no_import: bool,
+    /// Use the kernels for devices without f64
+    #[arg(long, env = "RAYCASTD_NO_F64", value_parser = BoolishValueParser::new())]
+    pub no_f64: bool,
+    /// The most rays in a slice, rounded down to a multiple of 32
+    #[arg(long, env = "RAYCASTD_SLICE_RAYS", value_name = "COUNT")]
+    #[arg(value_parser = value_parser!(u32).range(1..))]
+    pub slice_rays: Option<u32>,
+}
+
+impl Config {
+    /// The options of every worker, without faults.
+    pub fn engine_options(&self) -> Options {
+        let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
+        let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
+        Options {
+            device: self.device.clone(),
+            timeout: self.gpu_timeout,
+            memory_budget: self.limits.device_memory,
+            pipeline_cache: self.pipeline_cache.clone().or(cache.map(|path| path.join("raycastd"))),
+            validate: self.testing.validate,
+            poison: self.testing.poison,
+            import_memory: !self.testing.no_import,
+            use_f64: !self.testing.no_f64,
+            faults: Vec::new(),
+        }
+    }
+}
+
+/// Parses a duration that is short enough to add to an instant.
+pub fn time(text: &str) -> Result<Duration, String> {
+    const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
+    let time = humantime::parse_duration(text).map_err(|error| error.to_string())?;
+    let valid = (Duration::from_millis(1)..=YEAR).contains(&time);
+    valid.then_some(time).ok_or_else(|| "expected a time from 1ms to a year".into())
+}
+
+fn size<const LEAST: u64>(text: &str) -> Result<u64, String> {
+    let ByteSize(bytes) = text.parse()?;
+    (bytes >= LEAST)
+        .then_some(bytes)
+        .ok_or_else(|| format!("expected at least {}", ByteSize(LEAST)))
+}

@@ -1,0 +1,125 @@
+//! The daemon's end of the worker's socket. Sending never blocks, even on a stopped worker.
+
+use std::{
+    collections::VecDeque,
+    io::{self, IoSlice},
+    mem::MaybeUninit,
+    os::fd::{AsFd, OwnedFd},
+    sync::Arc,
+};
+
+use bytes::BytesMut;
+use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, sendmsg};
+use tokio::{
+    io::{AsyncReadExt, Interest},
+    net::UnixStream,
+};
+
+use crate::{
+    store::Array,
+    worker::message::{Carried, Reply, Request, decode, encode},
+};
+
+pub struct Link {
+    socket: UnixStream,
+    received: BytesMut,
+    outbox: VecDeque<Outgoing>,
+    /// How much of the outbox's first entry has been sent.
+    sent: usize,
+    broken: Option<postcard::Error>,
+}
+
+enum Outgoing {
+    /// The descriptors go with the first byte.
+    Frames(Vec<u8>, Vec<Arc<OwnedFd>>),
+    Array(Arc<Array>),
+}
+
+/// How [`Link::send_arrays`] will send an array.
+pub fn carried(array: &Array) -> Carried {
+    if array.file().is_some() { Carried::Descriptor } else { Carried::Bytes(array.bytes().len()) }
+}
+
+impl Link {
+    pub fn new(socket: UnixStream) -> Self {
+        Self { socket, received: BytesMut::new(), outbox: VecDeque::new(), sent: 0, broken: None }
+    }
+
+    /// Queues a request, which leaves while [`Self::reply`] waits.
+    pub fn send(&mut self, request: &Request) {
+        match self.outbox.back_mut() {
+            Some(Outgoing::Frames(frames, _)) => {
+                self.broken = self.broken.take().or(encode(request, frames).err());
+            }
+            _ => self.send_files(request, Vec::new()),
+        }
+    }
+
+    pub fn send_files(&mut self, request: &Request, files: Vec<Arc<OwnedFd>>) {
+        self.outbox.push_back(Outgoing::Frames(Vec::new(), files));
+        self.send(request);
+    }
+
+    pub fn send_arrays(&mut self, request: &Request, arrays: &[&Arc<Array>]) {
+        self.send_files(request, arrays.iter().filter_map(|array| array.file().cloned()).collect());
+        let inline = arrays.iter().filter(|array| array.file().is_none());
+        self.outbox.extend(inline.map(|&array| Outgoing::Array(array.clone())));
+    }
+
+    /// Tells the worker to exit.
+    pub fn close(&mut self) {
+        let _ = rustix::net::shutdown(&self.socket, Shutdown::Write);
+    }
+
+    /// The next reply. Cancelling this loses nothing.
+    pub async fn reply(&mut self) -> io::Result<Reply> {
+        if let Some(error) = self.broken.take() {
+            return Err(io::Error::other(error));
+        }
+        loop {
+            self.flush()?;
+            if let Some(reply) = decode(&mut self.received).map_err(io::Error::other)? {
+                return Ok(reply);
+            }
+            self.received.reserve(4096);
+            let (mut reader, writer) = self.socket.split();
+            tokio::select! {
+                count = reader.read_buf(&mut self.received) => if count? == 0 {
+                    return Err(io::ErrorKind::UnexpectedEof.into());
+                },
+                ready = writer.writable(), if !self.outbox.is_empty() => ready?,
+            }
+        }
+    }
+
+    /// Sends as much as the socket takes.
+    fn flush(&mut self) -> io::Result<()> {
+        while let Some(first) = self.outbox.front() {
+            let (bytes, files) = match first {
+                Outgoing::Frames(frames, files) if self.sent == 0 => (&frames[..], &files[..]),
+                Outgoing::Frames(frames, _) => (&frames[..], &[][..]),
+                Outgoing::Array(array) => (array.bytes(), &[][..]),
+            };
+            let files: Vec<_> = files.iter().map(|file| file.as_fd()).collect();
+            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+            let mut control = SendAncillaryBuffer::new(&mut space);
+            if !files.is_empty() {
+                control.push(SendAncillaryMessage::ScmRights(&files));
+            }
+            let rest = [IoSlice::new(&bytes[self.sent..])];
+            let send = || Ok(sendmsg(&self.socket, &rest, &mut control, SendFlags::NOSIGNAL)?);
+            match self.socket.try_io(Interest::WRITABLE, send) {
+                Ok(count) => self.sent += count,
+                Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,
+                // The worker is gone, and its last reply may say why.
+                Err(error) if error.kind() == io::ErrorKind::BrokenPipe => self.sent = bytes.len(),
+                Err(error) => return Err(error),
+            }
+            if self.sent == bytes.len() {
+                self.outbox.pop_front();
+                self.sent = 0;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! One worker process, from the daemon's side.
+
+use std::{
+    io,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net,
+    },
+    pin::Pin,
+    process::ExitStatus,
+    sync::Arc,
+    time::Duration,
+};
+
+use raycastd_engine::{Error, Info, Options};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::{
+    net::UnixStream,
+    process::{Child, Command},
+    time::{Instant, Sleep, sleep, timeout},
+};
+
+use super::link::Link;
+use crate::{
+    logging::Logging,
+    worker::{
+        message::{Reply, Request},
+        silence_limit,
+    },
+};
+
+/// How long a worker whose heart beats may spend in the driver, which compiles pipelines there.
+pub const DRIVER_PATIENCE: Duration = Duration::from_secs(120);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Timeout,
+    DeviceLost,
+    /// Any other failed Vulkan call, or a failed self-test.
+    Error,
+    NoDevice,
+    Crash,
+    Silence,
+}
+
+impl Cause {
+    /// The causes of losing a worker that was running.
+    pub const ALL: [Self; 5] =
+        [Self::Timeout, Self::DeviceLost, Self::Error, Self::Crash, Self::Silence];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Timeout => "timeout",
+            Self::DeviceLost => "device_lost",
+            Self::Error | Self::NoDevice => "error",
+            Self::Crash => "crash",
+            Self::Silence => "silence",
+        }
+    }
+}
+
+/// Why a worker has to be replaced.
+#[derive(Clone, Debug)]
+pub struct Loss {
+    pub cause: Cause,
+    pub detail: String,
+}
+
+impl Loss {
+    pub fn new(cause: Cause, detail: impl ToString) -> Self {
+        Self { cause, detail: detail.to_string() }
+    }
+}
+
+impl From<Error> for Loss {
+    fn from(error: Error) -> Self {
+        let cause = match error {
+            Error::Timeout(_) => Cause::Timeout,
+            Error::DeviceLost(_) => Cause::DeviceLost,
+            Error::NoDevice(_) => Cause::NoDevice,
+            _ => Cause::Error,
+        };
+        Self::new(cause, error)
+    }
+}
+
+pub struct Worker {
+    pub link: Link,
+    child: Child,
+    silence_limit: Duration,
+    heard: Instant,
+    /// Set anew only when it fires, to keep timers off the path of each reply.
+    silence: Pin<Box<Sleep>>,
+}
+
+impl Worker {
+    /// Call this on a thread that lasts as long as the daemon: the worker dies with that thread.
+    pub fn spawn(options: Options, logging: &Logging, arena: Arc<OwnedFd>) -> io::Result<Self> {
+        let (ours, theirs) = net::UnixStream::pair()?;
+        // This path stays the same program if an upgrade replaces the file.
+        let child = Command::new("/proc/self/exe")
+            .arg0("raycastd")
+            .arg("worker")
+            .args(logging.flags())
+            .stdin(OwnedFd::from(theirs))
+            .stdout(io::stderr().as_fd().try_clone_to_owned()?)
+            // Ctrl-C at a terminal drains the daemon, which needs its worker for that.
+            .process_group(0)
+            .kill_on_drop(true)
+            .spawn()?;
+        ours.set_nonblocking(true)?;
+        let mut link = Link::new(UnixStream::from_std(ours)?);
+        let silence_limit = silence_limit(&options);
+        link.send_files(&Request::Start(options), vec![arena]);
+        let silence = Box::pin(sleep(silence_limit));
+        Ok(Self { link, child, silence_limit, heard: Instant::now(), silence })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id().unwrap_or_default()
+    }
+
+    /// Waits until the worker has a device that passed the self-test.
+    pub async fn ready(&mut self) -> Result<Info, Loss> {
+        // Loading the program is not silence, however slow the disk is.
+        self.heard = Instant::now() + DRIVER_PATIENCE;
+        match timeout(DRIVER_PATIENCE, self.reply()).await {
+            Ok(Ok(Reply::Ready(info))) => Ok(info),
+            Ok(Ok(_)) => Err(Loss::new(Cause::Error, "the worker spoke out of turn")),
+            Ok(Err(loss)) => Err(loss),
+            Err(_) => Err(Loss::new(Cause::Silence, "the worker did not start in time")),
+        }
+    }
+
+    /// The next reply other than a heartbeat. Cancelling this loses nothing.
+    pub async fn reply(&mut self) -> Result<Reply, Loss> {
+        loop {
+            let reply = tokio::select! {
+                biased;
+                reply = self.link.reply() => reply,
+                () = &mut self.silence => {
+                    self.check_silence()?;
+                    continue;
+                }
+            };
+            self.heard = Instant::now();
+            match reply {
+                Ok(Reply::Heartbeat) => {}
+                Ok(Reply::Failed(error)) => return Err(error.into()),
+                Ok(reply) => return Ok(reply),
+                Err(error) => {
+                    return Err(Loss::new(Cause::Crash, format!("the worker ended ({error})")));
+                }
+            }
+        }
+    }
+
+    fn check_silence(&mut self) -> Result<(), Loss> {
+        let (now, limit) = (Instant::now(), self.silence_limit);
+        // If this process was suspended too, the worker deserves time to be heard.
+        if now > self.silence.deadline() + limit / 2 {
+            self.heard = self.heard.max(now - limit / 2);
+        }
+        if now >= self.heard + limit {
+            return Err(Loss::new(Cause::Silence, format!("the worker was silent for {limit:?}")));
+        }
+        self.silence.as_mut().reset(self.heard.min(now) + limit);
+        Ok(())
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        // A child that has been reaped has no id, so this never reaches another process.
+        if let Some(pid) = self.child.id().and_then(|id| Pid::from_raw(id as i32)) {
+            let _ = kill_process(pid, signal);
+        }
+    }
+
+    pub async fn exited(&mut self) -> Option<ExitStatus> {
+        self.child.wait().await.ok()
+    }
+
+    /// Lets the worker finish its rounds and free the device, within limits.
+    pub async fn stop(&mut self) {
+        self.link.close();
+        let limit = 2 * self.silence_limit;
+        if timeout(limit, self.exited()).await.is_err() {
+            self.signal(Signal::KILL);
+            let _ = timeout(limit, self.exited()).await;
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! Waiting work, taken in turns between clients.
+
+use std::{
+    collections::{HashMap, VecDeque},
+    sync::Arc,
+};
+
+pub struct Queue<T> {
+    /// The clients that have work, next turn first.
+    turns: VecDeque<Arc<str>>,
+    /// Never holds an empty line.
+    lines: HashMap<Arc<str>, VecDeque<T>>,
+}
+
+impl<T> Default for Queue<T> {
+    fn default() -> Self {
+        Self { turns: VecDeque::new(), lines: HashMap::new() }
+    }
+}
+
+impl<T> Queue<T> {
+    pub fn push(&mut self, client: Arc<str>, item: T) {
+        let line = self.lines.entry(client.clone()).or_default();
+        if line.is_empty() {
+            self.turns.push_back(client);
+        }
+        line.push_back(item);
+    }
+
+    /// The item whose turn it is.
+    pub fn peek(&self) -> Option<&T> {
+        self.lines.get(self.turns.front()?)?.front()
+    }
+
+    /// Takes the oldest item of the first client for which that `fits`, and sends the client to
+    /// the back. Clients that were passed over keep their places.
+    pub fn take(&mut self, fits: impl Fn(&T) -> bool) -> Option<T> {
+        let first = |client| self.lines.get(client).and_then(VecDeque::front);
+        let place = self.turns.iter().position(|client| first(client).is_some_and(&fits))?;
+        let client = self.turns.remove(place)?;
+        let line = self.lines.get_mut(&client)?;
+        let item = line.pop_front();
+        if line.is_empty() {
+            self.lines.remove(&client);
+        } else {
+            self.turns.push_back(client);
+        }
+        item
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &T> {
+        self.lines.values().flatten()
+    }
+
+    pub fn drain(&mut self) -> impl Iterator<Item = T> {
+        self.turns.clear();
+        self.lines.drain().flat_map(|(_, line)| line)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::iter;
+
+    use super::*;
+
+    fn queue(items: &[&'static str]) -> Queue<&'static str> {
+        let mut queue = Queue::default();
+        items.iter().for_each(|item| queue.push(item[..1].into(), *item));
+        queue
+    }
+
+    #[test]
+    fn clients_take_turns_and_keep_their_own_order() {
+        let mut queue = queue(&["a1", "a2", "a3", "b1", "c1", "c2"]);
+        let order: Vec<_> = iter::from_fn(|| queue.take(|_| true)).collect();
+        assert_eq!(order, ["a1", "b1", "c1", "a2", "c2", "a3"]);
+    }
+
+    #[test]
+    fn a_client_that_is_passed_over_is_next() {
+        let mut queue = queue(&["a1", "b1", "b2"]);
+        assert_eq!(queue.take(|item| item.starts_with('b')), Some("b1"));
+        assert_eq!(queue.peek(), Some(&"a1"));
+    }
+}

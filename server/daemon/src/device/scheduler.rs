@@ -1,0 +1,364 @@
+//! Decides what the worker runs next.
+//!
+//! Work goes out in rounds, one Vulkan submission each, with few in flight. Nothing waits for
+//! company: small batches merge only because they queued while the device was busy.
+
+use std::{
+    collections::{HashSet, VecDeque},
+    convert::Infallible,
+    mem,
+    pin::pin,
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+    time::{Duration, Instant},
+};
+
+use rustix::process::Signal;
+use tokio::{
+    sync::{mpsc, oneshot},
+    time::interval,
+};
+use tracing::warn;
+
+use super::{
+    Done, Failure, Fault,
+    fault::LOST,
+    link::{Link, carried},
+    process::{Cause, DRIVER_PATIENCE, Loss, Worker},
+    queue::Queue,
+    work::{Command, Verdict, Work},
+};
+use crate::{
+    error::{Error, Result},
+    metrics::Metrics,
+    store::{Geometry, Shape},
+    worker::{
+        Key,
+        message::{Item, Load, Outcome, Reply, Request},
+    },
+};
+
+/// One runs while the next waits on the device, so it never idles and a newcomer waits little.
+const ROUNDS_IN_FLIGHT: usize = 2;
+const MAX_ROUND_ITEMS: usize = 64;
+/// How often to look for a round that is overdue.
+const WATCH_INTERVAL: Duration = Duration::from_secs(5);
+
+pub struct Scheduler {
+    inbox: mpsc::UnboundedReceiver<Command>,
+    epoch: Arc<AtomicU64>,
+    metrics: Arc<Metrics>,
+    queue: Queue<Box<Work>>,
+    /// Oldest first.
+    rounds: VecDeque<Round>,
+    /// What the worker was told to load and has not said is gone, and its unfinished jobs.
+    loaded: HashSet<Key>,
+    /// Faults wait while there are suspects, which would otherwise take the blame for them.
+    faults: VecDeque<(Fault, oneshot::Sender<Result<()>>)>,
+    pub injected: Injected,
+}
+
+/// Injected faults that outlast a worker.
+#[derive(Default)]
+pub struct Injected {
+    lost_on: Option<String>,
+    pub away_until: Option<Instant>,
+    pub stuck_for: Option<Duration>,
+}
+
+struct Round {
+    works: Vec<Work>,
+    /// How many more times the watch may find this the oldest round.
+    patience: u64,
+}
+
+impl Scheduler {
+    pub fn new(
+        inbox: mpsc::UnboundedReceiver<Command>,
+        epoch: Arc<AtomicU64>,
+        metrics: Arc<Metrics>,
+    ) -> Self {
+        Self {
+            inbox,
+            epoch,
+            metrics,
+            queue: Queue::default(),
+            rounds: VecDeque::new(),
+            loaded: HashSet::new(),
+            faults: VecDeque::new(),
+            injected: Injected::default(),
+        }
+    }
+
+    /// Keeps a worker busy until it is lost.
+    pub async fn serve(
+        &mut self,
+        worker: &mut Worker,
+        timeout: Duration,
+    ) -> Result<Infallible, Loss> {
+        self.metrics.worker_pid.store(worker.pid(), Relaxed);
+        let mut watch = interval(WATCH_INTERVAL.max(timeout));
+        watch.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        loop {
+            while let Ok(command) = self.inbox.try_recv() {
+                self.accept(command, &mut worker.link);
+            }
+            self.dispatch(worker);
+            tokio::select! {
+                biased;
+                _ = watch.tick() => self.check_progress()?,
+                reply = worker.reply() => self.take_reply(reply?)?,
+                Some(command) = self.inbox.recv() => self.accept(command, &mut worker.link),
+            }
+        }
+    }
+
+    /// After the worker has been reaped: sends all work back to be filled again.
+    pub fn reset(&mut self, loss: &Loss) {
+        self.epoch.fetch_add(1, Relaxed);
+        self.loaded.clear();
+        self.metrics.device_bytes.set(0);
+        self.metrics.worker_pid.store(0, Relaxed);
+        for mut work in self.rounds.drain(..).flat_map(|round| round.works) {
+            work.answer(Verdict::Lost(loss.clone()));
+        }
+        self.queue.drain().for_each(|mut work| work.answer(Verdict::Stale));
+    }
+
+    /// Fails all work, present and arriving, until `wait` is over. Rounds in flight keep their
+    /// memory, which a worker that has not ended may still touch.
+    pub async fn refuse_during<T>(&mut self, error: &Error, wait: impl Future<Output = T>) -> T {
+        let refuse = |work: &mut Work| work.answer(Verdict::Failed(error.clone().into()));
+        self.rounds.iter_mut().flat_map(|round| &mut round.works).for_each(refuse);
+        self.queue.drain().for_each(|mut work| refuse(&mut work));
+        self.faults.drain(..).for_each(|(_, reply)| _ = reply.send(Err(error.clone())));
+        let mut wait = pin!(wait);
+        loop {
+            tokio::select! {
+                value = &mut wait => return value,
+                Some(command) = self.inbox.recv() => match command {
+                    Command::Run(mut work) => refuse(&mut work),
+                    Command::Inject(_, reply) => _ = reply.send(Err(error.clone())),
+                    Command::Free(_) => {}
+                },
+            }
+        }
+    }
+
+    fn accept(&mut self, command: Command, link: &mut Link) {
+        match command {
+            Command::Run(mut work) if work.epoch != self.epoch.load(Relaxed) => {
+                work.answer(Verdict::Stale);
+            }
+            Command::Run(work) => self.queue.push(work.client.clone(), work),
+            Command::Free(key) => self.free(key, link),
+            Command::Inject(fault, reply) => self.faults.push_back((fault, reply)),
+        }
+    }
+
+    fn free(&mut self, key: Key, link: &mut Link) {
+        if self.loaded.remove(&key) {
+            link.send(&Request::Free(key));
+        }
+    }
+
+    fn dispatch(&mut self, worker: &mut Worker) {
+        if !self.faults.is_empty() && !self.has_suspects() {
+            for (fault, reply) in mem::take(&mut self.faults) {
+                self.inject(fault, worker);
+                let _ = reply.send(Ok(()));
+            }
+        }
+        while let Some(works) = self.next_round(&mut worker.link) {
+            self.launch(works, &mut worker.link);
+        }
+    }
+
+    fn has_suspects(&self) -> bool {
+        self.queue.iter().any(|work| work.suspect) || self.suspect_in_flight()
+    }
+
+    fn suspect_in_flight(&self) -> bool {
+        self.rounds.iter().any(|round| round.works.iter().any(|work| work.suspect))
+    }
+
+    pub fn inject(&mut self, fault: Fault, worker: &mut Worker) {
+        warn!(?fault, "injecting a fault");
+        match fault {
+            Fault::Engine(fault) => worker.link.send(&Request::Inject(fault)),
+            Fault::Kill => worker.signal(Signal::KILL),
+            Fault::Stop => worker.signal(Signal::STOP),
+            Fault::LostOn(id) => self.injected.lost_on = Some(id),
+            Fault::Away(time) => {
+                self.injected.away_until = Some(Instant::now() + time);
+                worker.signal(Signal::KILL);
+            }
+            Fault::Stuck(time) => {
+                self.injected.stuck_for = Some(time);
+                worker.signal(Signal::STOP);
+            }
+        }
+    }
+
+    /// The work whose turn it is, with whatever else fits beside it, if it can go now.
+    fn next_round(&mut self, link: &mut Link) -> Option<Vec<Work>> {
+        while self.queue.peek()?.is_abandoned() {
+            let mut work = self.queue.take(|_| true)?;
+            self.free(work.job, link);
+            // A caller that is still there finds out, as it fills again, which region has gone.
+            work.answer(Verdict::Stale);
+        }
+        let room = if self.queue.peek()?.suspect { 1 } else { ROUNDS_IN_FLIGHT };
+        if self.rounds.len() >= room || self.suspect_in_flight() {
+            return None;
+        }
+        let loaded = &self.loaded;
+        let mergeable = |work: &Work| !work.suspect && is_loaded(loaded, work);
+        let first = *self.queue.take(|_| true)?;
+        let (mut left, alone) = (1.0 - first.load.cost, !mergeable(&first));
+        let mut works = vec![first];
+        while !alone
+            && works.len() < MAX_ROUND_ITEMS
+            && let Some(work) = self
+                .queue
+                .take(|work| work.load.cost <= left && mergeable(work) && !work.is_abandoned())
+        {
+            left -= work.load.cost;
+            works.push(*work);
+        }
+        Some(works)
+    }
+
+    fn launch(&mut self, works: Vec<Work>, link: &mut Link) {
+        let mut seconds = DRIVER_PATIENCE.as_secs();
+        let mut items = Vec::with_capacity(works.len());
+        for work in &works {
+            if !is_loaded(&self.loaded, work) {
+                seconds += self.load(work, link);
+            }
+            if work.load.slice.is_some()
+                && self.injected.lost_on.as_ref() == Some(&work.geometry.id)
+            {
+                link.send(&Request::Inject(LOST));
+            }
+            self.metrics.queued_seconds.inc_by(work.queued.elapsed().as_secs_f64());
+            items.push(Item {
+                job: work.job,
+                geometry: work.geometry.tenancy.key,
+                regions: work.load.regions.iter().map(|region| region.tenancy.key).collect(),
+                slice: work.load.slice.clone(),
+            });
+        }
+        link.send(&Request::Round(items));
+        self.metrics.rounds.inc();
+        self.rounds.push_back(Round { works, patience: seconds / WATCH_INTERVAL.as_secs() });
+    }
+
+    /// Sends what the work needs and the worker lacks. The work follows at once, so nothing can
+    /// push that out before it has run. Gives the seconds that a slow device may need for it.
+    fn load(&mut self, work: &Work, link: &mut Link) -> u64 {
+        let meshes = match &work.geometry.shape {
+            Shape::Scene { meshes, .. } => &meshes[..],
+            Shape::Mesh { .. } => &[],
+        };
+        let parts = || meshes.iter().chain([&work.geometry]);
+        link.send(&Request::Keep(parts().map(|part| part.tenancy.key).collect()));
+        let missing = parts().filter(|part| self.loaded.insert(part.tenancy.key));
+        let seconds = missing.map(|part| 1 + (send_geometry(part, link) >> 20)).sum();
+        for region in &work.load.regions {
+            let key = region.tenancy.key;
+            if self.loaded.insert(key) {
+                link.send_files(&Request::Load(key, Load::Region), vec![region.file.clone()]);
+            }
+        }
+        seconds
+    }
+
+    /// Catches a worker whose heart beats while its main thread is stuck in the driver.
+    fn check_progress(&mut self) -> Result<(), Loss> {
+        let Some(oldest) = self.rounds.front_mut() else { return Ok(()) };
+        let stuck = || Loss::new(Cause::Silence, "the worker is stuck in the driver");
+        oldest.patience = oldest.patience.checked_sub(1).ok_or_else(stuck)?;
+        Ok(())
+    }
+
+    fn take_reply(&mut self, reply: Reply) -> Result<(), Loss> {
+        match reply {
+            Reply::Round(outcomes) => {
+                if self.rounds.front().is_none_or(|round| round.works.len() != outcomes.len()) {
+                    return Err(Loss::new(Cause::Error, "the worker answered the wrong round"));
+                }
+                let works = self.rounds.pop_front().into_iter().flat_map(|round| round.works);
+                works.zip(outcomes).for_each(|(work, outcome)| self.settle(work, outcome));
+            }
+            Reply::Unloaded { key, evicted } => {
+                self.loaded.remove(&key);
+                self.metrics.evictions.inc_by(evicted.into());
+            }
+            Reply::Built { gpu_nanos } => {
+                _ = self.metrics.gpu_seconds.inc_by(gpu_nanos as f64 / 1e9)
+            }
+            Reply::MemoryUsed(bytes) => _ = self.metrics.device_bytes.set(bytes),
+            Reply::Ready(_) | Reply::Heartbeat | Reply::Failed(_) => {}
+        }
+        Ok(())
+    }
+
+    fn settle(&mut self, mut work: Work, outcome: Outcome) {
+        self.loaded.remove(&work.job);
+        let too_large = |what, why| Error::too_large("device-memory", format!("{what}: {why}"));
+        let verdict = match outcome {
+            Outcome::Unfinished | Outcome::Missing => {
+                if matches!(outcome, Outcome::Unfinished) {
+                    self.loaded.insert(work.job);
+                    // Its rays are long ones, whatever was expected.
+                    work.load.cost = 1.0;
+                }
+                work.queued = Instant::now();
+                return self.queue.push(work.client.clone(), Box::new(work));
+            }
+            Outcome::Done(report) => Verdict::Done(Done { report, slot: work.load.slot.take() }),
+            Outcome::Crowded => Verdict::Crowded,
+            Outcome::SliceTooLarge(why) => Verdict::Failed(Failure::TooLarge(too_large(
+                "the query does not fit on the device beside its geometry",
+                why,
+            ))),
+            Outcome::LoadTooLarge(why) => Verdict::Failed(
+                too_large("the geometry or shared region does not fit on the device", why).into(),
+            ),
+            Outcome::Invalid(why) => Verdict::Failed(Error::invalid("request", why).into()),
+        };
+        // Let go of the geometry first: a caller that then releases it should find it freed.
+        let reply = work.reply.take();
+        drop(work);
+        if let Some(reply) = reply {
+            let _ = reply.send(verdict);
+        }
+    }
+}
+
+/// An unfinished job needs nothing loaded, since it keeps what it uses alive.
+fn is_loaded(loaded: &HashSet<Key>, work: &Work) -> bool {
+    loaded.contains(&work.job)
+        || (loaded.contains(&work.geometry.tenancy.key)
+            && work.load.regions.iter().all(|region| loaded.contains(&region.tenancy.key)))
+}
+
+/// Has the worker build a geometry, and gives its size in bytes.
+fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
+    let (load, arrays) = match &geometry.shape {
+        &Shape::Mesh { ref vertices, ref faces, preset, base } => {
+            let load =
+                Load::Mesh { vertices: carried(vertices), faces: carried(faces), preset, base };
+            (load, vec![vertices, faces])
+        }
+        Shape::Scene { meshes, instances } => {
+            let meshes = meshes.iter().map(|mesh| mesh.tenancy.key).collect();
+            (Load::Scene { meshes, instances: carried(instances) }, vec![instances])
+        }
+    };
+    link.send_arrays(&Request::Load(geometry.tenancy.key, load), &arrays);
+    arrays.iter().map(|array| array.bytes().len() as u64).sum()
+}

@@ -1,0 +1,155 @@
+//! The bodies of a call: admission as the request arrives, and the deadline as the response leaves.
+
+use std::{
+    pin::Pin,
+    sync::{Arc, Mutex},
+    task::{Context, Poll, ready},
+};
+
+use bytes::Bytes;
+use bytesize::ByteSize;
+use http::HeaderMap;
+use http_body::{Body, Frame};
+use hyper::body::Incoming;
+use tokio::time::{Instant, Sleep, sleep, sleep_until};
+use tonic::Status;
+
+use super::call::Call;
+use crate::{
+    budget::Charge,
+    error::{Error, Result},
+    state::State,
+    sync::lock,
+};
+
+/// Messages up to this size cost less than their stream does, and are not charged. So a full queue
+/// neither hides the daemon's status nor keeps a client from releasing.
+pub const FREE_BYTES: u64 = 1024;
+
+pub type SharedCharge = Arc<Mutex<Charge>>;
+type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;
+
+/// A request whose messages are admitted by their length prefix, before tonic allocates them.
+pub struct Admitted {
+    state: Arc<State>,
+    body: Incoming,
+    largest: u64,
+    /// Covers the largest message so far. Handlers take one at a time.
+    charge: Option<SharedCharge>,
+    /// The part of a message's flag and big-endian length that has arrived.
+    prefix: Vec<u8>,
+    /// How much of the current message is still to come, and when it began.
+    left: u64,
+    began: Instant,
+    stall: Option<Pin<Box<Sleep>>>,
+}
+
+impl Admitted {
+    pub fn new(
+        state: Arc<State>,
+        body: Incoming,
+        largest: u64,
+        charge: Option<SharedCharge>,
+    ) -> Self {
+        let (prefix, began) = (Vec::new(), Instant::now());
+        Self { state, body, largest, charge, prefix, left: 0, began, stall: None }
+    }
+
+    fn scan(&mut self, mut data: &[u8]) -> Result<()> {
+        while let Some((&byte, rest)) = data.split_first() {
+            if self.left > 0 {
+                let count = self.left.min(data.len() as u64);
+                (self.left, data) = (self.left - count, &data[count as usize..]);
+                if self.left == 0 {
+                    self.state.metrics.transfer_seconds.inc_by(self.began.elapsed().as_secs_f64());
+                }
+                continue;
+            }
+            self.prefix.push(byte);
+            data = rest;
+            if let [_, a, b, c, d] = self.prefix[..] {
+                self.prefix.clear();
+                (self.left, self.began) = (u32::from_be_bytes([a, b, c, d]).into(), Instant::now());
+                self.admit(self.left)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn admit(&self, bytes: u64) -> Result<()> {
+        if bytes > self.largest {
+            let (size, largest) = (ByteSize(bytes), ByteSize(self.largest));
+            let problem = format!("a message of {size} is over the limit of {largest}: split it");
+            return Err(Error::too_large("max-request", problem));
+        }
+        let charge = self.charge.as_ref().filter(|_| bytes > FREE_BYTES);
+        charge.map_or(Ok(()), |charge| lock(charge).grow_to(bytes))
+    }
+}
+
+impl Body for Admitted {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
+        let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) else {
+            let limit = self.state.config.limits.idle_timeout;
+            ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(limit))).as_mut().poll(context));
+            return Poll::Ready(Some(Err(Error::Stalled.into())));
+        };
+        self.stall = None;
+        Poll::Ready(frame.map(|frame| {
+            let frame = frame.map_err(|error| Status::from_error(error.into()))?;
+            self.scan(frame.data_ref().map_or(&[], |data| data))?;
+            Ok(frame)
+        }))
+    }
+}
+
+/// A response that ends with DEADLINE_EXCEEDED when its time is up.
+pub struct Answering {
+    /// Empty once the deadline has passed.
+    body: tonic::body::Body,
+    deadline: Option<Pin<Box<Sleep>>>,
+    /// `None` once the status is known.
+    call: Option<Call>,
+}
+
+impl Answering {
+    pub fn new(call: Call, body: tonic::body::Body) -> Self {
+        let call = Some(call).filter(|_| !body.is_end_stream());
+        let deadline = call.as_ref().and_then(|call| call.deadline);
+        Self { body, deadline: deadline.map(|deadline| Box::pin(sleep_until(deadline))), call }
+    }
+
+    fn next_frame(&mut self, context: &mut Context<'_>) -> Polled {
+        if self.deadline.take_if(|deadline| deadline.as_mut().poll(context).is_ready()).is_none() {
+            let _entered = self.call.as_ref().map(|call| call.span.enter());
+            return Pin::new(&mut self.body).poll_frame(context);
+        }
+        self.body = tonic::body::Body::empty();
+        let mut trailers = HeaderMap::new();
+        let written = Status::from(Error::Deadline).add_header(&mut trailers);
+        Poll::Ready(Some(written.map(|()| Frame::trailers(trailers))))
+    }
+}
+
+impl Body for Answering {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
+        let frame = ready!(self.next_frame(context));
+        // Ending the call here means that a caller who has its status also finds it counted.
+        if let Some(trailers) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.trailers_ref())
+            && let Some(mut call) = self.call.take()
+        {
+            call.note_status(trailers);
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+}

@@ -1,0 +1,99 @@
+//! The `.shm` socket, on which a client attaches one memfd for as long as it stays connected.
+
+use std::{
+    io::{self, IoSliceMut},
+    mem::MaybeUninit,
+    os::fd::OwnedFd,
+    sync::Arc,
+};
+
+use prost::Message;
+use raycastd_proto::v1::{AttachRequest, AttachResponse};
+use rustix::net::{
+    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendFlags, recv, recvmsg,
+    send,
+};
+use tokio::{
+    io::Interest,
+    net::{UnixListener, UnixStream},
+    sync::Semaphore,
+    time::timeout,
+};
+use tonic::Status;
+use tracing::info;
+
+use super::{admit, connection::HANDSHAKE_TIME};
+use crate::{
+    error::{Error, Result, require},
+    metrics::status_name,
+    state::State,
+};
+
+/// A packet socket. Tokio only waits on it; packets go through rustix.
+type Socket = UnixStream;
+
+/// Room for an id and any token that fits in a header.
+const REQUEST_BYTES: usize = 16 << 10;
+
+pub async fn accept(state: Arc<State>, listener: UnixListener, limit: Arc<Semaphore>) {
+    loop {
+        let ((socket, _), permit) = admit(&state, &limit, || listener.accept()).await;
+        let state = state.clone();
+        tokio::spawn(async move {
+            serve(&state, Arc::new(socket)).await;
+            drop(permit);
+        });
+    }
+}
+
+async fn serve(state: &State, socket: Arc<Socket>) {
+    let time = HANDSHAKE_TIME.min(state.config.limits.idle_timeout);
+    let request = socket.async_io(Interest::READABLE, || receive(&socket));
+    let Ok(Ok((request, files))) = timeout(time, request).await else { return };
+    let attached = attach(state, request, files, &socket).map_err(Status::from);
+    let response = match &attached {
+        Ok(region) => AttachResponse { region: region.clone(), ..AttachResponse::default() },
+        Err(status) => {
+            let (code, detail) = (status.code(), status.message());
+            info!(status = status_name(code), detail, "refused a shared region");
+            AttachResponse { region: String::new(), code: code as i32, message: detail.into() }
+        }
+    };
+    // The socket's buffer is empty, so this cannot block.
+    let _ = send(&socket, &response.encode_to_vec(), SendFlags::NOSIGNAL);
+    if let Ok(region) = attached {
+        // Whatever comes next ends the attachment: normally the client's shutdown.
+        let next = || Ok(recv(&socket, &mut [0], RecvFlags::empty())?);
+        let _ = socket.async_io(Interest::READABLE, next).await;
+        state.regions.detach(&region);
+    }
+}
+
+fn attach(
+    state: &State,
+    request: Option<AttachRequest>,
+    mut files: Vec<OwnedFd>,
+    socket: &Arc<Socket>,
+) -> Result<String> {
+    let request = request.ok_or_else(|| Error::invalid("request", "expected an AttachRequest"))?;
+    state.token.check(request.token.as_bytes())?;
+    let client = state.clients.get(request.client.as_bytes(), "client")?;
+    require(files.len() == 1, "memfd", "expected exactly one descriptor")?;
+    state.regions.attach(state, client.id.clone(), files.remove(0), socket.clone())
+}
+
+fn receive(socket: &Socket) -> io::Result<(Option<AttachRequest>, Vec<OwnedFd>)> {
+    let mut bytes = vec![0; REQUEST_BYTES];
+    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
+    let mut control = RecvAncillaryBuffer::new(&mut space);
+    let buffers = &mut [IoSliceMut::new(&mut bytes)];
+    let message = recvmsg(socket, buffers, &mut control, RecvFlags::CMSG_CLOEXEC)?;
+    let mut files = Vec::new();
+    for item in control.drain() {
+        if let RecvAncillaryMessage::ScmRights(descriptors) = item {
+            files.extend(descriptors);
+        }
+    }
+    let whole = bytes.get(..message.bytes).filter(|_| !message.flags.contains(ReturnFlags::TRUNC));
+    Ok((whole.and_then(|bytes| AttachRequest::decode(bytes).ok()), files))
+}

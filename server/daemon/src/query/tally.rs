@@ -1,0 +1,69 @@
+//! Closest hits per face, added up over a query's slices.
+
+use std::{collections::BTreeMap, iter, mem};
+
+use bytemuck::{cast_slice, pod_read_unaligned};
+use bytes::Bytes;
+use raycastd_proto::TallyEntry;
+
+use crate::{budget::Charge, error::Result, sync::offload};
+
+/// An entry as the engine writes it: instance, primitive and rays.
+type Partial = [u32; 3];
+pub const PARTIAL_BYTES: u64 = size_of::<Partial>() as u64;
+/// What an entry takes in a half-full B-tree node.
+const ENTRY_BYTES: u64 = 40;
+
+pub struct Tally {
+    rays: BTreeMap<(u32, u32), u64>,
+    charge: Charge,
+}
+
+impl Tally {
+    pub fn new(charge: Charge) -> Self {
+        Self { rays: BTreeMap::new(), charge }
+    }
+
+    pub async fn add(&mut self, entries: Bytes) -> Result<()> {
+        let mut total = mem::take(&mut self.rays);
+        // An insertion takes about as long as copying a few hundred bytes.
+        let add = offload(entries.len() as u64 * 32, move || {
+            for [instance, primitive, rays] in partials(&entries) {
+                *total.entry((instance, primitive)).or_default() += u64::from(rays);
+            }
+            Ok(total)
+        });
+        self.rays = add.await?;
+        self.charge.grow_to(self.rays.len() as u64 * ENTRY_BYTES)
+    }
+
+    /// Removes the first entries, up to `bytes` of them.
+    pub fn take(&mut self, bytes: u64) -> Option<Bytes> {
+        let entries: Vec<_> = iter::from_fn(|| self.rays.pop_first())
+            .take(bytes as usize / size_of::<TallyEntry>())
+            .map(|((instance, primitive), rays)| TallyEntry { instance, primitive, rays })
+            .collect();
+        (!entries.is_empty()).then(|| Bytes::copy_from_slice(cast_slice(&entries)))
+    }
+}
+
+/// Sorts one slice's entries and joins those of one face. Slices do this in parallel, which
+/// leaves little for [`Tally::add`].
+pub fn condense(entries: &[u8]) -> Bytes {
+    let mut entries: Vec<Partial> = partials(entries).collect();
+    entries.sort_unstable_by_key(|&[instance, primitive, _]| {
+        u64::from(instance) << 32 | u64::from(primitive)
+    });
+    entries.dedup_by(|next, kept| {
+        let same = next[..2] == kept[..2];
+        if same {
+            kept[2] += next[2];
+        }
+        same
+    });
+    Bytes::copy_from_slice(cast_slice(&entries))
+}
+
+fn partials(entries: &[u8]) -> impl Iterator<Item = Partial> {
+    entries.chunks_exact(size_of::<Partial>()).map(pod_read_unaligned)
+}

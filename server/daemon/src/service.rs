@@ -1,0 +1,101 @@
+//! The handlers of `raycastd.v1.Raycaster`.
+
+use std::sync::Arc;
+
+use futures_util::{
+    StreamExt,
+    stream::{self, BoxStream},
+};
+use raycastd_proto::v1::{self, raycaster_server::Raycaster};
+use tonic::{Request, Response, Status, Streaming};
+
+use crate::{
+    clients::Client,
+    error::Error,
+    query::Query,
+    state::State,
+    store::{self, Content},
+};
+
+type Reply<T> = Result<Response<T>, Status>;
+
+pub struct Service(pub Arc<State>);
+
+impl Service {
+    /// Stores an upload, builds it, and takes a hold on it.
+    async fn keep(&self, client: &Client, content: Content) -> Reply<v1::Geometry> {
+        let state = &self.0;
+        let geometry = state.store.insert(state, content);
+        state.device.build(client, &geometry).await?;
+        state.store.hold(&client.id, &geometry)?;
+        Ok(Response::new(geometry.describe()))
+    }
+}
+
+#[tonic::async_trait]
+impl Raycaster for Service {
+    type QueryStream = BoxStream<'static, Result<v1::QueryResponse, Status>>;
+
+    async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::GetStatusResponse> {
+        Ok(Response::new(self.0.status()))
+    }
+
+    async fn upload_mesh(
+        &self,
+        request: Request<Streaming<v1::UploadMeshRequest>>,
+    ) -> Reply<v1::Geometry> {
+        let client = caller(&request)?;
+        let content = store::receive_mesh(&self.0, &client, request.into_inner()).await?;
+        self.keep(&client, content).await
+    }
+
+    async fn upload_scene(
+        &self,
+        request: Request<Streaming<v1::UploadSceneRequest>>,
+    ) -> Reply<v1::Geometry> {
+        let client = caller(&request)?;
+        let content = store::receive_scene(&self.0, &client, request.into_inner()).await?;
+        self.keep(&client, content).await
+    }
+
+    async fn hold(&self, request: Request<v1::HoldRequest>) -> Reply<v1::HoldResponse> {
+        let (client, store) = (caller(&request)?, &self.0.store);
+        let (found, missing) = store.get_all(request.into_inner().ids);
+        found.iter().try_for_each(|geometry| store.hold(&client.id, geometry))?;
+        missing?;
+        Ok(Response::new(v1::HoldResponse {}))
+    }
+
+    async fn release(&self, request: Request<v1::ReleaseRequest>) -> Reply<v1::ReleaseResponse> {
+        self.0.store.release(&caller(&request)?.id, &request.get_ref().ids);
+        Ok(Response::new(v1::ReleaseResponse {}))
+    }
+
+    async fn query(&self, request: Request<v1::QueryRequest>) -> Reply<Self::QueryStream> {
+        let mut query = Query::new(self.0.clone(), caller(&request)?, request.into_inner())?;
+        // Holding the headers back lets a small batch's whole answer leave in one write.
+        let first = query.next_chunk().await?;
+        let rest = stream::try_unfold(query, async |mut query| {
+            Ok(query.next_chunk().await?.map(|chunk| (chunk, query)))
+        });
+        Ok(Response::new(stream::iter(first.map(Ok)).chain(rest).boxed()))
+    }
+
+    async fn inject_fault(
+        &self,
+        request: Request<v1::InjectFaultRequest>,
+    ) -> Reply<v1::InjectFaultResponse> {
+        if !self.0.config.testing.allow_faults {
+            return Err(Error::FaultsOff.into());
+        }
+        let fault = request.get_ref().fault.parse().map_err(|why| Error::invalid("fault", why))?;
+        self.0.device.inject(fault).await?;
+        Ok(Response::new(v1::InjectFaultResponse {}))
+    }
+}
+
+/// The client that admission found for this call.
+fn caller<T>(request: &Request<T>) -> Result<Arc<Client>, Error> {
+    let client = request.extensions().get::<Arc<Client>>().cloned();
+    client.ok_or_else(|| Error::Internal("the call bypassed admission".into()))
+}
