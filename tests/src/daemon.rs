@@ -187,6 +187,8 @@ impl Daemon {
         if env::var_os("RAYCASTD_TEST_VALIDATE").is_none_or(|value| value != "0") {
             command.arg("--validate");
         }
+        // A test that ends with a call open should not wait long for it.
+        command.env("RAYCASTD_DRAIN_TIME", "2s");
         command.args(&self.launch.flags).envs(self.launch.env.iter().cloned());
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(log);
         let mut child = command.spawn().expect("raycastd can be run");
