@@ -166,7 +166,7 @@ impl Metrics {
         registry.register("memory_bytes", help, bytes);
         let bytes = by_budget([most.device_bytes, most.host_bytes, most.queued_bytes]);
         registry.register("memory_limit_bytes", "Memory allowed", bytes);
-        let resident = ConstGauge::new(self.resident_bytes());
+        let resident = ConstGauge::new(used.resident_bytes);
         registry.register(
             "resident_bytes",
             "Resident memory of the daemon and its worker",

@@ -69,6 +69,7 @@ impl State {
                 device_bytes: self.metrics.device_bytes.get(),
                 host_bytes: self.host.used(),
                 queued_bytes: self.clients.queue.used(),
+                resident_bytes: self.metrics.resident_bytes(),
             }),
             counters: Some(self.metrics.counters()),
             uptime_seconds: self.started.elapsed().as_secs_f64(),

@@ -124,6 +124,9 @@ async fn bad_queries() {
             ("ray_count", &|q| {
                 q.source = Some(Source::Pinhole(v1::Pinhole { width: 0, ..camera }))
             }),
+            ("pinhole.height", &|q| {
+                q.source = Some(Source::Pinhole(v1::Pinhole { height: !0, ..camera }))
+            }),
             ("lidar.azimuths[1]", &|q| q.source = Some(Source::Lidar(lidar.clone()))),
             ("hemispheres.samples", &|q| q.source = Some(Source::Hemispheres(Default::default()))),
             ("ray_count", &|q| q.ray_count = Some(u64::MAX)),

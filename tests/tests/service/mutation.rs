@@ -43,7 +43,7 @@ impl Maker {
     }
 
     fn source(&mut self) -> Source {
-        let [width, height] = [(); 2].map(|()| self.pick(&[0, 1, 6, 6, u32::MAX]));
+        let [width, height] = [(); 2].map(|()| self.pick(&[0, 1, 6, 6, 1 << 24, u32::MAX]));
         let numbers: Vec<f64> = self.floats(4).into_iter().map(f64::from).collect();
         let [a, b, cx, cy] = numbers[..].try_into().unwrap();
         let (first, second) = (Some(self.column(3)), self.column(3));

@@ -42,6 +42,7 @@ async fn metrics_and_status_tell_the_same_story() {
         assert!(value > 0.0, "{series}");
         assert_eq!(metric(&daemon, &format!("raycastd_{series}")).await, value, "{series}");
     }
+    assert!(usage.resident_bytes > Footprint::of(daemon.worker_pid()).resident_bytes / 2);
     assert_eq!(metric(&daemon, r#"raycastd_recoveries_total{cause="timeout"}"#).await, 0.0);
 }
 

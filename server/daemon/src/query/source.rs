@@ -7,6 +7,8 @@ use super::column::Column;
 use crate::error::{Error, Result, require};
 
 const VECTOR_BYTES: u64 = 12;
+/// Pixel numbers have to be exact as f32.
+const MAX_CAMERA_SIDE: u32 = 1 << 24;
 
 /// A length that may be left to the geometry's scale.
 type Distance = Option<f32>;
@@ -147,14 +149,14 @@ fn check_rays(rays: v1::Rays) -> Result<Source> {
 fn check_pinhole(camera: v1::Pinhole) -> Result<Grid> {
     let centre = |field, value: f64| finite(field, Some(value as f32)).map(|_| value as f32);
     Ok(Grid {
-        size: [camera.width, camera.height],
+        size: sides("pinhole", camera.width, camera.height)?,
         centre: [centre("pinhole.cx", camera.cx)?, centre("pinhole.cy", camera.cy)?],
         step: [step("pinhole.fx", 1.0 / camera.fx)?, step("pinhole.fy", 1.0 / camera.fy)?],
     })
 }
 
 fn check_orthographic(camera: v1::Orthographic) -> Result<Grid> {
-    let size = [camera.width, camera.height];
+    let size = sides("orthographic", camera.width, camera.height)?;
     let [width, height] = size.map(|pixels| f64::from(pixels.max(1)));
     Ok(Grid {
         size,
@@ -164,6 +166,14 @@ fn check_orthographic(camera: v1::Orthographic) -> Result<Grid> {
             step("orthographic.window_height", camera.window_height / height)?,
         ],
     })
+}
+
+fn sides(camera: &str, width: u32, height: u32) -> Result<[u32; 2]> {
+    for (side, pixels) in [("width", width), ("height", height)] {
+        let field = format_args!("{camera}.{side}");
+        require(pixels <= MAX_CAMERA_SIDE, field, format_args!("{pixels} is over 2^24"))?;
+    }
+    Ok([width, height])
 }
 
 /// The distance between two pixels.
