@@ -1,0 +1,241 @@
+//! Embree 4, loaded at run time: one ray at a time on all cores, timed on the host's clock.
+
+use std::ffi::{c_char, c_void};
+use std::path::Path;
+use std::ptr::{null, null_mut};
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use libloading::Library;
+use raycastd_engine::Preset;
+use rayon::prelude::*;
+
+use crate::scene::{Mesh, Transform};
+use crate::tracer::{Built, NO_ID, Ray, Record, Traced, Tracer, median_seconds};
+
+/// A run takes tens of times as long as on a GPU, and its noise does not fall with more of them.
+const MAX_RUNS: u32 = 3;
+
+const PROPERTY_VERSION: u32 = 0;
+const GEOMETRY_TRIANGLE: u32 = 0;
+const GEOMETRY_INSTANCE: u32 = 121;
+const BUFFER_INDEX: u32 = 0;
+const BUFFER_VERTEX: u32 = 1;
+const FORMAT_UINT3: u32 = 0x5003;
+const FORMAT_FLOAT3: u32 = 0x9003;
+const FORMAT_FLOAT3X4_ROW_MAJOR: u32 = 0x9134;
+const QUALITY_LOW: u32 = 0;
+const QUALITY_MEDIUM: u32 = 1;
+
+/// A device, scene or geometry.
+#[derive(Clone, Copy)]
+#[repr(transparent)]
+struct Handle(*mut c_void);
+
+// SAFETY: the only handle that threads share is a committed scene, which any number may trace.
+unsafe impl Sync for Handle {}
+
+/// `RTCRayHit`, whose start is an `RTCRay`.
+#[derive(Default)]
+#[repr(C, align(16))]
+struct RayHit {
+    origin_and_t_min: [f32; 4],
+    direction_and_time: [f32; 4],
+    t_max: f32,
+    mask: u32,
+    id_and_flags: [u32; 2],
+    normal: [f32; 3],
+    uv: [f32; 2],
+    primitive: u32,
+    geometry: u32,
+    /// The first is the outermost instance. How many follow depends on how Embree was built.
+    instances: [u32; 17],
+}
+
+macro_rules! api {
+    ($($name:ident($($argument:ty),*) $(-> $result:ty)?;)*) => {
+        #[allow(non_snake_case, reason = "these are the library's names")]
+        struct Api {
+            $($name: unsafe extern "C" fn($($argument),*) $(-> $result)?,)*
+        }
+
+        impl Api {
+            fn find(library: &Library) -> Result<Self> {
+                // SAFETY: each signature is that of Embree 4's header, and the library is never
+                // unloaded.
+                unsafe { Ok(Self { $($name: *library.get(stringify!($name).as_bytes())?,)* }) }
+            }
+        }
+    };
+}
+
+api! {
+    rtcNewDevice(*const c_char) -> Handle;
+    rtcReleaseDevice(Handle);
+    rtcGetDeviceError(Handle) -> u32;
+    rtcGetDeviceProperty(Handle, u32) -> isize;
+    rtcNewScene(Handle) -> Handle;
+    rtcSetSceneBuildQuality(Handle, u32);
+    rtcCommitScene(Handle);
+    rtcReleaseScene(Handle);
+    rtcNewGeometry(Handle, u32) -> Handle;
+    rtcSetNewGeometryBuffer(Handle, u32, u32, u32, usize, usize) -> *mut u8;
+    rtcSetGeometryInstancedScene(Handle, Handle);
+    rtcSetGeometryTransform(Handle, u32, u32, *const Transform);
+    rtcCommitGeometry(Handle);
+    rtcAttachGeometry(Handle, Handle) -> u32;
+    rtcReleaseGeometry(Handle);
+    rtcIntersect1(Handle, *mut RayHit, *mut c_void);
+    rtcOccluded1(Handle, *mut RayHit, *mut c_void);
+}
+
+pub struct Embree {
+    api: Api,
+    device: Handle,
+    version: isize,
+    /// The mesh's scene, then that of its instances if there are any. The last one is traced.
+    scenes: Vec<Handle>,
+}
+
+impl Embree {
+    pub fn load(path: &Path) -> Result<Self> {
+        // SAFETY: the user names this library as Embree, whose initialisers ask nothing of us. It
+        // is leaked because its worker threads outlive the device.
+        let api = Api::find(Box::leak(Box::new(unsafe { Library::new(path) }?)))?;
+        // SAFETY: a null configuration is the default one.
+        let device = unsafe { (api.rtcNewDevice)(null()) };
+        ensure!(!device.0.is_null(), "Embree could not make a device");
+        // SAFETY: the device is live.
+        let version = unsafe { (api.rtcGetDeviceProperty)(device, PROPERTY_VERSION) };
+        let embree = Self { api, device, version, scenes: Vec::new() };
+        ensure!(version / 10_000 == 4, "{} is not Embree 4", path.display());
+        Ok(embree)
+    }
+
+    fn keep_scenes(&mut self, count: usize) {
+        for scene in self.scenes.drain(count..) {
+            // SAFETY: the list owned this reference, and no longer holds it.
+            unsafe { (self.api.rtcReleaseScene)(scene) };
+        }
+    }
+
+    /// Times the commit of a new `scenes[level]` with `count` geometries, each set up by `fill`.
+    fn build(
+        &mut self,
+        level: usize,
+        quality: u32,
+        runs: u32,
+        (kind, count): (u32, usize),
+        fill: impl Fn(&Api, Handle, usize) -> Result<()>,
+    ) -> Result<Built> {
+        let seconds = median_seconds(runs.min(MAX_RUNS), || {
+            self.keep_scenes(level);
+            let api = &self.api;
+            // SAFETY: every handle is fresh from the live device, and Embree reports a null one as
+            // an error. The scene keeps its own reference to each geometry.
+            unsafe {
+                let scene = (api.rtcNewScene)(self.device);
+                self.scenes.push(scene);
+                (api.rtcSetSceneBuildQuality)(scene, quality);
+                for index in 0..count {
+                    let geometry = (api.rtcNewGeometry)(self.device, kind);
+                    fill(api, geometry, index)?;
+                    (api.rtcCommitGeometry)(geometry);
+                    (api.rtcAttachGeometry)(scene, geometry);
+                    (api.rtcReleaseGeometry)(geometry);
+                }
+                let start = Instant::now();
+                (api.rtcCommitScene)(scene);
+                let error = (api.rtcGetDeviceError)(self.device);
+                ensure!(error == 0, "Embree failed with error {error}");
+                Ok(start.elapsed().as_secs_f64())
+            }
+        })?;
+        Ok(Built { seconds, bytes: None })
+    }
+
+    fn trace_one(&self, scene: Handle, ray: &Ray, any: bool) -> Record {
+        let mut hit = RayHit {
+            origin_and_t_min: [ray[0], ray[1], ray[2], ray[3]],
+            direction_and_time: [ray[4], ray[5], ray[6], 0.0],
+            t_max: ray[7],
+            mask: !0,
+            geometry: NO_ID,
+            ..RayHit::default()
+        };
+        let function = if any { self.api.rtcOccluded1 } else { self.api.rtcIntersect1 };
+        // SAFETY: the scene is committed, and `hit` is aligned and at least as large as Embree's.
+        unsafe { function(scene, &mut hit, null_mut()) };
+        // An occluded ray's t_max becomes -inf.
+        if hit.geometry == NO_ID && hit.t_max >= 0.0 {
+            return Record::MISS;
+        }
+        let instance = if hit.instances[0] == NO_ID { 0 } else { hit.instances[0] };
+        Record { uv: hit.uv, instance, primitive: hit.primitive }
+    }
+}
+
+impl Tracer for Embree {
+    fn name(&self) -> &'static str {
+        "embree"
+    }
+
+    fn description(&self) -> String {
+        let (minor, patch) = (self.version / 100 % 100, self.version % 100);
+        format!("Embree 4.{minor}.{patch}, {} threads", rayon::current_num_threads())
+    }
+
+    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, runs: u32) -> Result<Built> {
+        let quality = if matches!(preset, Preset::Fast) { QUALITY_LOW } else { QUALITY_MEDIUM };
+        self.build(0, quality, runs, (GEOMETRY_TRIANGLE, 1), |api, geometry, _| {
+            for (kind, format, bytes) in [
+                (BUFFER_VERTEX, FORMAT_FLOAT3, bytemuck::cast_slice::<_, u8>(&mesh.vertices)),
+                (BUFFER_INDEX, FORMAT_UINT3, bytemuck::cast_slice(&mesh.faces)),
+            ] {
+                // SAFETY: the geometry is live, and the new buffer has room for these elements.
+                unsafe {
+                    let count = bytes.len() / 12;
+                    let buffer =
+                        (api.rtcSetNewGeometryBuffer)(geometry, kind, 0, format, 12, count);
+                    ensure!(!buffer.is_null(), "Embree could not allocate {} bytes", bytes.len());
+                    buffer.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                }
+            }
+            Ok(())
+        })
+    }
+
+    fn build_instances(&mut self, transforms: &[Transform], runs: u32) -> Result<Built> {
+        let mesh = *self.scenes.first().context("no mesh was built")?;
+        let instances = (GEOMETRY_INSTANCE, transforms.len());
+        self.build(1, QUALITY_MEDIUM, runs, instances, |api, geometry, index| {
+            let format = FORMAT_FLOAT3X4_ROW_MAJOR;
+            // SAFETY: both handles are live, and the transform is 12 floats that Embree copies.
+            unsafe {
+                (api.rtcSetGeometryInstancedScene)(geometry, mesh);
+                (api.rtcSetGeometryTransform)(geometry, 0, format, &transforms[index]);
+            }
+            Ok(())
+        })
+    }
+
+    fn trace(&mut self, rays: &[Ray], any: bool, runs: u32) -> Result<Traced> {
+        let scene = *self.scenes.last().context("nothing was built")?;
+        let mut records = vec![Record::UNWRITTEN; rays.len()];
+        let seconds = median_seconds(runs.min(MAX_RUNS), || {
+            let start = Instant::now();
+            let pairs = records.par_iter_mut().zip(rays).with_max_len(2048);
+            pairs.for_each(|(record, ray)| *record = self.trace_one(scene, ray, any));
+            Ok(start.elapsed().as_secs_f64())
+        })?;
+        Ok(Traced { seconds, records })
+    }
+}
+
+impl Drop for Embree {
+    fn drop(&mut self) {
+        self.keep_scenes(0);
+        // SAFETY: this is our one reference to the device.
+        unsafe { (self.api.rtcReleaseDevice)(self.device) };
+    }
+}

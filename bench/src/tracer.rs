@@ -1,0 +1,84 @@
+//! What the engine and its peers have in common, and how they are timed.
+
+use anyhow::Result;
+use bytemuck::{Pod, Zeroable};
+use glam::Vec3;
+use raycastd_engine::Preset;
+
+use crate::scene::{Mesh, Transform};
+
+/// The instance and primitive of a miss.
+pub const NO_ID: u32 = u32::MAX;
+
+/// Origin, t_min, direction, t_max.
+pub type Ray = [f32; 8];
+
+pub fn ray(origin: Vec3, direction: Vec3, t_max: f32) -> Ray {
+    [origin.x, origin.y, origin.z, 0.0, direction.x, direction.y, direction.z, t_max]
+}
+
+/// The 16-byte result of a ray.
+#[derive(Clone, Copy, Debug, Pod, Zeroable)]
+#[repr(C)]
+pub struct Record {
+    pub uv: [f32; 2],
+    pub instance: u32,
+    pub primitive: u32,
+}
+
+impl Record {
+    pub const MISS: Self = Self { uv: [0.0; 2], instance: NO_ID, primitive: NO_ID };
+    /// Fills an output beforehand, so that a ray left out cannot pass on an older answer.
+    pub const UNWRITTEN: Self = Self { uv: [0.0; 2], instance: NO_ID - 1, primitive: NO_ID - 1 };
+
+    pub fn is_hit(&self) -> bool {
+        self.primitive != NO_ID
+    }
+}
+
+pub struct Built {
+    pub seconds: f64,
+    /// What the tree keeps, where the tracer says.
+    pub bytes: Option<u64>,
+}
+
+pub struct Traced {
+    pub seconds: f64,
+    pub records: Vec<Record>,
+}
+
+/// A ray tracer that holds one geometry. Times are [`median_seconds`] of `runs`.
+pub trait Tracer {
+    fn name(&self) -> &'static str;
+    /// The hardware or library, with its version.
+    fn description(&self) -> String;
+    /// Makes the mesh the geometry.
+    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, runs: u32) -> Result<Built>;
+    /// Makes instances of the last mesh the geometry.
+    fn build_instances(&mut self, transforms: &[Transform], runs: u32) -> Result<Built>;
+    /// Finds closest hits, or with `any` only whether each ray hits.
+    fn trace(&mut self, rays: &[Ray], any: bool, runs: u32) -> Result<Traced>;
+}
+
+/// The median of the seconds that `run` reports over `runs` calls after a warm-up. With no runs,
+/// the warm-up's own.
+pub fn median_seconds(runs: u32, mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
+    let warm_up = run()?;
+    let mut seconds = (0..runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
+    seconds.sort_by(f64::total_cmp);
+    Ok(seconds.get(seconds.len() / 2).copied().unwrap_or(warm_up))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_median_leaves_out_the_warm_up() {
+        let median = |runs| {
+            let mut times = [100.0, 3.0, 1.0, 2.0].into_iter();
+            median_seconds(runs, || Ok(times.next().unwrap())).unwrap()
+        };
+        assert_eq!((median(3), median(0)), (2.0, 100.0));
+    }
+}
