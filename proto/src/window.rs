@@ -23,7 +23,8 @@ impl Window {
         if count >= length {
             return Self { parts: [0..length, 0..0], first_element };
         }
-        let start = (i128::from(first) - i128::from(first_element)).rem_euclid(length.into()) as u64;
+        let start =
+            (i128::from(first) - i128::from(first_element)).rem_euclid(length.into()) as u64;
         let before_end = count.min(length - start);
         Self { parts: [start..start + before_end, 0..count - before_end], first_element: first }
     }

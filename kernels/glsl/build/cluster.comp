@@ -8,6 +8,7 @@
 layout(local_size_x = SMALL_GROUP_SIZE) in;
 
 #include "grid.glsl"
+#include "lanes.glsl"
 
 layout(push_constant, scalar) uniform ClusterParams {
     uint64_t survey;
@@ -114,17 +115,17 @@ void reduce(uint first, uint middle, uint end, uint target, float scale) {
     uint index = lane < half_size ? first + lane : middle + lane - half_size;
     uvec2 entry = index < (lane < half_size ? middle : end) ? LivePairs(p.clusters)[index].v : uvec2(NONE);
     bool alive = entry.x != NONE;
-    Cluster own;
+    Cluster own = Cluster(vec3(0), NONE, vec3(0), NONE, vec4(0), vec4(0));
     if (alive) own = load_cluster(entry);
 
-    uint count;
+    uint count = 0;
     for (uint turn = 0; turn < gl_SubgroupSize; turn++) {
         uvec4 living = subgroupBallot(alive);
         count = subgroupBallotBitCount(living);
         uint place = base + subgroupBallotExclusiveBitCount(living);
-        subgroupBarrier();
+        sync_lanes();
         if (alive) put(place, own);
-        subgroupBarrier();
+        sync_lanes();
         own = get(local_index());
         if (count <= target) break;
 
@@ -138,12 +139,25 @@ void reduce(uint first, uint middle, uint end, uint target, float scale) {
     }
 }
 
+// Reduces the range of each of `lanes`. The barriers order the clusters against the meetings.
+void reduce_ranges(uvec2 lanes, uvec3 own_range, float scale) {
+    sync_device();
+    while (lanes != uvec2(0)) {
+        uint lane = lanes.x != 0 ? findLSB(lanes.x) : findLSB(lanes.y) + 32;
+        lanes = lanes.x != 0 ? uvec2(lanes.x & lanes.x - 1, lanes.y) : uvec2(0, lanes.y & lanes.y - 1);
+        uvec3 range = subgroupShuffle(own_range, lane);
+        reduce(range.x, range.y, range.z, range.z - range.x == p.count ? 1 : gl_SubgroupSize / 2, scale);
+    }
+    sync_device();
+}
+
 void main() {
     float scale = load_grid(p.survey).scale;
     uint first = thread_index(), last = first, middle = 0;
     bool climbing = first < p.count && p.count > 1;
     Words prefixes = Words(p.prefixes);
-    for (uint height = 0; height <= 3 * GRID_BITS + 32 && subgroupAny(climbing); height++) {
+    for (uint height = 0; height <= 3 * GRID_BITS + 32; height++) {
+        if (subgroupBallot(climbing).xy == uvec2(0)) break;
         if (climbing) {
             bool is_left = first == 0 || last + 1 < p.count && prefixes[last].v > prefixes[first - 1].v;
             middle = is_left ? last + 1 : first;
@@ -154,19 +168,7 @@ void main() {
         }
         bool is_root = climbing && last - first + 1 == p.count;
         uvec2 full = subgroupBallot(is_root || climbing && last - first >= gl_SubgroupSize / 2).xy;
-        if (full == uvec2(0)) continue;
-
-        // The barriers order the clusters against the meetings, on both sides.
-        memoryBarrierBuffer();
-        subgroupBarrier();
-        while (full != uvec2(0)) {
-            uint lane = full.x != 0 ? findLSB(full.x) : findLSB(full.y) + 32;
-            full = full.x != 0 ? uvec2(full.x & full.x - 1, full.y) : uvec2(0, full.y & full.y - 1);
-            uvec3 range = subgroupShuffle(uvec3(first, middle, last + 1), lane);
-            reduce(range.x, range.y, range.z, range.z - range.x == p.count ? 1 : gl_SubgroupSize / 2, scale);
-        }
-        memoryBarrierBuffer();
-        subgroupBarrier();
+        if (full != uvec2(0)) reduce_ranges(full, uvec3(first, middle, last + 1), scale);
         climbing = climbing && !is_root;
     }
 }

@@ -3,6 +3,7 @@
 
 layout(local_size_x = GROUP_SIZE) in;
 
+#include "lanes.glsl"
 #include "sort.glsl"
 
 const uint MAX_RUNS = 8;
@@ -49,11 +50,11 @@ void main() {
         uvec4 peers = lanes_with(digit, present);
         uint rank = subgroupBallotExclusiveBitCount(peers), count = subgroupBallotBitCount(peers);
         uint first = places[run][digit];
-        subgroupBarrier();
+        sync_lanes();
         if (present) {
             Pairs(p.to)[first + rank].v = pair;
             if (rank == 0) places[run][digit] = first + count;
         }
-        subgroupBarrier();
+        sync_lanes();
     }
 }

@@ -190,12 +190,15 @@ impl Engine {
         if !self.shop.device.take_fault(Fault::Spin) {
             return Ok(());
         }
-        let (spin, flag) = (self.shop.pipelines.get(&SPIN, &[])?, self.shop.scratch(4, Location::Device)?);
+        let (spin, flag) =
+            (self.shop.pipelines.get(&SPIN, &[])?, self.shop.scratch(4, Location::Device)?);
         // The first run ends at once, so that the second gets no extra time to compile.
         for word in [1, 0] {
             let mut list = CommandList::default();
             list.fill(&flag, word);
-            list.dispatch(&spin, Groups::Count(1), |access| SpinParams { flag: access.write(&flag) });
+            list.dispatch(&spin, Groups::Count(1), |access| SpinParams {
+                flag: access.write(&flag),
+            });
             self.shop.device.run(list)?;
         }
         Ok(())

@@ -38,7 +38,11 @@ fn area([low, high]: Bounds) -> f64 {
 }
 
 fn ensure(condition: bool, quad: u32, flaw: &str) -> Result<()> {
-    if condition { Ok(()) } else { Err(Error::Vulkan(format!("a broken tree: quad {quad} {flaw}"))) }
+    if condition {
+        Ok(())
+    } else {
+        Err(Error::Vulkan(format!("a broken tree: quad {quad} {flaw}")))
+    }
 }
 
 pub(crate) fn tree_stats(shop: &mut Workshop, geometry: &Geometry) -> Result<TreeStats> {
@@ -73,7 +77,8 @@ fn children(node: &Node) -> impl Iterator<Item = (u32, Bounds)> {
         let corner = |first: u32| {
             let plane = |axis: usize| node.planes[(slot / 4 * 6 + first) as usize + axis];
             let planes = [0, 1, 2].map(|axis| f64::from(plane(axis) >> (8 * (slot % 4)) & 255));
-            Vec3::from(node.origin).as_dvec3() + DVec3::from(planes) * Vec3::from(node.step).as_dvec3()
+            Vec3::from(node.origin).as_dvec3()
+                + DVec3::from(planes) * Vec3::from(node.step).as_dvec3()
         };
         (slot, [corner(0), corner(3)])
     })

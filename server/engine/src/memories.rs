@@ -41,7 +41,13 @@ impl Memories {
     }
 
     /// Bytes `offset..offset + size` of the region, where the GPU can read them.
-    pub fn input(&self, shop: &mut Workshop, region: Region, offset: u64, size: u64) -> Result<Span> {
+    pub fn input(
+        &self,
+        shop: &mut Workshop,
+        region: Region,
+        offset: u64,
+        size: u64,
+    ) -> Result<Span> {
         let Output { span, home } = self.reach(shop, region, offset, size)?;
         if let Some((mapping, offset)) = home {
             span.copy_from(&mapping, offset);

@@ -19,7 +19,8 @@ impl Engine {
         }
         let mesh = self.build_mesh(&vertices, &faces, Preset::Default)?;
 
-        let region = |offset, each| Region { memory: KEY, offset, length: u64::from(SQUARES) * each };
+        let region =
+            |offset, each| Region { memory: KEY, offset, length: u64::from(SQUARES) * each };
         let input = region(0, 32);
         let output = region(input.length, 16);
         let source = Source::Packed(Column { data: input, repeat: 1, first_element: 0 });
@@ -35,7 +36,9 @@ impl Engine {
         let near = |bits, value: f32| (f32::from_bits(bits) - value).abs() < 1e-5;
         for (step, [u, v, instance, primitive]) in (0..).zip(records) {
             if !(near(u, 0.5) && near(v, 0.25) && instance == 0 && primitive == 2 * step) {
-                return Err(Error::Vulkan(format!("the self-test got a wrong answer for ray {step}")));
+                return Err(Error::Vulkan(format!(
+                    "the self-test got a wrong answer for ray {step}"
+                )));
             }
         }
         Ok(())

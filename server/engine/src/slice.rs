@@ -26,17 +26,34 @@ pub struct Column {
 pub enum Source {
     /// 32 bytes a ray: origin, t_min, direction, t_max.
     Packed(Column),
-    Directions { origins: Column, directions: Column, lift: Option<Lift> },
+    Directions {
+        origins: Column,
+        directions: Column,
+        lift: Option<Lift>,
+    },
     /// From the origin at t = 0 to the target at t = 1, less the distance `margin` at each end.
-    Targets { origins: Column, targets: Column, lift: Option<Lift>, margin: f32 },
+    Targets {
+        origins: Column,
+        targets: Column,
+        lift: Option<Lift>,
+        margin: f32,
+    },
     /// Unit rays through the grid's points in the plane z = 1.
     Pinhole(Grid),
     /// Rays along +z from the grid's points in the plane z = 0.
     Orthographic(Grid),
     /// Both columns hold (cosine, sine) as 2 × f32.
-    Lidar { elevations: Column, azimuths: Column },
+    Lidar {
+        elevations: Column,
+        azimuths: Column,
+    },
     /// Ray `i` is sample `i % samples` of hemisphere `i / samples`.
-    Hemispheres { points: Column, lift: Lift, samples: u32, seed: u32 },
+    Hemispheres {
+        points: Column,
+        lift: Lift,
+        samples: u32,
+        seed: u32,
+    },
     /// The source of point questions.
     Points(Column),
 }

@@ -76,7 +76,8 @@ impl Workshop {
 
     /// The content of `span`, once all submitted work is done.
     pub fn read<T: Pod>(&mut self, span: &Span) -> Result<Vec<T>> {
-        let (mut list, staging) = (CommandList::default(), self.allocate(span.size(), Location::Host)?);
+        let (mut list, staging) =
+            (CommandList::default(), self.allocate(span.size(), Location::Host)?);
         list.copy(span, &staging);
         self.device.run(list)?;
         Ok(staging.load(span.size() as usize / size_of::<T>()))

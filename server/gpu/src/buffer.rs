@@ -58,7 +58,10 @@ struct Block {
 enum Memory {
     Block(Block),
     /// The fields drop in order: the import ends before the mapping does.
-    Imported { _memory: Owned<vk::DeviceMemory>, mapping: Arc<Mapping> },
+    Imported {
+        _memory: Owned<vk::DeviceMemory>,
+        mapping: Arc<Mapping>,
+    },
 }
 
 /// A buffer with its memory. Clones share it.

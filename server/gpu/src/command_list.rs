@@ -107,7 +107,8 @@ impl CommandList {
     /// A list that assumes the work of this one, and is refused unless this one was submitted.
     pub fn successor(&self) -> Self {
         let mut inherited = self.inherited.clone();
-        inherited.extend(self.uses.iter().map(|(&id, used)| (id, (used.buffer.clone(), used.after))));
+        inherited
+            .extend(self.uses.iter().map(|(&id, used)| (id, (used.buffer.clone(), used.after))));
         Self { inherited, ..Self::default() }
     }
 

@@ -147,8 +147,9 @@ impl Context {
         let mut v12 = vk::PhysicalDeviceVulkan12Features::default()
             .buffer_device_address(true)
             .scalar_block_layout(true);
-        let features =
-            vk::PhysicalDeviceFeatures::default().shader_int64(true).shader_float64(adapter.has_f64);
+        let features = vk::PhysicalDeviceFeatures::default()
+            .shader_int64(true)
+            .shader_float64(adapter.has_f64);
         let queues = [vk::DeviceQueueCreateInfo::default()
             .queue_family_index(adapter.queue_family)
             .queue_priorities(&[1.0])];

@@ -46,8 +46,8 @@ impl Frame {
 
     fn new(device: &Device) -> Result<Self> {
         let context = &device.context;
-        let pool = vk::CommandPoolCreateInfo::default()
-            .queue_family_index(context.adapter.queue_family);
+        let pool =
+            vk::CommandPoolCreateInfo::default().queue_family_index(context.adapter.queue_family);
         let queries = vk::QueryPoolCreateInfo::default()
             .query_type(vk::QueryType::TIMESTAMP)
             .query_count(TIMESTAMPS);
@@ -162,7 +162,11 @@ unsafe fn encode(device: &Device, buffer: vk::CommandBuffer, command: &Command) 
             }
             Command::Dispatch { pipeline, constants, groups } => {
                 let stage = vk::ShaderStageFlags::COMPUTE;
-                raw.cmd_bind_pipeline(buffer, vk::PipelineBindPoint::COMPUTE, pipeline.0.raw.handle);
+                raw.cmd_bind_pipeline(
+                    buffer,
+                    vk::PipelineBindPoint::COMPUTE,
+                    pipeline.0.raw.handle,
+                );
                 raw.cmd_push_constants(buffer, device.layout.handle, stage, 0, constants);
                 match groups {
                     Groups::Count(count) => {
@@ -170,7 +174,11 @@ unsafe fn encode(device: &Device, buffer: vk::CommandBuffer, command: &Command) 
                         raw.cmd_dispatch(buffer, count.div_ceil(rows), rows, 1);
                     }
                     Groups::Indirect(span) => {
-                        raw.cmd_dispatch_indirect(buffer, span.buffer.0.raw.handle, span.bytes.start);
+                        raw.cmd_dispatch_indirect(
+                            buffer,
+                            span.buffer.0.raw.handle,
+                            span.bytes.start,
+                        );
                     }
                 }
             }

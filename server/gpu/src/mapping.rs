@@ -13,7 +13,9 @@ impl Mapping {
     /// Maps the whole of `memfd`, which must be sealed so that its pages cannot go away.
     pub fn new(memfd: &OwnedFd) -> Result<Self> {
         #[cfg(target_os = "linux")]
-        if !rustix::fs::fcntl_get_seals(memfd).is_ok_and(|seals| seals.contains(rustix::fs::SealFlags::SHRINK)) {
+        if !rustix::fs::fcntl_get_seals(memfd)
+            .is_ok_and(|seals| seals.contains(rustix::fs::SealFlags::SHRINK))
+        {
             return Err(Error::Invalid("shared memory must be sealed against shrinking".into()));
         }
         MmapRaw::map_raw(memfd)

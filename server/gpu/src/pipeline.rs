@@ -87,7 +87,8 @@ impl Device {
         let Some(extension) = &self.context.statistics else { return };
         let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
         // SAFETY: the pipeline was made with statistics.
-        let all = unsafe { extension.get_pipeline_executable_statistics(&info) }.unwrap_or_default();
+        let all =
+            unsafe { extension.get_pipeline_executable_statistics(&info) }.unwrap_or_default();
         let counts = all
             .iter()
             .filter(|one| one.format == vk::PipelineExecutableStatisticFormatKHR::UINT64)

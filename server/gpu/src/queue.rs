@@ -115,7 +115,8 @@ impl Submission {
     fn signals(&self, frame: &Frame) -> ash::prelude::VkResult<bool> {
         let left = self.deadline.saturating_duration_since(Instant::now()).as_nanos() as u64;
         // SAFETY: the fence is alive.
-        match unsafe { frame.fence.context.raw.wait_for_fences(&[frame.fence.handle], true, left) } {
+        match unsafe { frame.fence.context.raw.wait_for_fences(&[frame.fence.handle], true, left) }
+        {
             Err(vk::Result::TIMEOUT) => Ok(false),
             other => other.map(|()| true),
         }

@@ -58,15 +58,18 @@ impl Faces {
         require(faces.len() <= limit as usize, || {
             format!("{} faces are over this device's limit of {limit}", faces.len())
         })?;
-        if let Some(bad) = vertices.iter().position(|vertex| !vertex.iter().all(|x| x.is_finite())) {
+        if let Some(bad) = vertices.iter().position(|vertex| !vertex.iter().all(|x| x.is_finite()))
+        {
             return Err(Error::Invalid(format!("vertex {bad} is not finite")));
         }
-        let in_range = |face: &[u32; 3]| face.iter().all(|&index| (index as usize) < vertices.len());
+        let in_range =
+            |face: &[u32; 3]| face.iter().all(|&index| (index as usize) < vertices.len());
         if let Some(bad) = faces.iter().position(|face| !in_range(face)) {
             return Err(Error::Invalid(format!("face {bad} names a vertex that does not exist")));
         }
         let mut list = CommandList::default();
-        let (vertices, indices) = (shop.upload(&mut list, vertices)?, shop.upload(&mut list, faces)?);
+        let (vertices, indices) =
+            (shop.upload(&mut list, vertices)?, shop.upload(&mut list, faces)?);
         let count = faces.len() as u32;
         Ok((Site::new(shop, list, count)?, Self { vertices, indices, count }))
     }

@@ -31,7 +31,8 @@ pub(crate) fn refit(
         format!("a refit has {} faces, but its base has {face_count}", faces.len())
     })?;
     let (mut site, faces) = Faces::upload(shop, vertices, faces)?;
-    let tree = base.0.tree.as_ref().map(|old| reshape(&mut site, old, &faces)).transpose()?.flatten();
+    let tree =
+        base.0.tree.as_ref().map(|old| reshape(&mut site, old, &faces)).transpose()?.flatten();
     if tree.is_none() {
         return faces.build(site, preset);
     }

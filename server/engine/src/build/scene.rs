@@ -97,7 +97,8 @@ pub(crate) fn scene(
     for (index, instance) in (0..).zip(instances) {
         let refuse = |why| Error::Invalid(format!("instance {index}: {why}"));
         let (rows, inverse) = instance.matrices().map_err(refuse)?;
-        let address = addresses.get(instance.mesh as usize).ok_or_else(|| refuse("no such mesh"))?;
+        let address =
+            addresses.get(instance.mesh as usize).ok_or_else(|| refuse("no such mesh"))?;
         let Some(tree) = *address else { continue };
         condition = condition.max(norm(rows) * norm(inverse));
         records.push(layout::Instance {

@@ -26,7 +26,8 @@ pub(super) struct Site<'a> {
 impl<'a> Site<'a> {
     /// Starts with `upload`, which brings `items` faces or instances to the device.
     pub fn new(shop: &'a mut Workshop, mut upload: CommandList, items: u32) -> Result<Self> {
-        let extra_time = if shop.info.software { SOFTWARE_ITEM_TIME } else { GPU_ITEM_TIME } * items;
+        let extra_time =
+            if shop.info.software { SOFTWARE_ITEM_TIME } else { GPU_ITEM_TIME } * items;
         let survey = shop.scratch(size_of::<Survey>() as u64, Location::Device)?;
         upload.allow(extra_time);
         let upload = Some(shop.device.submit(upload)?);

@@ -1,9 +1,9 @@
 //! Sorting leaves by Morton code.
 
-use raycastd_gpu::{Access, Result, Span};
+use raycastd_gpu::{Access, Groups, Result, Span};
 use raycastd_kernels::{
     MORTON_KEYS, MORTON_PREFIXES, SORT_COUNT, SORT_SCAN, SORT_SCATTER,
-    constants::{GRID_BITS, GROUP_SIZE, SORT_RADIX, SORT_TILE, WORD_AXIS_BITS},
+    constants::{GRID_BITS, SORT_RADIX, SORT_TILE, WORD_AXIS_BITS},
     layout::{LEAF_BYTES, Survey, from_ordered_bits},
     params::{MortonParams, SortParams},
 };
@@ -43,6 +43,11 @@ pub(super) fn sort(site: &mut Site, survey: &Survey, leaves: &Span, count: u32) 
     let (mut pairs, mut spare) = (site.array(count, 8)?, site.array(count, 8)?);
     let tiles = count.div_ceil(SORT_TILE);
     let counts = site.array((tiles + 1) * SORT_RADIX, 4)?;
+    let steps = [
+        (site.shop.pipelines.get(&SORT_COUNT, &[])?, tiles),
+        (site.shop.pipelines.get(&SORT_SCAN, &[])?, SORT_RADIX),
+        (site.shop.pipelines.get(&SORT_SCATTER, &[site.shop.info.software.into()])?, tiles),
+    ];
 
     // The last word is sorted only by as many whole digits as are needed.
     let bits = code_bits(survey, count);
@@ -66,14 +71,14 @@ pub(super) fn sort(site: &mut Site, survey: &Survey, leaves: &Span, count: u32) 
         })?;
         let lowest = if is_last { unsorted_bits } else { 0 };
         for shift in (lowest..WORD_BITS).step_by(DIGIT_BITS as usize) {
-            for (kernel, groups) in [(&SORT_COUNT, tiles), (&SORT_SCAN, SORT_RADIX), (&SORT_SCATTER, tiles)] {
-                site.pass(kernel, groups * GROUP_SIZE, |access, _| SortParams {
+            for (pipeline, groups) in &steps {
+                site.list.dispatch(pipeline, Groups::Count(*groups), |access| SortParams {
                     from: access.read(&pairs),
                     to: access.write(&spare),
                     counts: access.write(&counts),
                     count,
                     shift,
-                })?;
+                });
             }
             std::mem::swap(&mut pairs, &mut spare);
         }

@@ -59,7 +59,8 @@ fn cluster(site: &mut Site, sorted: &Sorted, count: u32) -> Result<Span> {
     let (forks, meetings) = (site.array(count, FORK_BYTES)?, site.array(count, 4)?);
     site.list.fill(&meetings, NONE);
     let groups = groups_of(count.into(), SMALL_GROUP_SIZE);
-    site.list.dispatch(&site.shop.pipelines.get(&CLUSTER, &[])?, groups, |access| ClusterParams {
+    let pipeline = site.shop.pipelines.get(&CLUSTER, &[site.shop.info.software.into()])?;
+    site.list.dispatch(&pipeline, groups, |access| ClusterParams {
         survey: access.read(&site.survey),
         leaves: access.read(&sorted.leaves),
         prefixes: access.read(&sorted.prefixes),
@@ -75,7 +76,8 @@ fn cluster(site: &mut Site, sorted: &Sorted, count: u32) -> Result<Span> {
 /// Drafts level after level, each dispatched by the one before, until one is empty.
 fn collapse(site: &mut Site, sorted: Sorted, forks: Span, count: u32) -> Result<Drafts> {
     let pipeline = site.shop.pipelines.get(&COLLAPSE, &[])?;
-    let (drafts, table) = (site.array(count, DRAFT_BYTES)?, site.array(MAX_LEVELS + 1, LEVEL_BYTES)?);
+    let (drafts, table) =
+        (site.array(count, DRAFT_BYTES)?, site.array(MAX_LEVELS + 1, LEVEL_BYTES)?);
     site.list.fill(&table, 0);
     let mut next = 0..count.ilog2() / 2 + 2;
     while next.end <= MAX_LEVELS {
@@ -101,7 +103,8 @@ fn collapse(site: &mut Site, sorted: Sorted, forks: Span, count: u32) -> Result<
         if rows[0].leaf_count != count {
             break;
         }
-        let below_root = rows[1..].iter().map(|row| row.first_node..row.first_node + row.node_count);
+        let below_root =
+            rows[1..].iter().map(|row| row.first_node..row.first_node + row.node_count);
         let levels = std::iter::once(0..1).chain(below_root).filter(|level| !level.is_empty());
         return Ok(Drafts { leaves: sorted.leaves, forks, drafts, levels: levels.collect() });
     }

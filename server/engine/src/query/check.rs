@@ -30,7 +30,10 @@ pub(super) fn check(slice: &Slice, info: &Info) -> Result<()> {
                 })?;
             }
             let Question::All { capacity, .. } = slice.question else { return Ok(()) };
-            rule((1..=info.max_page_hits).contains(&capacity), "a page's capacity is out of range")?;
+            rule(
+                (1..=info.max_page_hits).contains(&capacity),
+                "a page's capacity is out of range",
+            )?;
             rule(fields.iter().any(|&(field, _)| field == Field::Count), "a page needs its counts")
         }
         &Sink::Sums { group_size, channels, cosine, .. } => {

@@ -42,7 +42,8 @@ impl Stager<'_> {
         require(length > 0 && column.repeat > 0, || format!("{column:?} is empty"))?;
         let first = self.first_ray / column.repeat;
         let last = (self.first_ray + u64::from(self.ray_count) - 1) / column.repeat;
-        let start = (i128::from(first) - i128::from(column.first_element)).rem_euclid(length.into());
+        let start =
+            (i128::from(first) - i128::from(column.first_element)).rem_euclid(length.into());
         Ok((length, start as u64, length.min(last - first + 1)))
     }
 
@@ -70,7 +71,10 @@ impl Stager<'_> {
         let repeat = column.repeat.min(LONGEST_REPEAT);
         let until_next = column.repeat - self.first_ray % column.repeat;
         let phase = (repeat - until_next.min(repeat)) as u32;
-        Ok((span, layout::Column { address: [0; 2], count: count as u32, repeat: repeat as u32, phase }))
+        Ok((
+            span,
+            layout::Column { address: [0; 2], count: count as u32, repeat: repeat as u32, phase },
+        ))
     }
 
     pub fn stage(&mut self, column: impl Into<Option<Column>>, element: u64) -> Result<Staged> {

@@ -63,7 +63,12 @@ impl Fields {
         Ok(Self { geometry: geometry.clone(), outputs, flags })
     }
 
-    pub fn record(&self, shop: &mut Workshop, list: &mut CommandList, answers: Answers) -> Result<()> {
+    pub fn record(
+        &self,
+        shop: &mut Workshop,
+        list: &mut CommandList,
+        answers: Answers,
+    ) -> Result<()> {
         for (field, output) in &self.outputs {
             let field = match field {
                 Field::Count | Field::Ray => {

@@ -87,7 +87,12 @@ fn direct_path(stager: &mut Stager, slice: &Slice) -> Result<Option<(Span, Outpu
     Ok(Some((rays, stager.output(region, Field::Record.bytes(slice.ray_count))?)))
 }
 
-fn writer_for(stager: &mut Stager, geometry: &Geometry, slice: &Slice, maker: &RayMaker) -> Result<Writer> {
+fn writer_for(
+    stager: &mut Stager,
+    geometry: &Geometry,
+    slice: &Slice,
+    maker: &RayMaker,
+) -> Result<Writer> {
     Ok(match slice.sink {
         Sink::Fields(ref regions) => {
             let fields = Fields::new(stager, geometry, slice.question, regions)?;
@@ -100,7 +105,14 @@ fn writer_for(stager: &mut Stager, geometry: &Geometry, slice: &Slice, maker: &R
         }
         Sink::Sums { group_size, channels, weights, cosine, output } => {
             let normals = if cosine { maker.normals.clone() } else { Staged::default() };
-            Writer::Sums(Sums::new(stager, slice, [group_size, channels], weights, normals, output)?)
+            Writer::Sums(Sums::new(
+                stager,
+                slice,
+                [group_size, channels],
+                weights,
+                normals,
+                output,
+            )?)
         }
         Sink::Tally(output) => Writer::Tally(Tally::new(stager, geometry, output)?),
     })
@@ -148,7 +160,12 @@ impl Job {
     }
 
     /// Adds one stage of the job's next round to the list.
-    pub(crate) fn record(&mut self, shop: &mut Workshop, list: &mut CommandList, stage: Stage) -> Result<()> {
+    pub(crate) fn record(
+        &mut self,
+        shop: &mut Workshop,
+        list: &mut CommandList,
+        stage: Stage,
+    ) -> Result<()> {
         let work = &mut *self.0;
         match (stage, &work.maker) {
             (Stage::Input, _) => work.copies.drain(..).for_each(|(from, to)| list.copy(&from, &to)),
@@ -180,7 +197,8 @@ impl Job {
             Writer::Direct(output) => output.deliver(output.span.size()),
             Writer::Fields(fields) => fields.deliver(report.ray_count, report.ray_count),
             Writer::Page(fields, pager) => {
-                report = Report { gpu_nanos: report.gpu_nanos, ..pager.advance(&mut work.walks[0])? };
+                report =
+                    Report { gpu_nanos: report.gpu_nanos, ..pager.advance(&mut work.walks[0])? };
                 fields.deliver(report.ray_count, report.entry_count);
             }
             Writer::Sums(sums) => sums.deliver(),
@@ -199,8 +217,13 @@ impl Work {
                 pager.record(shop, list, stage, (&mut self.walks[0], rays, fields))?;
             }
             (Writer::Fields(fields), Stage::Output) => {
-                let (inside, count) = (self.walks.get(1).map(|walk| &walk.results), self.report.ray_count);
-                fields.record(shop, list, Answers { rays, results, inside, count, counts: results })?;
+                let (inside, count) =
+                    (self.walks.get(1).map(|walk| &walk.results), self.report.ray_count);
+                fields.record(
+                    shop,
+                    list,
+                    Answers { rays, results, inside, count, counts: results },
+                )?;
             }
             (Writer::Sums(sums), Stage::Input) => sums.clear(list),
             (Writer::Sums(sums), Stage::Output) => sums.record(shop, list, rays, results)?,

@@ -20,7 +20,9 @@ const LAST_KEY: [u32; 3] = [u32::MAX; 3];
 enum Step {
     Count,
     /// Writing the crossings that `counts` has room for. The first ray has `found` in all.
-    Gather { found: u32 },
+    Gather {
+        found: u32,
+    },
     Write(Vec<Crossing>),
 }
 
@@ -93,11 +95,17 @@ impl Pager {
                 let counts = walk.results.part(0, self.counts.len() as u64 * 4);
                 self.copy = Some(shop.download(list, &counts)?);
             }
-            (Step::Gather { .. }, Stage::Output) => self.copy = Some(shop.download(list, &crossings)?),
+            (Step::Gather { .. }, Stage::Output) => {
+                self.copy = Some(shop.download(list, &crossings)?)
+            }
             (Step::Write(sorted), Stage::Input) => list.copy(&staged(shop, sorted)?, &crossings),
             (Step::Write(sorted), Stage::Output) => {
                 let (counts, count) = (&staged(shop, &self.counts)?, sorted.len() as u32);
-                fields.record(shop, list, Answers { rays, results: &crossings, inside: None, count, counts })?;
+                fields.record(
+                    shop,
+                    list,
+                    Answers { rays, results: &crossings, inside: None, count, counts },
+                )?;
             }
             _ => {}
         }
@@ -108,7 +116,9 @@ impl Pager {
     pub fn advance(&mut self, walk: &mut Walk) -> Option<Report> {
         match (&self.step, self.copy.take()) {
             (Step::Count, Some(copy)) => self.plan(copy.load(self.counts.len())),
-            (&Step::Gather { found }, Some(copy)) => self.sort(copy.load(self.total() as usize), found),
+            (&Step::Gather { found }, Some(copy)) => {
+                self.sort(copy.load(self.total() as usize), found)
+            }
             _ => {
                 return Some(Report {
                     ray_count: self.counts.len() as u32,
@@ -136,7 +146,8 @@ impl Pager {
         counts.truncate(rays);
         counts[0] = found.min(self.max_hits);
         self.counts = counts;
-        self.step = if self.total() == 0 { Step::Write(Vec::new()) } else { Step::Gather { found } };
+        self.step =
+            if self.total() == 0 { Step::Write(Vec::new()) } else { Step::Gather { found } };
     }
 
     fn sort(&mut self, mut crossings: Vec<Crossing>, found: u32) {

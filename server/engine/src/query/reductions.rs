@@ -56,7 +56,13 @@ impl Sums {
         list.fill(&self.sums, 0);
     }
 
-    pub fn record(&self, shop: &mut Workshop, list: &mut CommandList, rays: &Span, hits: &Span) -> Result<()> {
+    pub fn record(
+        &self,
+        shop: &mut Workshop,
+        list: &mut CommandList,
+        rays: &Span,
+        hits: &Span,
+    ) -> Result<()> {
         let SumParams { group_count, channels, runs, .. } = self.shape;
         let threads = u64::from(group_count * channels) * u64::from(runs * SUM_LANES);
         shop.pass(list, &SINK_SUMS, threads, |access| SumParams {

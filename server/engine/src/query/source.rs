@@ -5,7 +5,9 @@ use raycastd_kernels::{
     POSE, SOURCE_CAMERA, SOURCE_HEMISPHERES, SOURCE_LIDAR, SOURCE_PACKED, SOURCE_VECTORS,
     constants::{AIM_AT_TARGETS, ORTHOGRAPHIC, SKIP_BELOW_HORIZON},
     layout::RAY_BYTES,
-    params::{CameraParams, ColumnParams, HemisphereParams, LidarParams, SourceParams, VectorParams},
+    params::{
+        CameraParams, ColumnParams, HemisphereParams, LidarParams, SourceParams, VectorParams,
+    },
 };
 
 use super::columns::{Staged, Stager};
@@ -19,10 +21,21 @@ enum Formula {
     /// The rays need no pass.
     Given,
     Packed(Staged),
-    Vectors { origins: Staged, aims: Staged, margin: f32 },
+    Vectors {
+        origins: Staged,
+        aims: Staged,
+        margin: f32,
+    },
     Camera(Grid),
-    Lidar { elevations: Staged, azimuths: Staged },
-    Hemispheres { points: Staged, samples: u32, seed: u32 },
+    Lidar {
+        elevations: Staged,
+        azimuths: Staged,
+    },
+    Hemispheres {
+        points: Staged,
+        samples: u32,
+        seed: u32,
+    },
 }
 
 pub(super) struct RayMaker {
@@ -50,11 +63,14 @@ impl RayMaker {
     pub fn new(stager: &mut Stager, slice: &Slice) -> Result<Self> {
         let (mut flags, mut given) = (0, None);
         let mut vectors = |origins, aims: Option<_>, margin| {
-            let (origins, aims) = (stager.stage(origins, VECTOR_BYTES)?, stager.stage(aims, VECTOR_BYTES)?);
+            let (origins, aims) =
+                (stager.stage(origins, VECTOR_BYTES)?, stager.stage(aims, VECTOR_BYTES)?);
             Ok(Formula::Vectors { origins, aims, margin })
         };
         let formula = match slice.source {
-            Source::Directions { origins, directions, .. } => vectors(origins, Some(directions), 0.0)?,
+            Source::Directions { origins, directions, .. } => {
+                vectors(origins, Some(directions), 0.0)?
+            }
             Source::Targets { origins, targets, margin, .. } => {
                 flags |= AIM_AT_TARGETS;
                 vectors(origins, Some(targets), margin)?
@@ -113,7 +129,11 @@ impl RayMaker {
     }
 
     fn column_params(&self, access: &mut Access, column: &Staged) -> ColumnParams {
-        ColumnParams { rays: access.write(&self.rays), column: column.read(access), count: self.count() }
+        ColumnParams {
+            rays: access.write(&self.rays),
+            column: column.read(access),
+            count: self.count(),
+        }
     }
 
     pub fn make(&self, shop: &mut Workshop, list: &mut CommandList) -> Result<()> {

@@ -20,7 +20,12 @@ pub struct Visits {
 }
 
 impl Visits {
-    pub(crate) fn count(shop: &mut Workshop, geometry: &Geometry, rays: &Span, any: bool) -> Result<Self> {
+    pub(crate) fn count(
+        shop: &mut Workshop,
+        geometry: &Geometry,
+        rays: &Span,
+        any: bool,
+    ) -> Result<Self> {
         let kind = Kind::Measure(if any { WALK_ANY } else { WALK_CLOSEST });
         let (total, most) = (rays.size() / RAY_BYTES, u64::from(shop.info.max_slice_rays));
         let mut visits = Self::default();

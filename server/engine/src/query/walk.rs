@@ -40,7 +40,11 @@ pub(super) struct Filter {
 enum Phase {
     First,
     /// Working on the long rays from `start`, of `total`.
-    Later { start: u32, total: u32, begun: bool },
+    Later {
+        start: u32,
+        total: u32,
+        begun: bool,
+    },
     Done,
 }
 
@@ -113,7 +117,12 @@ impl Walk {
         first(&self.status_copy)
     }
 
-    pub fn record(&mut self, shop: &mut Workshop, list: &mut CommandList, stage: Stage) -> Result<()> {
+    pub fn record(
+        &mut self,
+        shop: &mut Workshop,
+        list: &mut CommandList,
+        stage: Stage,
+    ) -> Result<()> {
         match stage {
             _ if self.is_done() => {}
             Stage::Input => list.fill(&self.status, 0),
@@ -126,7 +135,8 @@ impl Walk {
 
     fn dispatch(&mut self, shop: &mut Workshop, list: &mut CommandList) -> Result<()> {
         let stack_size = self.geometry.depth() + EXTRA_ENTRIES;
-        let (mut count, mut flags, mut long_rays) = (self.count, self.flags, self.long_rays.clone());
+        let (mut count, mut flags, mut long_rays) =
+            (self.count, self.flags, self.long_rays.clone());
         if let Phase::Later { start, total, begun } = self.phase {
             count = self.later_rays.min(total - start);
             long_rays = long_rays.part(u64::from(start) * 4, u64::from(count) * 4);
