@@ -99,7 +99,8 @@ impl Metrics {
                 (cause.name(), self.recoveries.get_or_create(&[("cause", cause.name())]).get())
             })
             .into_iter()
-            .filter_map(|(name, count)| (count > 0).then(|| (name.into(), count)));
+            .filter(|&(_, count)| count > 0)
+            .map(|(name, count)| (name.into(), count));
         v1::Counters {
             rays: self.rays.get(),
             requests,

@@ -55,8 +55,8 @@ async fn small_batches_that_queue_share_a_round() {
     let worker = daemon.worker_pid();
     send(worker, Signal::STOP);
     let mut calls = JoinSet::new();
-    for terrace in terraces.iter().cycle().take(40).cloned() {
-        let caller = Caller::on(caller.channel.clone());
+    for terrace in terraces.iter().cycle().take(40) {
+        let (caller, terrace) = (Caller::on(caller.channel.clone()), terrace.clone());
         calls.spawn(async move { terrace.verify(&caller, 4).await });
     }
     // Each open query is charged 4 KiB and a little.

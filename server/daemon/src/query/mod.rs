@@ -59,7 +59,7 @@ pub struct Query {
     context: Arc<Context>,
     /// Where the next slice starts.
     next_ray: u64,
-    running: VecDeque<(Range<u64>, Task<Result<Answer, Failure>>)>,
+    running: VecDeque<Running>,
     max_slice_rays: u64,
     chunk_bytes: u64,
     timeout_shrinks: u32,
@@ -67,6 +67,11 @@ pub struct Query {
     totals: Totals,
     tally: Tally,
     _results: Charge,
+}
+
+struct Running {
+    rays: Range<u64>,
+    task: Task<Result<Answer, Failure>>,
 }
 
 /// Where the last page of all hits left off.
@@ -106,7 +111,7 @@ impl Query {
     pub async fn next_chunk(&mut self) -> Result<Option<QueryResponse>> {
         loop {
             self.launch();
-            let Some((rays, task)) = self.running.pop_front() else {
+            let Some(Running { rays, task }) = self.running.pop_front() else {
                 let entries = self.tally.take(self.chunk_bytes);
                 return Ok(entries.map(|data| QueryResponse {
                     first_ray: self.next_ray,
@@ -134,7 +139,8 @@ impl Query {
             let cut = self.next_cut();
             self.next_ray = cut.rays.end;
             let rays = cut.rays.clone();
-            self.running.push_back((rays, Task::spawn(slice::run(self.context.clone(), cut))));
+            let task = Task::spawn(slice::run(self.context.clone(), cut));
+            self.running.push_back(Running { rays, task });
         }
     }
 
