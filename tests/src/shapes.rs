@@ -52,11 +52,15 @@ impl Shape {
         }))
     }
 
-    /// Triangles that cross the whole cube and are 10 to 10,000 times longer than wide.
+    /// Needles and flat caps across the whole cube, 10 to 100,000 times longer than wide.
     pub fn slivers(count: usize, rng: &mut impl Rng) -> Self {
         Self::from_triangles((0..count).map(|_| {
             let (from, to) = (direction(rng), direction(rng));
-            [from, to, to + direction(rng) * 10f64.powf(rng.random_range(-4.0..-1.0))]
+            let along = if rng.random() { 1.0 } else { rng.random() };
+            let aside = direction(rng) * 10f64.powf(rng.random_range(-5.0..-1.0));
+            let mut corners = [from, to, from.lerp(to, along) + aside];
+            corners.rotate_left(rng.random_range(0..3));
+            corners
         }))
     }
 

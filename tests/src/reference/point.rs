@@ -13,19 +13,18 @@ pub struct Nearness {
     pub distance: f64,
     /// How far a right answer's distance may be from ours.
     pub slack: f64,
-    /// False for a face with two equal corners, which a query may pass over.
-    pub certain: bool,
 }
 
 impl Reference {
-    /// The distance to every face that `mask` sees, in world space.
+    /// The distance to every face that `mask` sees and that can be hit, in world space.
     pub fn nearness(&self, point: DVec3, mask: u32) -> impl Iterator<Item = Nearness> {
         self.seen_by(mask).flat_map(move |(instance, placed)| {
-            (0..).zip(&placed.triangles).map(move |(primitive, &triangle)| {
+            let faces = (0..).zip(&placed.triangles);
+            faces.filter(|(_, triangle)| !is_collapsed(**triangle)).map(move |(primitive, _)| {
                 let face = [instance, primitive];
                 let distance = distance_to(self.corners(face).map(|corner| corner - point));
                 let slack = self.blur(face) + ROUNDING * size(point);
-                Nearness { face, distance, slack, certain: !is_collapsed(triangle) }
+                Nearness { face, distance, slack }
             })
         })
     }

@@ -98,6 +98,8 @@ fn the_radius_is_open_and_the_lowest_face_wins_a_tie() {
         Points::new([0.0; 3]).radius(vec![0.0, -1.0, f32::NAN, 1.0, 1f32.next_up(), f32::MAX]);
     let hits = mesh.closest_point(&centre, &[Field::Primitive]).wait().unwrap();
     assert_eq!(hits.primitive, [NO_ID, NO_ID, NO_ID, NO_ID, 0, 0]);
+    let beyond = Points::new(&[[0.0; 3], [3.0; 3]]).radius(0.5);
+    assert_eq!(mesh.signed_distance(&beyond).wait().unwrap(), [-f32::INFINITY, f32::INFINITY]);
 }
 
 #[test]
@@ -109,4 +111,19 @@ fn points_on_the_surface_and_far_away() {
     let batch =
         Batch { points: shape.vertices.iter().copied().chain(far).collect(), ..Batch::default() };
     subject.judge("near and far", &batch, &Answers::ask(&subject, &batch));
+}
+
+/// Solving for both barycentrics at once loses as many digits as the face is long over wide.
+#[test]
+fn points_on_and_just_off_thin_faces() {
+    let (client, rng) = (Shared::standard(), &mut seeded(3));
+    let slivers = Shape::slivers(300, rng);
+    let subject = Subject::shape(&client, &slivers);
+    let near = |(index, [a, b, c]): (usize, [DVec3; 3])| {
+        let height = [0.0, 1e-6, 1e-4, 1e-2][index % 4];
+        narrow(a.lerp(b.lerp(c, rng.random()), rng.random()) + height * direction(rng))
+    };
+    let points = slivers.triangles().enumerate().map(near).collect();
+    let batch = Batch { points, ..Batch::default() };
+    subject.judge("thin faces", &batch, &Answers::ask(&subject, &batch));
 }

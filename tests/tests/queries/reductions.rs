@@ -25,7 +25,7 @@ fn weighted_sums_of_clear_rays() {
             (0..count).map(|_| narrow(in_cube(rng) * reach)).collect::<Vec<_>>()
         };
         let (points, normals, directions) =
-            (vectors(point_count, 5.0), vectors(point_count, 3.0), vectors(group, 2.0));
+            (vectors(point_count, 2.5), vectors(point_count, 3.0), vectors(group, 2.0));
         let size = |channel: usize| [1.0, 1e-12, 1e12][channel % 3];
         let weights: Vec<f32> = (0..group * channels)
             .map(|i| rng.random_range(-1.0..2.0) * size(i % channels))

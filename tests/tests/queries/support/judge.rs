@@ -132,8 +132,7 @@ impl Subject {
         let least =
             |bound: fn(&Nearness) -> f64| faces.iter().map(bound).fold(f64::INFINITY, f64::min);
         let at_least = least(|face| face.distance - face.slack);
-        let at_most =
-            least(|face| if face.certain { face.distance + face.slack } else { f64::INFINITY });
+        let at_most = least(|face| face.distance + face.slack);
         let radius = batch.radii.get(i).copied().unwrap_or(f32::INFINITY);
 
         let distance = f64::from(signed.abs());
