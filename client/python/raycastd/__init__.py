@@ -1,0 +1,46 @@
+"""Ray queries against triangle meshes on a GPU.
+
+>>> import raycastd
+>>> client = raycastd.local()
+>>> mesh = client.mesh([[0, 0, 1], [1, 0, 1], [0, 1, 1]], [[0, 1, 2]])
+>>> float(mesh.closest([0.25, 0.25, 0], [0, 0, 1]).t)
+1.0
+"""
+
+from . import _native
+from ._client import Client, Status, connect, local, receive_on
+from ._errors import DeniedError, Error, ExhaustedError, UnavailableError
+from ._files import read_mesh, read_points, read_rays
+from ._geometry import Geometry
+from ._hits import NO_ID, Hits
+from ._mesh import Instance, Mesh
+from ._scene import Scene
+from ._sensors import Lidar, Orthographic, Pattern, Pinhole, Sensor
+
+__version__ = _native.VERSION
+
+__all__ = [
+    "NO_ID",
+    "Client",
+    "DeniedError",
+    "Error",
+    "ExhaustedError",
+    "Geometry",
+    "Hits",
+    "Instance",
+    "Lidar",
+    "Mesh",
+    "Orthographic",
+    "Pattern",
+    "Pinhole",
+    "Scene",
+    "Sensor",
+    "Status",
+    "UnavailableError",
+    "connect",
+    "local",
+    "read_mesh",
+    "read_points",
+    "read_rays",
+    "receive_on",
+]

@@ -1,0 +1,231 @@
+"""Clients."""
+
+from __future__ import annotations
+
+import atexit
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+from weakref import WeakValueDictionary
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arrays import Path, flat, point, table, words
+from ._handle import Handle
+from ._mesh import Instance, Mesh, Settings
+from ._route import Route, start_daemon
+from ._scene import Scene
+
+# The package takes no lock, so that a fork at any moment is safe.
+_clients: WeakValueDictionary[int, Client] = WeakValueDictionary()
+#: Clients that unpickling made. They stay, so that each of a worker's tasks does not connect anew.
+_received: dict[Route, Client] = {}
+_receiver: Client | None = None
+
+
+@dataclass(frozen=True)
+class Status:
+    """A daemon's device and load."""
+
+    version: str
+    ready: bool
+    device: str
+    driver: str
+    software: bool
+    """The device is a CPU."""
+    meshes: int
+    scenes: int
+    device_bytes: int
+    """The device memory in use."""
+    rays: int
+    """Answered since the daemon started."""
+
+
+class Client:
+    """A daemon or a pool of them, from `connect` or `local`.
+
+    Threads can share it, it goes on working in a forked child, and it can be pickled.
+    """
+
+    def __init__(self, route: Route, session: _native.Session | None) -> None:
+        self._route, self._opened, self._closed = route, session, False
+        self._handles: WeakValueDictionary[int, Handle] = WeakValueDictionary()
+        _clients[id(self)] = self
+
+    @property
+    def _session(self) -> _native.Session:
+        if self._closed:
+            raise ValueError("this client is closed")
+        session = self._opened
+        if session is None:
+            session = self._opened = self._route.open()
+        return session
+
+    @property
+    def address(self) -> str:
+        """Where another process can `connect` to the same daemon."""
+        return self._opened.address if self._opened else self._route.address
+
+    def status(self) -> Status:
+        """The device and load of the daemon, or of one daemon in a pool."""
+        return Status(**self._session.status())
+
+    def mesh(
+        self,
+        vertices: ArrayLike,
+        faces: ArrayLike,
+        *,
+        origin: ArrayLike | None = None,
+        preset: Literal["default", "fast"] = "default",
+    ) -> Mesh:
+        """Uploads vertices of shape (V, 3) and faces of shape (F, 3), and builds their tree.
+
+        Coordinates are rounded to float32 relative to `origin`, which by default is chosen so that
+        map coordinates keep their precision. The "fast" `preset` builds sooner and traces slower.
+        """
+        if preset not in ("default", "fast"):
+            raise ValueError(f'preset is {preset!r}, not "default" or "fast"')
+        corners = words("faces", table("faces", faces))
+        settings = Settings(len(corners), _origin(origin), preset == "fast")
+        arrays = flat(table("vertices", vertices)), flat(corners, corners.dtype)
+        return Mesh(self, self._session.mesh(*arrays, settings.origin, settings.fast), settings)
+
+    def scene(
+        self, instances: Iterable[Instance | Mesh], *, origin: ArrayLike | None = None
+    ) -> Scene:
+        """Uploads a scene. A bare mesh in the list is an instance that stays where it is.
+
+        `origin` is as for `mesh`; setting it keeps the rounding of a moving scene steady.
+        """
+        return Scene(self, instances, _origin(origin))
+
+    def load(self, path: Path) -> Mesh | Scene:
+        """Reads and uploads an OBJ, PLY, STL, glTF or GLB file.
+
+        The result is a `Scene` if the file places meshes with nodes, and otherwise a `Mesh`.
+        """
+        parts, nodes = _native.read_model(path, False)
+        meshes = []
+        for vertices, faces, polygons, objects in parts:
+            settings = Settings(len(polygons), polygons=polygons, objects=objects)
+            meshes.append(Mesh(self, self._session.mesh(vertices, faces, None, False), settings))
+        if not nodes:
+            return meshes[0]
+        return self.scene(Instance(meshes[mesh], matrix, name=name) for mesh, matrix, name in nodes)
+
+    def close(self) -> None:
+        """Closes its meshes and scenes, disconnects, and stops the daemon if it is private."""
+        self._closed = True
+        handles = [handle for ref in self._handles.valuerefs() if (handle := ref()) is not None]
+        # Closing a spare handle last sends all the releases at once.
+        spare = next((handle._uploaded.duplicate() for handle in handles if handle._uploaded), None)
+        for handle in handles:
+            handle._release(flush=False)
+        if spare is not None:
+            spare.close(True)
+        self._opened = None
+
+    def __enter__(self) -> Client:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Callable[[Route], Client], tuple[Route]]:
+        return _receive, (self._route,)
+
+    def __repr__(self) -> str:
+        return f"<raycastd.Client of {self.address}>"
+
+
+def connect(
+    address: str | None = None,
+    *,
+    token: str | None = None,
+    token_file: Path | None = None,
+    tls_ca: Path | None = None,
+    tls_name: str | None = None,
+    client_cert: Path | None = None,
+    client_key: Path | None = None,
+    patience: float = 60,
+) -> Client:
+    """Connects to a running daemon, or raises `UnavailableError` at once if none answers.
+
+    `address` is HOST:PORT, https://HOST:PORT or unix:PATH; by default RAYCASTD_SERVER, or else
+    127.0.0.1:50151. A name with several addresses is a pool, as are several joined by commas.
+
+    `token`, or the text of `token_file`, is the bearer token. `tls_ca` is a PEM file of authorities
+    to trust instead of the system's, `tls_name` the name to expect in the daemon's certificate, and
+    `client_cert` and `client_key` are PEM files for mutual TLS. All but `token` default to the
+    variables that `raycast` reads, such as RAYCASTD_TOKEN_FILE.
+
+    Later calls retry for up to `patience` seconds while the daemon is away or full.
+    """
+    if not patience >= 0:
+        raise ValueError(f"patience is {patience}, not a number of seconds")
+    route = Route(
+        address or os.environ.get("RAYCASTD_SERVER") or _native.DEFAULT_ADDRESS,
+        _absolute(token_file),
+        _absolute(tls_ca),
+        tls_name,
+        _absolute(client_cert),
+        _absolute(client_key),
+        patience,
+    )
+    session = route.open(token)
+    return Client(route._replace(address=session.address), session)
+
+
+def local(*, device: str | int | None = None, flags: Sequence[str] = ()) -> Client:
+    """Starts a private daemon, which ends with its client or with this process.
+
+    `device` is "auto", "gpu", or an index or name from `raycastd devices`. `flags` are more
+    arguments for the daemon, such as `["--device-memory", "4GiB"]`.
+    """
+    if isinstance(flags, str):
+        raise TypeError("flags must be a list of strings, not one string")
+    arguments = (*(() if device is None else ("--device", str(device))), *flags)
+    session = start_daemon(arguments)
+    return Client(Route(session.address, private=arguments), session)
+
+
+def receive_on(client: Client | None) -> None:
+    """Makes meshes and scenes that this process unpickles from now on use `client`.
+
+    This gives each worker of a cluster a daemon of its own. `None` goes back to the address that
+    each was pickled with.
+    """
+    global _receiver
+    _receiver = client
+
+
+def _receive(route: Route) -> Client:
+    if _receiver is not None:
+        return _receiver
+    for client in _open_clients():
+        if client._route == route:
+            return client
+    client = _received[route] = Client(route, None)
+    return client
+
+
+def _open_clients() -> list[Client]:
+    clients = (reference() for reference in _clients.valuerefs())
+    return [client for client in clients if client is not None and not client._closed]
+
+
+@atexit.register
+def _close_clients() -> None:
+    # Python need not finalise objects at exit, and shared daemons would hold their geometry on.
+    for client in _open_clients():
+        client.close()
+
+
+def _origin(origin: ArrayLike | None) -> list[float] | None:
+    return None if origin is None else point("origin", origin)
+
+
+def _absolute(path: Path | None) -> str | None:
+    return None if path is None else os.path.abspath(path)

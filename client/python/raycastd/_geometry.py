@@ -1,0 +1,366 @@
+"""The queries."""
+
+from __future__ import annotations
+
+import dataclasses
+from abc import abstractmethod
+from math import inf
+from typing import Literal, overload
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _hits
+from ._arrays import Array, flat, frozen, reals, table, word
+from ._batch import Argument, Batch, Cull, Ignore, broadcast, common_shape, filters, restrict
+from ._handle import Handle
+from ._hits import Fields, Hits
+from ._progress import Progress, reporting
+from ._sensors import Sensor
+
+_Counts = NDArray[np.int64]
+_SparseTally = tuple[NDArray[np.uint32], NDArray[np.uint32], _Counts]
+_TALLY_ENTRY = np.dtype([("instance", np.uint32), ("primitive", np.uint32), ("rays", np.int64)])
+
+
+class Geometry(Handle):
+    """What a `Mesh` and a `Scene` have in common: the queries.
+
+    Positions and directions have shape (..., 3), in world space and any real dtype. Arguments
+    broadcast as in NumPy, and results take the broadcast shape, so `origins[:, None]` against
+    `directions` is N x M rays, which are formed on the GPU. A `Sensor` can stand in for both.
+
+    These options mean the same wherever they appear:
+
+    - `t_min`, `t_max`: a ray hits where t_min <= t < t_max, in multiples of its direction.
+    - `mask`: an instance is seen if its mask shares a bit with this one; all bits by default.
+    - `cull`: "front" skips faces whose normal opposes the ray, and "back" the others.
+    - `ignore`: a tuple (instance, primitive) of the face that each ray passes through.
+    - `fields`: the names of the arrays of `Hits` to return; all by default. Fewer are faster.
+    - `progress`: `True` for a bar, or a function of the rays answered and the rays in all.
+    """
+
+    #: Of each instance.
+    _labels: Array
+
+    @abstractmethod
+    def _face_counts(self) -> Array:
+        """The faces of each instance."""
+
+    @property
+    def face_offsets(self) -> _Counts:
+        """Where each instance starts in `faces`, `face_normals` and a tally, and then the total."""
+        return frozen(np.concatenate([[0], np.cumsum(self._face_counts(), dtype=np.int64)]))
+
+    def closest(
+        self,
+        origins: ArrayLike | Sensor,
+        directions: ArrayLike | None = None,
+        *,
+        t_min: ArrayLike = 0,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        fields: Fields = None,
+        progress: Progress = None,
+    ) -> Hits:
+        """Each ray's nearest hit; of equal t, the lowest (instance, primitive)."""
+        batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
+        return self._hits("closest", batch, fields, progress)
+
+    def occluded(
+        self,
+        origins: ArrayLike | Sensor,
+        directions: ArrayLike | None = None,
+        *,
+        t_min: ArrayLike = 0,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        progress: Progress = None,
+    ) -> NDArray[np.bool_]:
+        """Whether each ray hits anything."""
+        batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
+        return self._array("occluded", batch, progress).reshape(batch.shape)
+
+    def count(
+        self,
+        origins: ArrayLike | Sensor,
+        directions: ArrayLike | None = None,
+        *,
+        t_min: ArrayLike = 0,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        progress: Progress = None,
+    ) -> NDArray[np.uint32]:
+        """How many times each ray crosses the surface. A shared edge or vertex counts once."""
+        batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
+        return self._array("count", batch, progress).reshape(batch.shape)
+
+    def all_hits(
+        self,
+        origins: ArrayLike | Sensor,
+        directions: ArrayLike | None = None,
+        *,
+        t_min: ArrayLike = 0,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        fields: Fields = None,
+        progress: Progress = None,
+    ) -> Hits:
+        """Every crossing, by ray and then t. Ray i, in C order, has `offsets[i]:offsets[i + 1]`."""
+        batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
+        return self._hits("all_hits", batch, fields, progress)
+
+    @overload
+    def tally(
+        self,
+        origins: ArrayLike | Sensor,
+        directions: ArrayLike | None = None,
+        *,
+        t_min: ArrayLike = 0,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        sparse: Literal[False] = False,
+        progress: Progress = None,
+    ) -> _Counts: ...
+
+    @overload
+    def tally(
+        self,
+        origins: ArrayLike | Sensor,
+        directions: ArrayLike | None = None,
+        *,
+        t_min: ArrayLike = 0,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        sparse: Literal[True],
+        progress: Progress = None,
+    ) -> _SparseTally: ...
+
+    def tally(
+        self,
+        origins: ArrayLike | Sensor,
+        directions: ArrayLike | None = None,
+        *,
+        t_min: ArrayLike = 0,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        sparse: bool = False,
+        progress: Progress = None,
+    ) -> _Counts | _SparseTally:
+        """For each of `faces`, how many rays have it as their closest hit.
+
+        With `sparse`, the arrays (instance, primitive, rays) of only the faces that were hit.
+        """
+        batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
+        entries = self._array("tally", batch, progress).view(_TALLY_ENTRY)
+        instance, primitive, rays = entries["instance"], entries["primitive"], entries["rays"]
+        if sparse:
+            return instance, primitive, rays
+        offsets = self.face_offsets
+        counts = np.zeros(offsets[-1], np.int64)
+        counts[offsets[instance] + primitive] = rays
+        return counts
+
+    def rays(self, sensor: Sensor) -> tuple[Array, Array]:
+        """The origins and directions that a sensor casts at this geometry, in world space."""
+        batch = _rays(sensor, None, 0, inf, None, None, None)
+        rays = self._array("rays", batch, None).reshape(*batch.shape, 8)
+        origins, shift = rays[..., :3], self.origin
+        return origins + shift if shift.any() else origins, rays[..., 4:7]
+
+    def line_of_sight(
+        self,
+        points: ArrayLike,
+        targets: ArrayLike,
+        *,
+        margin: float | None = None,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        progress: Progress = None,
+    ) -> NDArray[np.bool_]:
+        """Whether nothing lies between each point and its target.
+
+        The distance `margin` is left out at both ends, so that points on a surface can be seen. By
+        default it suits the geometry's scale.
+        """
+        arguments = {
+            "origins": Argument.of_vectors("points", points),
+            "aims": Argument.of_vectors("targets", targets),
+            **filters(mask=mask, ignore=ignore),
+        }
+        batch = broadcast("targets", arguments)
+        batch.cull, batch.margin = _side(cull), _distance("margin", margin)
+        return self._array("line_of_sight", batch, progress).reshape(batch.shape)
+
+    def visibility(
+        self,
+        points: ArrayLike,
+        directions: ArrayLike,
+        *,
+        weights: ArrayLike | None = None,
+        normals: ArrayLike | None = None,
+        cosine: bool = False,
+        offset: float | None = None,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        progress: Progress = None,
+    ) -> NDArray[np.float64]:
+        """For each point, the summed weights of those of the M directions that hit nothing.
+
+        Weights of shape (M,), ones by default, give a sum for each point; (M, K) give K sums. Given
+        `normals`, each point is lifted by `offset`, whose default suits the geometry's scale, and
+        `cosine` scales each weight by the cosine to the normal, or by 0 behind it. The other
+        options broadcast against the points.
+        """
+        sky = table("directions", directions)
+        options = filters(t_max=t_max, mask=mask, ignore=ignore)
+        if normals is not None:
+            options["normals"] = Argument.of_vectors("normals", normals)
+        elif cosine or offset is not None:
+            raise ValueError(f"{'cosine' if cosine else 'offset'} needs normals")
+        places = Argument.of_vectors("points", points)
+        shape = common_shape([places, *options.values()])
+        batch = Batch("product", shape, places.expanded(shape), (flat(sky), 1), cull=_side(cull))
+        batch.add(options, rays_each=len(sky)).offset = _distance("offset", offset)
+
+        weighting = None
+        if weights is not None:
+            values = reals("weights", weights)
+            if values.ndim not in (1, 2) or len(values) != len(sky):
+                wanted = f"({len(sky)},) or ({len(sky)}, K)"
+                raise ValueError(f"weights must have shape {wanted}, not {values.shape}")
+            shape += values.shape[1:]
+            weighting = flat(values, np.float32), values.shape[1] if values.ndim == 2 else 1
+        with reporting(progress) as report:
+            return self._native.visibility(batch, weighting, bool(cosine), report).reshape(shape)
+
+    def ambient_occlusion(
+        self,
+        points: ArrayLike,
+        normals: ArrayLike,
+        *,
+        samples: int = 256,
+        seed: int = 0,
+        offset: float | None = None,
+        t_max: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        cull: Cull = None,
+        ignore: Ignore = None,
+        progress: Progress = None,
+    ) -> NDArray[np.float64]:
+        """The share of cosine-weighted rays about each normal that hit nothing: 1 in the open.
+
+        Each point is lifted along its normal by `offset`, which by default suits the geometry's
+        scale. The other options broadcast against the points.
+        """
+        samples, seed = word("samples", samples, least=1), word("seed", seed)
+        surface = Argument.of_vectors("points", points), Argument.of_vectors("normals", normals)
+        options = filters(t_max=t_max, mask=mask, ignore=ignore)
+        shape = common_shape([*surface, *options.values()])
+        batch = Batch("hemispheres", shape, cull=_side(cull), integers=(samples, seed))
+        batch.origins, batch.aims = (argument.expanded(shape) for argument in surface)
+        batch.add(options, rays_each=samples).offset = _distance("offset", offset)
+        return self._array("ambient_occlusion", batch, progress).reshape(shape)
+
+    def closest_point(
+        self,
+        points: ArrayLike,
+        *,
+        radius: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        fields: Fields = None,
+        progress: Progress = None,
+    ) -> Hits:
+        """The nearest point of the surface, with its distance as `t`; a miss beyond `radius`."""
+        return self._hits("closest_point", _points(points, radius, mask), fields, progress)
+
+    def contains(
+        self, points: ArrayLike, *, mask: ArrayLike | None = None, progress: Progress = None
+    ) -> NDArray[np.bool_]:
+        """Whether each point is inside an instance. Winding does not matter."""
+        batch = _points(points, inf, mask)
+        return self._array("contains", batch, progress).reshape(batch.shape)
+
+    def signed_distance(
+        self,
+        points: ArrayLike,
+        *,
+        radius: ArrayLike = inf,
+        mask: ArrayLike | None = None,
+        progress: Progress = None,
+    ) -> NDArray[np.float32]:
+        """Each point's distance to the surface, negative inside; infinite beyond `radius`."""
+        batch = _points(points, radius, mask)
+        return self._array("signed_distance", batch, progress).reshape(batch.shape)
+
+    def _array(self, question: str, batch: Batch, progress: Progress) -> Array:
+        with reporting(progress) as report:
+            return self._native.array(question, batch, report)
+
+    def _hits(self, question: str, batch: Batch, fields: Fields, progress: Progress) -> Hits:
+        names = _hits.chosen(fields)
+        with reporting(progress) as report:
+            arrays = self._native.hits(question, batch, _hits.to_fetch(names), report)
+        shape = None if question == "all_hits" else batch.shape
+        return _hits.assemble(arrays, names, shape, self._labels)
+
+
+def _rays(
+    origins: ArrayLike | Sensor,
+    directions: ArrayLike | None,
+    t_min: ArrayLike,
+    t_max: ArrayLike,
+    mask: ArrayLike | None,
+    cull: Cull,
+    ignore: Ignore,
+) -> Batch:
+    options = filters(t_min=t_min, t_max=t_max, mask=mask, ignore=ignore)
+    if isinstance(origins, Sensor) and directions is None:
+        batch = restrict(dataclasses.replace(origins._batch), options)
+    elif isinstance(origins, Sensor) or directions is None:
+        raise TypeError("give either origins and directions, or a sensor such as a Pinhole")
+    else:
+        source = {
+            "origins": Argument.of_vectors("origins", origins),
+            "aims": Argument.of_vectors("directions", directions),
+        }
+        batch = broadcast("directions", source | options)
+    batch.cull = _side(cull)
+    return batch
+
+
+def _points(points: ArrayLike, radius: ArrayLike, mask: ArrayLike | None) -> Batch:
+    source = {"origins": Argument.of_vectors("points", points)}
+    return broadcast("points", source | filters(radius=radius, mask=mask))
+
+
+def _side(cull: Cull) -> Cull:
+    if cull not in (None, "front", "back"):
+        raise ValueError(f'cull is {cull!r}, not "front", "back" or None')
+    return cull
+
+
+def _distance(name: str, value: float | None) -> float | None:
+    if value is None:
+        return None
+    number = reals(name, value)
+    if number.ndim:
+        raise ValueError(f"{name} must be one number, not an array of shape {number.shape}")
+    return float(number)

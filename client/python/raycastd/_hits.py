@@ -1,0 +1,90 @@
+"""The fields that a query returns."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias, get_args
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._arrays import U32_MAX, Array, Shape
+
+#: The `primitive` and `instance` of a miss.
+NO_ID = U32_MAX
+
+Field: TypeAlias = Literal["hit", "t", "primitive", "instance", "label", "uv", "normal", "point"]
+Fields: TypeAlias = Field | Iterable[str] | None
+
+_FIELDS: tuple[str, ...] = get_args(Field)
+_WIDTHS = {"uv": (2,), "normal": (3,), "point": (3,)}
+
+
+class Hits:
+    """Arrays in the shape of the batch, or from `all_hits` with one element for each hit.
+
+    Only the fields that were asked for are there, and `vars(hits)` is a dict of them. A miss has an
+    infinite `t`, `NO_ID` as its `primitive` and `instance`, and zeros elsewhere.
+    """
+
+    hit: NDArray[np.bool_]
+    """Whether anything was hit."""
+    t: NDArray[np.float32]
+    """In multiples of the ray's direction; for a point, the distance."""
+    primitive: NDArray[np.uint32]
+    """The face's index as uploaded."""
+    instance: NDArray[np.uint32]
+    """The position in the scene's list; 0 for a mesh."""
+    label: NDArray[np.int64]
+    """The instance's label."""
+    uv: NDArray[np.float32]
+    """Shape (..., 2). The point is (1 - u - v) v0 + u v1 + v v2."""
+    normal: NDArray[np.float32]
+    """Shape (..., 3). The unit geometric normal, in world space."""
+    point: NDArray[np.float32 | np.float64]
+    """Shape (..., 3), in world space; float64 unless the geometry's origin is zero."""
+    offsets: NDArray[np.int64]
+    """From `all_hits` only: ray i, in C order, has the hits `offsets[i]:offsets[i + 1]`."""
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> NoReturn:
+            hint = "; ask for it in fields" if name in _FIELDS else ""
+            raise AttributeError(f"these hits have {', '.join(vars(self))} and no {name!r}{hint}")
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name} {array.shape}" for name, array in vars(self).items())
+        return f"<raycastd.Hits: {fields}>"
+
+
+def chosen(fields: Fields) -> list[str]:
+    """The names that `fields` stands for, each once."""
+    names = _FIELDS if fields is None else [fields] if isinstance(fields, str) else list(fields)
+    if not names or any(name not in _FIELDS for name in names):
+        raise ValueError(f"fields is {names}; choose one or more of {', '.join(_FIELDS)}")
+    return [name for name in _FIELDS if name in names]
+
+
+def to_fetch(names: list[str]) -> list[str]:
+    """What to ask the daemon for, which knows nothing of labels."""
+    return list(dict.fromkeys("instance" if name == "label" else name for name in names))
+
+
+def assemble(
+    arrays: dict[str, Array], names: list[str], shape: Shape | None, labels: Array
+) -> Hits:
+    """Shapes the native module's flat arrays. Without a shape they hold all hits."""
+    if "label" in names:
+        arrays["label"] = _labels(arrays["instance"], labels)
+    hits = Hits()
+    for name in names:
+        leading = (-1,) if shape is None else shape
+        setattr(hits, name, arrays[name].reshape(leading + _WIDTHS.get(name, ())))
+    if shape is None:
+        hits.offsets = arrays["offsets"].view(np.int64)
+    return hits
+
+
+def _labels(instances: Array, labels: Array) -> Array:
+    if not labels.any():
+        return np.zeros(len(instances), np.int64)
+    # Clipping takes NO_ID to the zero at the end.
+    return np.asarray(np.append(labels, 0).take(instances, mode="clip"))

@@ -1,0 +1,158 @@
+"""Rays that are made on the GPU from a few numbers."""
+
+import dataclasses
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ._arrays import Array, Shape, flat, reals, transforms, vectors, word
+from ._batch import Argument, Batch, broadcast, common_shape
+
+
+class Sensor:
+    """Rays in one or more poses. Queries take it in place of origins and directions.
+
+    Poses are sensor-to-world transforms of shape (..., 4, 4) or (..., 3, 4). Their leading axes
+    come first in the results.
+    """
+
+    def __init__(self, pattern: Batch, poses: Array) -> None:
+        shape = poses.shape[:-2] + pattern.shape
+        self._batch = dataclasses.replace(pattern, shape=shape, poses=flat(poses))
+
+    @property
+    def shape(self) -> Shape:
+        """The shape of a query's results."""
+        return self._batch.shape
+
+    def __repr__(self) -> str:
+        return f"<raycastd.{type(self).__name__} of shape {self.shape}>"
+
+
+class Pinhole(Sensor):
+    """A camera with unit rays, so that t is the range. Results are (height, width).
+
+    Give its lens as `fov`, in radians from the top edge to the bottom, or as OpenCV's 3 x 3
+    `intrinsics`. Place it with `eye`, `target` and `up`, or with `poses` in which x is right, y
+    down and z forward. `up` is +y by default, or +z for a camera that looks along y.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        *,
+        eye: ArrayLike | None = None,
+        target: ArrayLike | None = None,
+        up: ArrayLike | None = None,
+        fov: float | None = None,
+        intrinsics: ArrayLike | None = None,
+        poses: ArrayLike | None = None,
+    ) -> None:
+        width, height = word("width", width, least=1), word("height", height, least=1)
+        if fov is not None and intrinsics is None:
+            if not 0 < fov < math.pi:
+                raise ValueError(f"fov is {fov}; it is in radians, between 0 and pi")
+            focal = height / 2 / math.tan(fov / 2)
+            lens = [focal, focal, (width - 1) / 2, (height - 1) / 2]
+        elif intrinsics is not None and fov is None:
+            lens = _lens(intrinsics)
+        else:
+            raise TypeError("a Pinhole needs either fov or intrinsics")
+        pattern = Batch("pinhole", (height, width), integers=(width, height), lens=lens)
+        super().__init__(pattern, _camera_poses(eye, target, up, poses))
+
+
+class Orthographic(Sensor):
+    """Parallel unit rays from the pixel centres of a window. Results are (height, width).
+
+    `window` is its width and height in the scene's units. It is placed like a `Pinhole`.
+    """
+
+    def __init__(
+        self,
+        width: int,
+        height: int,
+        *,
+        window: ArrayLike,
+        eye: ArrayLike | None = None,
+        target: ArrayLike | None = None,
+        up: ArrayLike | None = None,
+        poses: ArrayLike | None = None,
+    ) -> None:
+        width, height = word("width", width, least=1), word("height", height, least=1)
+        sides = reals("window", window)
+        if sides.shape != (2,):
+            raise ValueError(f"window must have shape (2,), not {sides.shape}")
+        lens = [*map(float, sides), 0, 0]
+        pattern = Batch("orthographic", (height, width), integers=(width, height), lens=lens)
+        super().__init__(pattern, _camera_poses(eye, target, up, poses))
+
+
+class Lidar(Sensor):
+    """A spinning lidar with unit rays, so that t is the range. Results are (poses, beams, columns).
+
+    Each beam has an elevation and each column an azimuth, in radians, with x forward and z up.
+    """
+
+    def __init__(
+        self, elevations: ArrayLike, azimuths: ArrayLike, poses: ArrayLike | None = None
+    ) -> None:
+        beams, columns = _angles("elevations", elevations), _angles("azimuths", azimuths)
+        pattern = Batch("lidar", (len(beams), len(columns)), angles=(beams, columns))
+        super().__init__(pattern, transforms("poses", poses))
+
+
+class Pattern(Sensor):
+    """Any rays in a sensor's own space, cast from each pose. Results are (poses, *rays)."""
+
+    def __init__(self, origins: ArrayLike, directions: ArrayLike, poses: ArrayLike) -> None:
+        rays = {
+            "origins": Argument.of_vectors("origins", origins),
+            "aims": Argument.of_vectors("directions", directions),
+        }
+        super().__init__(broadcast("directions", rays), transforms("poses", poses))
+
+
+def _angles(name: str, value: ArrayLike) -> list[float]:
+    angles = np.atleast_1d(reals(name, value))
+    if angles.ndim != 1:
+        raise ValueError(f"{name} must have shape (N,), not {angles.shape}")
+    return [float(angle) for angle in angles]
+
+
+def _lens(intrinsics: ArrayLike) -> list[float]:
+    matrix = reals("intrinsics", intrinsics)
+    if matrix.shape != (3, 3):
+        raise ValueError(f"intrinsics must have shape (3, 3), not {matrix.shape}")
+    (fx, skew, cx), (shear, fy, cy), last = matrix.tolist()
+    if skew or shear or last != [0, 0, 1]:
+        raise ValueError("intrinsics must be [[fx, 0, cx], [0, fy, cy], [0, 0, 1]]")
+    return [float(value) for value in (fx, fy, cx, cy)]
+
+
+def _camera_poses(
+    eye: ArrayLike | None, target: ArrayLike | None, up: ArrayLike | None, poses: ArrayLike | None
+) -> Array:
+    if eye is None and target is None and up is None:
+        return transforms("poses", poses)
+    if eye is None or target is None or poses is not None:
+        raise TypeError("place a camera either with eye and target or with poses")
+    given = {"eye": eye, "target": target, "up": (0, 1, 0) if up is None else up}
+    common_shape([Argument.of_vectors(name, value) for name, value in given.items()])
+    position, aim, upward = (vectors(*item).astype(np.float64) for item in given.items())
+    forward = _unit(aim - position, "a camera's eye and target must be finite and differ")
+    right = np.cross(forward, upward)
+    if up is None:
+        right = np.where(right.any(axis=-1, keepdims=True), right, np.cross(forward, (0, 0, 1)))
+    right = _unit(right, "a camera's up direction must not lie along its line of sight")
+    columns = np.broadcast_arrays(right, np.cross(forward, right), forward, position)
+    return np.stack(columns, axis=-1)
+
+
+def _unit(directions: Array, complaint: str) -> Array:
+    lengths = np.linalg.norm(directions, axis=-1, keepdims=True)
+    if not ((lengths > 0) & np.isfinite(lengths)).all():
+        raise ValueError(complaint)
+    return np.asarray(directions / lengths)

@@ -1,0 +1,113 @@
+//! The connection to a daemon, and uploads.
+
+use std::{ffi::OsString, process::Command, time::Duration};
+
+use numpy::PyReadonlyArray1;
+use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
+use raycastd_client::{Build, Client, Instance, Options, Preset, Tls, Transform};
+
+use crate::{
+    array::{Reals, rows, with_vectors},
+    call::wait,
+    handle::Handle,
+};
+
+#[pyclass(frozen, module = "raycastd._native")]
+pub struct Session(Client);
+
+/// The trusted authorities, the daemon's name, and the client's certificate and key.
+type TlsSettings = (Option<String>, Option<String>, Option<(String, String)>);
+
+#[pymethods]
+impl Session {
+    #[staticmethod]
+    fn connect(
+        py: Python<'_>,
+        address: &str,
+        token: Option<&str>,
+        tls: Option<TlsSettings>,
+        patience: f64,
+    ) -> PyResult<Self> {
+        let patience = Duration::try_from_secs_f64(patience.min(u32::MAX.into()))
+            .map_err(|error| PyValueError::new_err(format!("patience: {error}")))?;
+        let mut options = token.into_iter().fold(Options::default(), Options::token);
+        if let Some((authority, name, identity)) = tls {
+            let mut tls = authority.into_iter().fold(Tls::default(), Tls::authority);
+            tls = name.as_deref().into_iter().fold(tls, Tls::server_name);
+            if let Some((certificate, key)) = identity {
+                tls = tls.identity(certificate, key);
+            }
+            options = options.tls(tls);
+        }
+        wait(py, Client::connect_with(address, options.patience(patience)), None).map(Self)
+    }
+
+    #[staticmethod]
+    fn local(py: Python<'_>, program: OsString, flags: Vec<OsString>) -> PyResult<Self> {
+        let mut command = Command::new(program);
+        command.args(flags);
+        wait(py, Client::local_with(command, Options::default()), None).map(Self)
+    }
+
+    #[getter]
+    fn address(&self) -> &str {
+        self.0.address()
+    }
+
+    fn status<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        let status = wait(py, self.0.status(), None)?;
+        let (device, usage) = (status.device.unwrap_or_default(), status.usage.unwrap_or_default());
+        let fields = PyDict::new(py);
+        fields.set_item("version", status.version)?;
+        fields.set_item("ready", status.ready)?;
+        fields.set_item("device", device.name)?;
+        fields.set_item("driver", device.driver)?;
+        fields.set_item("software", device.software)?;
+        fields.set_item("meshes", usage.meshes)?;
+        fields.set_item("scenes", usage.scenes)?;
+        fields.set_item("device_bytes", usage.device_bytes)?;
+        fields.set_item("rays", status.counters.unwrap_or_default().rays)?;
+        Ok(fields)
+    }
+
+    fn mesh(
+        &self,
+        py: Python<'_>,
+        vertices: Reals<'_>,
+        faces: PyReadonlyArray1<'_, u32>,
+        origin: Option<[f64; 3]>,
+        fast: bool,
+    ) -> PyResult<Handle> {
+        let build = placed(origin).preset(if fast { Preset::Fast } else { Preset::Default });
+        let call =
+            with_vectors!(&vertices, |vertices| self.0.mesh_with(vertices, rows(&faces)?, build));
+        wait(py, call, None).map(Handle::from)
+    }
+
+    /// Instance `i` places `meshes[numbers[i]]`.
+    fn scene(
+        &self,
+        py: Python<'_>,
+        meshes: Vec<Bound<'_, Handle>>,
+        numbers: PyReadonlyArray1<'_, u32>,
+        transforms: PyReadonlyArray1<'_, f64>,
+        masks: PyReadonlyArray1<'_, u32>,
+        origin: Option<[f64; 3]>,
+    ) -> PyResult<Handle> {
+        let meshes: Vec<_> =
+            meshes.iter().map(|mesh| mesh.get().mesh()).collect::<PyResult<_>>()?;
+        let transforms: &[Transform] = rows(&transforms)?;
+        let columns = numbers.as_slice()?.iter().zip(transforms).zip(masks.as_slice()?);
+        let instances = columns.map(|((&number, &transform), &mask)| {
+            Some(Instance::new(meshes.get(number as usize)?, transform).mask(mask))
+        });
+        let instances: Option<Vec<_>> = instances.collect();
+        let instances =
+            instances.ok_or_else(|| PyValueError::new_err("an instance has no mesh"))?;
+        wait(py, self.0.scene_with(&instances, placed(origin)), None).map(Handle::from)
+    }
+}
+
+fn placed(origin: Option<[f64; 3]>) -> Build {
+    origin.into_iter().fold(Build::default(), Build::origin)
+}

@@ -1,0 +1,64 @@
+import os
+from pathlib import Path
+
+import pytest
+
+import raycastd
+from support import CUBE, SQUARE, VALIDATION_MESSAGE, Daemon, box
+
+# Every daemon inherits this, and no client may find one of the developer's.
+DATA = os.environ.get("RAYCASTD_TEST_DATA")
+for name in [name for name in os.environ if name.startswith("RAYCASTD_")]:
+    if name not in ("RAYCASTD_DEVICE", "RAYCASTD_PIPELINE_CACHE"):
+        del os.environ[name]
+os.environ["RAYCASTD_VALIDATE"] = "true"
+os.environ["RAYCASTD_GPU_TIMEOUT"] = "60s"
+
+
+@pytest.fixture(autouse=True)
+def silent_validation(capfd):
+    """Private daemons log to our standard error."""
+    yield
+    errors = capfd.readouterr().err
+    assert VALIDATION_MESSAGE not in errors
+    print(errors)
+
+
+@pytest.fixture(scope="session")
+def data():
+    assert DATA, "set RAYCASTD_TEST_DATA to the folder that holds scenes/ and formats/"
+    return Path(DATA)
+
+
+@pytest.fixture(scope="session")
+def client():
+    with raycastd.local() as client:
+        yield client
+
+
+@pytest.fixture(scope="session")
+def daemon():
+    """A shared daemon on TCP. Tests leave no geometry in it."""
+    with Daemon() as daemon:
+        yield daemon
+
+
+@pytest.fixture(scope="session")
+def square(client):
+    return client.mesh(*SQUARE)
+
+
+@pytest.fixture(scope="session")
+def cube(client):
+    return client.mesh(*CUBE)
+
+
+@pytest.fixture(scope="session")
+def floors(client, square):
+    """Squares of side 10 at z = 0, 1 and 2."""
+    return client.scene(
+        raycastd.Instance(
+            square, box((0, 0, z), (10, 10, 1)), mask=1 << z, label=7 + z, name=f"z{z}"
+        )
+        for z in range(3)
+    )

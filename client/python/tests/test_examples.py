@@ -1,0 +1,43 @@
+"""The examples and the manual's first program run, and the wheel's programs are installed."""
+
+import re
+import subprocess
+import sys
+
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+
+import raycastd
+from support import ROOT, program
+
+# The cup's wall is 30 - 25 - 3.5 mm at its thinnest, and the longest day has 16 hours.
+OUTPUTS = {
+    "lidar": r"1\d\d,\d+ returns from 184,320 rays",
+    "sun_hours": r"at most 16\.0 hours",
+    "wall_thickness": r"thinnest wall in view is 1\.50",
+}
+
+
+def output_of(*command, cwd=None):
+    return subprocess.run(command, cwd=cwd, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+@pytest.mark.parametrize("name", OUTPUTS)
+def test_an_example_ends_in_a_picture(name, tmp_path):
+    output = output_of(sys.executable, ROOT / f"client/python/examples/{name}.py", cwd=tmp_path)
+    assert re.search(OUTPUTS[name], output)
+    colours = plt.imread(tmp_path / f"{name}.png")[..., :3]
+    assert (np.ptp(colours, axis=-1) > 0.1).mean() > 0.05
+
+
+def test_the_manuals_first_program_prints_what_it_says(tmp_path):
+    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+    promised = re.findall(r"^print.*# (.*)$", script, re.MULTILINE)
+    assert promised
+    assert output_of(sys.executable, "-c", script, cwd=tmp_path).splitlines() == promised
+
+
+@pytest.mark.parametrize("name", ["raycastd", "raycast"])
+def test_the_programs_have_the_packages_version(name):
+    assert output_of(program(name), "--version").split() == [name, raycastd.__version__]

@@ -1,0 +1,234 @@
+"""Handles, private daemons, threads, Ctrl-C and forks."""
+
+import itertools
+import multiprocessing
+import os
+import pickle
+import signal
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import pytest
+from numpy.testing import assert_allclose
+
+import raycastd
+from support import DOWN, PATIENCE, SQUARE, Daemon, above_square, has_ended, python, wait_for
+
+#: 2^42 rays, which take minutes on the fastest GPU.
+ENDLESS = raycastd.Pinhole(2**21, 2**21, fov=1, eye=[0.5, 0.5, 1], target=[0.5, 0.5, 0])
+START = f"""
+    import os, sys, raycastd
+    client = raycastd.connect(sys.argv[1]) if sys.argv[1:] else raycastd.local()
+    mesh = client.mesh(*{SQUARE})
+"""
+
+
+def held(client):
+    status = client.status()
+    return status.meshes, status.scenes
+
+
+def check(geometry, count=100, seed=0):
+    origins = above_square(count, seed)
+    assert_allclose(geometry.closest(origins, DOWN).t, origins[:, 2], rtol=1e-6)
+
+
+def test_handles_release_themselves(daemon):
+    client = raycastd.connect(daemon.address)
+    scene = client.scene([client.mesh(*SQUARE)])
+    assert len(scene.instances) == 1
+    assert held(client) == (1, 1)
+    del scene
+    wait_for(lambda: held(client) == (0, 0))
+
+
+def test_a_scene_outlives_its_closed_mesh(daemon):
+    client = raycastd.connect(daemon.address)
+    with client.mesh(*SQUARE) as mesh:
+        scene = client.scene([mesh])
+    with pytest.raises(ValueError, match="this mesh is closed"):
+        check(mesh)
+    check(scene)
+    check(pickle.loads(pickle.dumps(scene)))
+    scene.close()
+    scene.close()
+    wait_for(lambda: held(client) == (0, 0))
+
+
+def test_a_process_that_exits_releases_its_geometry(daemon):
+    with python(
+        START + "    import ctypes; ctypes.pythonapi.Py_IncRef(ctypes.py_object(mesh))",
+        daemon.address,
+    ) as child:
+        assert child.wait() == 0
+    wait_for(lambda: held(raycastd.connect(daemon.address)) == (0, 0))
+
+
+def test_closing_a_client_stops_its_daemon():
+    with raycastd.local() as client:
+        mesh = client.mesh(*SQUARE)
+        socket = Path(client.address.removeprefix("unix:"))
+        [process] = [p for p in psutil.Process().children() if client.address in p.cmdline()]
+    assert has_ended(process)
+    assert not socket.parent.exists()
+    for use in (client.status, lambda: check(mesh)):
+        with pytest.raises(ValueError, match="is closed"):
+            use()
+
+
+def test_a_private_daemon_ends_with_a_killed_parent():
+    with python(START + "    print('ready'); input()") as parent:
+        assert parent.stdout.readline() == "ready\n"
+        daemon_and_worker = psutil.Process(parent.pid).children(recursive=True)
+        assert len(daemon_and_worker) == 2
+        parent.kill()
+    wait_for(lambda: all(map(has_ended, daemon_and_worker)))
+
+
+def test_a_private_daemon_outlives_the_thread_that_started_it():
+    with ThreadPoolExecutor(1) as pool:
+        client = pool.submit(raycastd.local).result()
+    check(client.mesh(*SQUARE))
+
+
+def test_a_daemon_that_cannot_start_says_why():
+    with pytest.raises(raycastd.UnavailableError, match="no-such-gpu"):
+        raycastd.local(device="no-such-gpu")
+
+
+def test_handles_survive_a_restart_and_report_an_absence(tmp_path):
+    address = f"unix:{tmp_path}/s"
+    with pytest.raises(ConnectionError):
+        raycastd.connect(address)
+    with Daemon(listen=address):
+        scene = raycastd.connect(address).scene([raycastd.connect(address).mesh(*SQUARE)])
+        impatient = raycastd.connect(address, patience=0)
+    with pytest.raises(raycastd.UnavailableError):
+        impatient.status()
+    with Daemon(listen=address):
+        check(scene, 20_000)
+
+
+def test_threads_share_a_client(client, square):
+    def work(seed):
+        check(square, 20_000 if seed % 4 == 0 else 50, seed)
+        check(client.scene([client.mesh(*SQUARE)]), seed=seed)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(work, range(16)))
+
+
+def test_a_call_lets_other_threads_run_and_an_exception_cancels_it(square):
+    started, stop = threading.Event(), threading.Event()
+
+    def progress(done, total):
+        started.set()
+        if stop.is_set():
+            raise InterruptedError
+
+    with ThreadPoolExecutor(1) as pool:
+        endless = pool.submit(square.tally, ENDLESS, progress=progress)
+        try:
+            assert started.wait(PATIENCE)
+            check(square)
+        finally:
+            stop.set()
+        assert isinstance(endless.exception(), InterruptedError)
+
+
+def test_waiting_does_not_hold_the_gil(daemon):
+    """Only this thread can wake the daemon, and it could not while the other held the GIL."""
+    with raycastd.connect(daemon.address) as client, ThreadPoolExecutor(1) as pool:
+        mesh = client.mesh(*SQUARE)
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            call = pool.submit(check, mesh)
+            assert not threading.Event().wait(0.5) and not call.done()
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        call.result()
+
+
+def test_ctrl_c_cancels_the_call_and_spares_the_daemon():
+    script = """
+    import signal, threading
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    os.setpgid(0, 0)
+    def interrupt():
+        while not client.status().rays:
+            pass
+        os.killpg(0, signal.SIGINT)
+    threading.Thread(target=interrupt).start()
+    try:
+        mesh.tally(raycastd.Pinhole(2**21, 2**21, fov=1))
+    except KeyboardInterrupt:
+        print(mesh.count([0.5, 0.2, 1], [0, 0, -1]))
+    """
+    with python(START + script) as child:
+        assert child.communicate(timeout=PATIENCE)[0] == "1\n"
+
+
+def test_progress_rises_to_the_total(square, capfd):
+    reports = []
+    origins = above_square(200_000)
+    square.occluded(origins, DOWN, progress=lambda *counts: reports.append(counts))
+    assert reports[-1] == (200_000, 200_000)
+    assert all(a <= b for a, b in itertools.pairwise(reports))
+    square.occluded(origins[:1000], DOWN, progress=True)
+    assert capfd.readouterr().err.endswith("100% of 1,000\n")
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_forked_workers_query_while_the_parent_does(client, square):
+    def work(seed):
+        check(square, 20_000, seed)
+        check(client.mesh(*SQUARE), seed=seed)
+
+    work(0)
+    fork = multiprocessing.get_context("fork")
+    with ThreadPoolExecutor(1) as pool:
+        busy = pool.map(work, range(6))
+        workers = [fork.Process(target=work, args=(seed,), daemon=True) for seed in range(3)]
+        for worker in workers:
+            worker.start()
+        list(busy)
+    for worker in workers:
+        worker.join(PATIENCE)
+    assert [worker.exitcode for worker in workers] == [0, 0, 0]
+
+
+def test_a_forked_child_leaves_the_parents_geometry_and_daemon():
+    script = """
+    for uses_it in (False, True):
+        if os.fork() == 0:
+            assert not uses_it or mesh.occluded([0.5, 0.2, 1], [0, 0, -1])
+            mesh.close()
+            client.close()
+            sys.exit()
+        print(os.wait()[1], raycastd.connect(client.address).status().meshes)
+    """
+    with python(START + script) as parent:
+        assert parent.communicate(timeout=PATIENCE)[0] == "0 1\n0 1\n"
+
+
+def test_a_pickle_carries_a_scene_to_another_process(client, floors):
+    origins = np.random.default_rng(0).uniform(0, 10, (500, 3))
+    rays = client.status().rays
+    with multiprocessing.get_context("spawn").Pool(1) as pool:
+        there = pool.apply(floors.closest, (origins, DOWN))
+    assert client.status().rays == rays + 500
+    for name, array in vars(floors.closest(origins, DOWN)).items():
+        assert np.array_equal(getattr(there, name), array)
+
+
+def test_a_pickle_outlives_its_private_daemon():
+    with raycastd.local() as client:
+        pickled = pickle.dumps(client.scene([client.mesh(*SQUARE)]))
+    children = psutil.Process(os.getpid()).children()
+    scene = pickle.loads(pickled)
+    assert psutil.Process(os.getpid()).children() == children, "unpickling starts nothing"
+    with scene.client:
+        check(scene)
