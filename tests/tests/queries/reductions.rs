@@ -67,7 +67,7 @@ fn ambient_occlusion_is_the_share_of_clear_rays() {
     let (client, rng) = (Shared::standard(), &mut seeded(2));
     let [_, subject] = subjects(&client, Preset::Default);
     let (points, normals): (Vec<_>, Vec<_>) =
-        (0..9).map(|_| (narrow(in_cube(rng) * 4.0), narrow(direction(rng)))).unzip();
+        (0..9).map(|_| (narrow(in_cube(rng) * 2.0), narrow(direction(rng)))).unzip();
     let rays = Rays::hemispheres(points, normals, 100, 5);
     let batch = Batch { rays: subject.rays(&rays).wait().unwrap(), ..Batch::default() };
     let closest = subject.check("hemispheres", &batch).closest;
