@@ -104,23 +104,9 @@ async fn a_message_is_admitted_before_it_is_read() {
     terrace.check_hits(0, &hits.t, &hits.primitive);
 }
 
-/// A device budget that has room for building and tracing one terrace of this side, and for
-/// keeping `spare` more.
-async fn device_budget(side: u32, spare: u64) -> String {
-    let daemon = Daemon::start();
-    let caller = Caller::new(&daemon).await;
-    let mut used = Vec::new();
-    for seed in 0..2 {
-        Terrace::upload(&caller, side, seed).await.verify(&caller, 2000).await;
-        used.push(caller.usage().await.device_bytes);
-    }
-    (used[0] + spare * (used[1] - used[0])).to_string()
-}
-
 #[tokio::test(flavor = "multi_thread")]
 async fn geometry_in_use_is_evicted_and_comes_back_right() {
-    let budget = device_budget(40, 2).await;
-    let daemon = Daemon::with_flags(&["--poison", "--device-memory", &budget]);
+    let daemon = Daemon::with_flags(&["--poison", "--device-memory", "2MiB"]);
     let caller = Caller::new(&daemon).await;
     let mut staged = Terrace::upload(&caller, 40, 0).await;
     staged.id = caller.upload_scene(scene(&staged.id, &[IDENTITY])).await.unwrap().id;
@@ -141,9 +127,29 @@ async fn geometry_in_use_is_evicted_and_comes_back_right() {
     }
     clients.join_all().await;
     assert!(caller.counters().await.evictions > evictions);
-    assert!(caller.usage().await.device_bytes <= budget.parse().unwrap());
+    assert!(caller.usage().await.device_bytes <= 2 << 20);
 
-    assert_exhausted(Terrace::new(550, 0).send(&caller).await, "device-memory", false);
+    assert_exhausted(Terrace::new(300, 0).send(&caller).await, "device-memory", false);
     Terrace::upload(&caller, 40, 0).await.verify(&caller, 2000).await;
     assert_eq!(caller.recoveries().await, 0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn slices_shrink_until_their_scratch_fits() {
+    let daemon = Daemon::with_flags(&["--device-memory=256KiB", "--log-level=info,raycastd=debug"]);
+    let caller = Caller::new(&daemon).await;
+    let terrace = Terrace::upload(&caller, 4, 0).await;
+    // The weights of one group would fill the device.
+    let weights = bytes(&vec![1.0f32; 1024 * 256]);
+    let sums = v1::Sums { group_size: 1024, channels: 256, weights, cosine: false };
+    let query = v1::QueryRequest {
+        question: v1::Question::Any.into(),
+        fields: numbers(&[v1::Field::Sums]),
+        masks: Some(column(&[0u32])),
+        sums: Some(sums),
+        ..terrace.query(1 << 15)
+    };
+    let sums: Vec<f64> = caller.query(query).await.unwrap().field(v1::Field::Sums);
+    assert_eq!(sums, [1024.0; 32 * 256]);
+    assert!(daemon.log().contains("trying smaller slices"));
 }

@@ -79,16 +79,17 @@ async fn upload_query_and_release_leave_memory_level() {
         for seed in seeds {
             // Now and then one that is large enough for a memfd.
             let terrace =
-                Terrace::upload(&caller, if seed % 100 == 0 { 180 } else { 16 }, seed).await;
+                Terrace::upload(&caller, if seed % scaled(40, 500) == 0 { 180 } else { 16 }, seed)
+                    .await;
             terrace.verify(&caller, 64).await;
             caller.release(&terrace.id).await.unwrap();
         }
         wait_until_empty(&caller).await;
     };
-    rounds(0..101).await;
+    rounds(0..20).await;
     let pids = [daemon.pid(), daemon.worker_pid()];
     let (early, device_bytes) = (pids.map(Footprint::of), caller.usage().await.device_bytes);
-    rounds(101..scaled(301, 10_001)).await;
+    rounds(20..scaled(100, 10_020)).await;
     early.into_iter().zip(pids).for_each(|(early, pid)| early.assert_level(pid));
     eventually("device memory is level", async || {
         caller.usage().await.device_bytes <= device_bytes

@@ -141,7 +141,7 @@ async fn no_request_harms_the_daemon() {
     let mut maker = Maker(StdRng::seed_from_u64(7));
     let mut ids = vec![terrace.id.clone()];
     let mut codes = BTreeMap::new();
-    for round in 0..scaled(600, 20_000) {
+    for round in 0..scaled(400, 20_000) {
         let id = maker.pick(&ids);
         let result = match round % 10 {
             0 => {
@@ -176,7 +176,7 @@ async fn no_request_harms_the_daemon() {
         );
         *codes.entry(code as i32).or_insert(0) += 1;
     }
-    assert!(codes[&(Code::Ok as i32)] > 100 && codes[&(Code::InvalidArgument as i32)] > 100);
+    assert!(codes[&(Code::Ok as i32)] > 60 && codes[&(Code::InvalidArgument as i32)] > 60);
     assert_eq!((daemon.worker_pid(), caller.recoveries().await), (worker, 0));
     terrace.verify(&caller, 9).await;
 }

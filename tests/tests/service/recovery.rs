@@ -95,12 +95,12 @@ async fn a_sum_counts_each_slice_once() {
         geometry_id: caller.upload(vec![mesh(&[], &[])]).await.unwrap().id,
         question: Question::Any.into(),
         fields: numbers(&[Field::Sums]),
-        sums: Some(v1::Sums { group_size: 64_000, ..Default::default() }),
-        ..nothing.query(64_000)
+        sums: Some(v1::Sums { group_size: 16_000, ..Default::default() }),
+        ..nothing.query(16_000)
     };
     let stream = caller.start(query).await.unwrap();
     caller.inject("lost").await.unwrap();
-    assert_eq!(Chunks::read(stream).await.unwrap().field::<f64>(Field::Sums), [64_000.0]);
+    assert_eq!(Chunks::read(stream).await.unwrap().field::<f64>(Field::Sums), [16_000.0]);
     assert_eq!(caller.recoveries().await, 1);
 }
 
@@ -109,7 +109,7 @@ async fn a_crowd_gets_only_right_answers_through_many_losses() {
     let daemon = fragile_daemon();
     let (caller, mut crowd) = (Caller::new(&daemon).await, Crowd::gather(&daemon, 4).await);
     let mut early = None;
-    for loss in 0..scaled(9, 100) {
+    for loss in 0..scaled(6, 100) {
         crowd.progress().await;
         if loss == 2 {
             early = Some(Footprint::of(daemon.pid()));

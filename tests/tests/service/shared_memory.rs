@@ -18,7 +18,7 @@ const RAYS: u64 = 4096;
 const T: u64 = 1 << 16;
 const PRIMITIVES: u64 = 1 << 20;
 const LENGTH: u64 = 2 << 20;
-/// Three hundred times round a terrace of 100 faces.
+/// Enough slices for a fault to land among them.
 const COUNT: u64 = 30_001;
 
 fn shared_query(terrace: &Terrace, region: &Region, count: u64) -> QueryRequest {

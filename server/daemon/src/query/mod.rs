@@ -13,6 +13,7 @@ use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use raycastd_engine::{HitKey, Question};
 use raycastd_proto::v1::{Field, FieldData, QueryRequest, QueryResponse};
+use tracing::debug;
 
 pub use self::pace::Pace;
 use self::{
@@ -182,6 +183,7 @@ impl Query {
         if count <= SLICE_STEP || self.timeout_shrinks > MAX_TIMEOUT_SHRINKS {
             return Err(error);
         }
+        debug!(rays = count, %error, "trying smaller slices");
         self.running.clear();
         (self.next_ray, self.max_slice_rays) = (rays.start, count / SHRINK);
         Ok(())
