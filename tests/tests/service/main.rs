@@ -2,6 +2,7 @@
 //! never retries, so a failure that the Rust client would hide still shows.
 
 mod bad_requests;
+mod batch_loop;
 mod budgets;
 mod injection;
 mod lifetime;

@@ -101,6 +101,8 @@ async fn a_sum_counts_each_slice_once() {
     let stream = caller.start(query).await.unwrap();
     caller.inject("lost").await.unwrap();
     assert_eq!(Chunks::read(stream).await.unwrap().field::<f64>(Field::Sums), [16_000.0]);
+    // A quick device may have finished before the fault came.
+    Terrace::upload(&caller, 2, 0).await.verify(&caller, 4).await;
     assert_eq!(caller.recoveries().await, 1);
 }
 

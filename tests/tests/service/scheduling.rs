@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use prost::Message;
-use raycastd_proto::v1::{Field, QueryRequest, Question, query_request::Source};
+use raycastd_proto::v1::{Field, QueryRequest, Question};
 use raycastd_tests::daemon::{Daemon, send};
 use rustix::process::Signal;
 use tokio::{task::JoinSet, time::sleep};
@@ -25,23 +25,28 @@ async fn settled_rays(caller: &Caller) -> u64 {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_small_client_takes_turns_with_one_that_fills_the_device() {
-    let daemon = Daemon::with_flags(&["--slice-rays", "4096", "--metrics", "127.0.0.1:0"]);
+    let daemon = Daemon::with_flags(&["--metrics", "127.0.0.1:0"]);
     let (heavy, light) = (Caller::new(&daemon).await, Caller::new(&daemon).await);
     let terrace = Terrace::upload(&heavy, 8, 0).await;
     let mut readers = JoinSet::new();
     for _ in 0..16 {
         let query = QueryRequest { fields: numbers(&[Field::Hit]), ..terrace.endless_query() };
-        let mut stream = heavy.start(query).await.unwrap();
-        readers.spawn(async move { while stream.message().await.unwrap().is_some() {} });
+        let heavy = heavy.clone();
+        readers.spawn(async move {
+            let mut stream = heavy.start(query).await.unwrap();
+            while stream.message().await.unwrap().is_some() {}
+        });
     }
-    // The heavy client has 64 slices waiting. A queue without turns would run them all first.
+    eventually("all have begun", async || metric(&daemon, "raycastd_slices_total").await > 64.0)
+        .await;
+    // The heavy client has up to 64 slices waiting. A queue without turns would run them all first.
     let mut fewest = f64::MAX;
-    for _ in 0..20 {
+    for _ in 0..8 {
         let before = metric(&daemon, "raycastd_slices_total").await;
         terrace.verify(&light, 32).await;
         fewest = fewest.min(metric(&daemon, "raycastd_slices_total").await - before);
     }
-    assert!(fewest < 60.0, "{fewest} slices ran during one small batch");
+    assert!(fewest < 32.0, "{fewest} slices ran during one small batch");
     assert!(readers.try_join_next().is_none());
 }
 
@@ -148,36 +153,5 @@ async fn very_long_rays_are_slow_but_right() {
     let (counts, (), ()) =
         tokio::join!(caller.query(count), pile.verify(&caller, rays), terrace.verify(&other, 1000));
     assert_eq!(counts.unwrap().field::<u32>(Field::Count), vec![100_000; rays as usize]);
-    assert_eq!(caller.recoveries().await, 0);
-}
-
-/// The loop that loses the device in RadeonRays 4.1, with every ray sent over the wire.
-#[tokio::test(flavor = "multi_thread")]
-async fn shrinking_batches_in_a_loop_need_no_more_device_memory() {
-    let daemon = Daemon::start();
-    let caller = Caller::new(&daemon).await;
-    let terrace = Terrace::upload(&caller, scaled(32, 512), 0).await;
-    // A whole number of times round the terrace, in 8 MiB.
-    let rays = column(&terrace.rays(1 << 18));
-    let idle = caller.usage().await.device_bytes;
-    let mut peaks = Vec::new();
-    for _ in 0..scaled(3, 20) {
-        let mut peak = 0;
-        for side in [5000, 2500, 1250, 625, 312].map(|side| side / scaled(16, 1)) {
-            for first in (0..side * side).step_by(1 << 18) {
-                let count = (side * side - first).min(1 << 18);
-                let query =
-                    QueryRequest { source: Some(Source::Packed(rays.clone())), ..terrace.query(1) };
-                let stream = caller.start(QueryRequest { ray_count: Some(count), ..query }).await;
-                terrace.check_stream(stream.unwrap(), count).await.unwrap();
-            }
-            // The same batch as one call.
-            terrace.verify(&caller, side * side).await;
-            peak = peak.max(caller.usage().await.device_bytes);
-        }
-        peaks.push(peak);
-    }
-    println!("device bytes: {idle} idle, and at most in each loop {peaks:?}");
-    assert!(peaks.iter().all(|&peak| peak <= 2 * peaks[0]), "device memory grew: {peaks:?}");
     assert_eq!(caller.recoveries().await, 0);
 }
