@@ -141,7 +141,7 @@ pub struct Testing {
     #[arg(long, env = "RAYCASTD_INJECT", value_name = "FAULT", value_delimiter = ',')]
     #[arg(requires = "allow_faults")]
     pub inject: Vec<Fault>,
-    /// Run the Vulkan validation layer, and check for leaked objects
+    /// Run the Vulkan validation layer
     #[arg(long, env = "RAYCASTD_VALIDATE", value_parser = BoolishValueParser::new())]
     pub validate: bool,
     /// Fill fresh and freed device memory with junk

@@ -18,6 +18,7 @@ use crate::support::{Terrace, scaled};
 fn run(mesh: &Mesh, rays: impl Fn(u32) -> Vec<Ray>, check: impl Fn(&[Ray], &[Record])) {
     let batches = [5000, 2500, 1250, 625, 312].map(|side| rays(side / scaled(16, 1)));
     let status = || mesh.client().status().wait().unwrap();
+    let idle = status().usage.unwrap().device_bytes;
     let (mut firsts, mut peaks, began) = (Vec::new(), Vec::new(), Instant::now());
     for pass in 0..scaled(3, 20) {
         let mut peak = 0;
@@ -35,9 +36,12 @@ fn run(mesh: &Mesh, rays: impl Fn(u32) -> Vec<Ray>, check: impl Fn(&[Ray], &[Rec
         }
         peaks.push(peak);
     }
-    println!("{:?}; the most device bytes in each pass: {peaks:?}", began.elapsed());
-    // Scratch is kept for as many slices as were ever in flight, which the first pass may not show.
-    assert!(peaks.iter().all(|&peak| peak <= 2 * peaks[1]), "device memory grew: {peaks:?}");
+    println!("{:?}; device bytes: {idle} idle, then at most {peaks:?}", began.elapsed());
+    // Scratch depends on how many slices were ever in flight, and never on the batch. Only at full
+    // size is a batch much larger than the slices of a GPU.
+    let half_batch = (batches[0].len() * (size_of::<Ray>() + size_of::<Record>()) / 2) as u64;
+    let most = half_batch + scaled(2 * peaks[0], idle);
+    assert!(peaks.iter().all(|&peak| peak <= most), "device memory grew from {idle}: {peaks:?}");
     assert!(status().counters.unwrap().recoveries.is_empty());
 }
 

@@ -22,7 +22,10 @@ fn faults() -> impl Iterator<Item = String> {
 async fn each_call_of_start_up_may_fail() {
     let mut fired = 0;
     for fault in faults() {
-        match Launch::default().flags(["--allow-faults", "--inject", &fault]).try_start() {
+        match Launch::default()
+            .flags(["--allow-faults", "--poison", "--inject", &fault])
+            .try_start()
+        {
             Ok(daemon) if !daemon.log().contains(FIRED) => break,
             Ok(daemon) => {
                 let caller = Caller::new(&daemon).await;
@@ -35,6 +38,7 @@ async fn each_call_of_start_up_may_fail() {
         }
         fired += 1;
     }
+    println!("{fired} faults fired");
     assert!(fired > 4, "only {fired} faults fired");
 }
 
@@ -73,6 +77,7 @@ async fn each_call_of_a_build_and_a_query_may_fail() {
         }
         fired += 1;
     }
+    println!("{fired} faults fired");
     assert!(fired > 3, "only {fired} faults fired");
 }
 

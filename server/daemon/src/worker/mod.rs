@@ -37,6 +37,11 @@ pub fn silence_limit(options: &Options) -> Duration {
     options.timeout.max(Duration::from_secs(1))
 }
 
+/// Whether a worker frees everything even after a failure, to see that nothing is left.
+fn checks_leaks(options: &Options) -> bool {
+    options.validate || options.poison
+}
+
 pub fn run(logging: &Logging) -> anyhow::Result<()> {
     logging.start()?;
     // This ends even a worker that is stopped or stuck in the driver. If the daemon is gone
@@ -52,7 +57,10 @@ pub fn run(logging: &Logging) -> anyhow::Result<()> {
     let Err(stop) = Session::serve(&options, &mut link);
 
     // What a hung kernel may still touch is leaked on purpose.
-    if options.validate && !matches!(stop, Stop::Device(Error::Timeout(_))) && live_objects() > 0 {
+    if checks_leaks(&options)
+        && !matches!(stop, Stop::Device(Error::Timeout(_)))
+        && live_objects() > 0
+    {
         error!(count = live_objects(), "leaked Vulkan objects");
     }
     match stop {

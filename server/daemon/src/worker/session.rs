@@ -10,7 +10,7 @@ use std::{
 use raycastd_engine::{self as engine, Engine, Error, Geometry, Job, Options, Report, Round};
 
 use super::{
-    Stop,
+    Stop, checks_leaks,
     link::Link,
     message::{ARENA, Item, Key, Load, Outcome, Reply, Request},
     report,
@@ -70,7 +70,7 @@ impl<'a> Session<'a> {
         match &stop {
             // Tearing down a failed device can block for ever, so the report goes first, except
             // where the teardown is what is being checked.
-            Stop::Device(error) if !options.validate || matches!(error, Error::Timeout(_)) => {
+            Stop::Device(error) if !checks_leaks(options) || matches!(error, Error::Timeout(_)) => {
                 report(session.link, error.clone())?;
             }
             Stop::Device(_) => {}
