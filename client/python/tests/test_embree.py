@@ -2,8 +2,6 @@
 
 import numpy as np
 import pytest
-from embreex.mesh_construction import TriangleMesh
-from embreex.rtcore_scene import EmbreeScene
 
 RAYS = 20_000
 #: Correct tracers differ on a few rays that graze an edge.
@@ -13,6 +11,10 @@ GRAZING = 5
 @pytest.mark.data
 @pytest.mark.parametrize("name", ["spot", "fandisk", "bunny", "sibenik", "sponza", "dragon_871k"])
 def test_hits_agree_with_embree(client, data, name):
+    # Here, so that the other tests run on machines that embreex has no wheel for.
+    from embreex.mesh_construction import TriangleMesh
+    from embreex.rtcore_scene import EmbreeScene
+
     mesh = client.load(data / "scenes" / f"{name}.obj.xz")
     embree = EmbreeScene(robust=True)
     TriangleMesh(embree, mesh.vertices.astype("f4"), mesh.faces.astype("i4"))
