@@ -50,6 +50,10 @@ pub struct Flags {
     /// 3, and with 0 the warm-up counts
     #[arg(long, default_value_t = 9)]
     pub runs: u32,
+    /// How long a kernel runs before it is timed, once the device's clock has been brought up; 0
+    /// leaves the clock alone [default: 300, or 0 on a software device]
+    #[arg(long, value_name = "MS")]
+    pub warm_up: Option<u64>,
     /// In place of the 10,000 of `instances` and the 100,000 of `scene-build`
     #[arg(long, value_parser = value_parser!(u32).range(1..))]
     pub instances: Option<u32>,

@@ -9,6 +9,7 @@ mod peers;
 mod rays;
 mod scene;
 mod table;
+mod timing;
 mod tracer;
 
 use std::io::{self, Write};
@@ -27,6 +28,7 @@ use crate::flags::{Flags, name_of};
 use crate::measurements::{Bench, Measurement};
 use crate::ours::Ours;
 use crate::table::Table;
+use crate::timing::{Heater, Timing};
 use crate::tracer::Tracer;
 
 /// Wrong answers, failed measurements and validation messages are all logged as errors, so that
@@ -69,12 +71,18 @@ fn log_and_count_errors() {
 
 /// Writes each table to `text` as soon as it is ready, and returns them all as JSON.
 fn measure(flags: &Flags, text: &mut dyn Write) -> Result<serde_json::Value> {
-    let engine = Engine::new(&Options {
+    let options = Options {
         device: flags.device.clone(),
         timeout: GPU_TIMEOUT,
         validate: flags.validate,
         ..Options::default()
-    })?;
+    };
+    let engine = Engine::new(&options)?;
+    let heater = match flags.warm_up.unwrap_or(if engine.info().software { 0 } else { 300 }) {
+        0 => None,
+        millis => Some(Heater::new(Engine::new(&options)?, Duration::from_millis(millis))?),
+    };
+    let timing = Timing { runs: flags.runs, heater: heater.as_ref() };
     let (peers, absent) = peers::open(flags, engine.info().uuid);
     let ours = Ours::new(engine, flags.ray_count())?;
 
@@ -91,7 +99,8 @@ fn measure(flags: &Flags, text: &mut dyn Write) -> Result<serde_json::Value> {
     }
     writeln!(text, "{} rays a set, median of {} runs", flags.ray_count(), flags.runs)?;
 
-    let mut bench = Bench { flags, catalogue: Catalogue::new(flags.data.clone()), ours, peers };
+    let mut bench =
+        Bench { flags, timing, catalogue: Catalogue::new(flags.data.clone()), ours, peers };
     let mut results = Map::new();
     let start = Instant::now();
     for &measurement in if flags.all { Measurement::value_variants() } else { &flags.measure } {

@@ -8,7 +8,8 @@ use raycastd_engine::{
 };
 
 use crate::scene::{Mesh, Transform};
-use crate::tracer::{Built, Ray, Record, Traced, Tracer, median_seconds};
+use crate::timing::Timing;
+use crate::tracer::{Built, Ray, Record, Traced, Tracer};
 
 /// The keys of the two device memories.
 const INPUT: u64 = 1;
@@ -29,15 +30,20 @@ impl Ours {
     }
 
     /// Makes the last mesh, refitted to `moved`, the geometry. False if that became a rebuild.
-    pub fn refit(&mut self, moved: &Mesh, runs: u32) -> Result<(Built, bool)> {
+    pub fn refit(&mut self, moved: &Mesh, timing: Timing) -> Result<(Built, bool)> {
         let base = self.mesh.clone().context("no mesh was built")?;
         let built =
-            self.build(runs, |engine| engine.refit_mesh(&base, &moved.vertices, &moved.faces))?;
+            self.build(timing, |engine| engine.refit_mesh(&base, &moved.vertices, &moved.faces))?;
         Ok((built, self.geometry()?.was_refitted()))
     }
 
-    pub fn closest_points(&mut self, points: &[[f32; 3]], runs: u32) -> Result<Traced> {
-        self.query(points, Source::Points, Question::ClosestPoint, runs)
+    /// The seconds to find closest hits for the last `count` rays once more, with no transfers.
+    pub fn trace_again(&mut self, count: usize) -> Result<f64> {
+        self.launch::<Ray>(count, Source::Packed, Question::Closest)
+    }
+
+    pub fn closest_points(&mut self, points: &[[f32; 3]], timing: Timing) -> Result<Traced> {
+        self.query(points, Source::Points, Question::ClosestPoint, timing)
     }
 
     pub fn tree_stats(&mut self) -> Result<TreeStats> {
@@ -64,10 +70,10 @@ impl Ours {
 
     fn build(
         &mut self,
-        runs: u32,
+        timing: Timing,
         build: impl Fn(&mut Engine) -> Result<Geometry, raycastd_engine::Error>,
     ) -> Result<Built> {
-        let seconds = median_seconds(runs, || {
+        let seconds = timing.build(|| {
             self.geometry = None;
             Ok(self.geometry.insert(build(&mut self.engine)?).build_nanos() as f64 * 1e-9)
         })?;
@@ -84,28 +90,35 @@ impl Ours {
         (0..count).step_by(step).map(|first| (first, step.min(count - first))).collect()
     }
 
+    /// Answers the first `count` inputs, and returns the device's seconds.
+    fn launch<T>(
+        &mut self,
+        count: usize,
+        source: fn(Column) -> Source,
+        question: Question,
+    ) -> Result<f64> {
+        let geometry = self.geometry()?;
+        let mut nanos = 0;
+        for (first, count) in self.slices(count) {
+            let data = region::<T>(INPUT, first, count);
+            let source = source(Column { data, repeat: 1, first_element: 0 });
+            let sink = Sink::Fields(vec![(Field::Record, region::<Record>(OUTPUT, first, count))]);
+            let slice = Slice::new(count as u32, source, question, sink);
+            nanos += self.engine.run(&geometry, slice)?.gpu_nanos;
+        }
+        Ok(nanos as f64 * 1e-9)
+    }
+
     fn query<T: Pod>(
         &mut self,
         inputs: &[T],
         source: fn(Column) -> Source,
         question: Question,
-        runs: u32,
+        timing: Timing,
     ) -> Result<Traced> {
-        let geometry = self.geometry()?;
         self.write(INPUT, inputs)?;
         self.write(OUTPUT, &vec![Record::UNWRITTEN; inputs.len()])?;
-        let seconds = median_seconds(runs, || {
-            let mut nanos = 0;
-            for (first, count) in self.slices(inputs.len()) {
-                let data = region::<T>(INPUT, first, count);
-                let source = source(Column { data, repeat: 1, first_element: 0 });
-                let records = region::<Record>(OUTPUT, first, count);
-                let sink = Sink::Fields(vec![(Field::Record, records)]);
-                let slice = Slice::new(count as u32, source, question, sink);
-                nanos += self.engine.run(&geometry, slice)?.gpu_nanos;
-            }
-            Ok(nanos as f64 * 1e-9)
-        })?;
+        let seconds = timing.kernel(|| self.launch::<T>(inputs.len(), source, question))?;
         let bytes = self.engine.read(region::<Record>(OUTPUT, 0, inputs.len()))?;
         Ok(Traced { seconds, records: pod_collect_to_vec(&bytes) })
     }
@@ -126,15 +139,15 @@ impl Tracer for Ours {
         format!("{}, {}", info.name, info.driver)
     }
 
-    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, runs: u32) -> Result<Built> {
+    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, timing: Timing) -> Result<Built> {
         self.mesh = None;
         let built =
-            self.build(runs, |engine| engine.build_mesh(&mesh.vertices, &mesh.faces, preset))?;
+            self.build(timing, |engine| engine.build_mesh(&mesh.vertices, &mesh.faces, preset))?;
         self.mesh = self.geometry.clone();
         Ok(built)
     }
 
-    fn build_instances(&mut self, transforms: &[Transform], runs: u32) -> Result<Built> {
+    fn build_instances(&mut self, transforms: &[Transform], timing: Timing) -> Result<Built> {
         let meshes = [self.mesh.clone().context("no mesh was built")?];
         let instances: Vec<_> = transforms
             .iter()
@@ -144,10 +157,15 @@ impl Tracer for Ours {
                 mask: !0,
             })
             .collect();
-        self.build(runs, |engine| engine.build_scene(&meshes, &instances))
+        self.build(timing, |engine| engine.build_scene(&meshes, &instances))
     }
 
-    fn trace(&mut self, rays: &[Ray], any: bool, runs: u32) -> Result<Traced> {
-        self.query(rays, Source::Packed, if any { Question::Any } else { Question::Closest }, runs)
+    fn trace(&mut self, rays: &[Ray], any: bool, timing: Timing) -> Result<Traced> {
+        self.query(
+            rays,
+            Source::Packed,
+            if any { Question::Any } else { Question::Closest },
+            timing,
+        )
     }
 }

@@ -10,6 +10,7 @@ use rand::{Rng, SeedableRng, rngs::SmallRng};
 use rayon::prelude::*;
 
 use crate::scene::Scene;
+use crate::timing::Timing;
 use crate::tracer::{Ray, Record, Tracer, ray};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
@@ -55,7 +56,8 @@ impl<'a> RaySets<'a> {
             }),
             Set::Diffuse | Set::Occlusion => {
                 if self.surface.is_empty() {
-                    self.surface = self.lift(&tracer.trace(&self.primary(), false, 0)?.records);
+                    self.surface =
+                        self.lift(&tracer.trace(&self.primary(), false, Timing::ONCE)?.records);
                 }
                 ensure!(!self.surface.is_empty(), "no primary ray hits {}", self.scene.name);
                 seeded(count, |index, rng| {

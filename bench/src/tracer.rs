@@ -1,4 +1,4 @@
-//! What the engine and its peers have in common, and how they are timed.
+//! What the engine and its peers have in common.
 
 use anyhow::Result;
 use bytemuck::{Pod, Zeroable};
@@ -6,6 +6,7 @@ use glam::Vec3;
 use raycastd_engine::Preset;
 
 use crate::scene::{Mesh, Transform};
+use crate::timing::Timing;
 
 /// The instance and primitive of a miss.
 pub const NO_ID: u32 = u32::MAX;
@@ -47,38 +48,15 @@ pub struct Traced {
     pub records: Vec<Record>,
 }
 
-/// A ray tracer that holds one geometry. Times are [`median_seconds`] of `runs`.
+/// A ray tracer that holds one geometry.
 pub trait Tracer {
     fn name(&self) -> &'static str;
     /// The hardware or library, with its version.
     fn description(&self) -> String;
     /// Makes the mesh the geometry.
-    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, runs: u32) -> Result<Built>;
+    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, timing: Timing) -> Result<Built>;
     /// Makes instances of the last mesh the geometry.
-    fn build_instances(&mut self, transforms: &[Transform], runs: u32) -> Result<Built>;
+    fn build_instances(&mut self, transforms: &[Transform], timing: Timing) -> Result<Built>;
     /// Finds closest hits, or with `any` only whether each ray hits.
-    fn trace(&mut self, rays: &[Ray], any: bool, runs: u32) -> Result<Traced>;
-}
-
-/// The median of the seconds that `run` reports over `runs` calls after a warm-up. With no runs,
-/// the warm-up's own.
-pub fn median_seconds(runs: u32, mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
-    let warm_up = run()?;
-    let mut seconds = (0..runs).map(|_| run()).collect::<Result<Vec<_>>>()?;
-    seconds.sort_by(f64::total_cmp);
-    Ok(seconds.get(seconds.len() / 2).copied().unwrap_or(warm_up))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_median_leaves_out_the_warm_up() {
-        let median = |runs| {
-            let mut times = [100.0, 3.0, 1.0, 2.0].into_iter();
-            median_seconds(runs, || Ok(times.next().unwrap())).unwrap()
-        };
-        assert_eq!((median(3), median(0)), (2.0, 100.0));
-    }
+    fn trace(&mut self, rays: &[Ray], any: bool, timing: Timing) -> Result<Traced>;
 }

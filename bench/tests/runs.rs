@@ -31,8 +31,9 @@ fn run(flags: &str) -> (bool, String, Value) {
 
 #[test]
 fn an_absent_peer_is_reported_and_the_rest_is_measured() {
-    let (success, text, report) =
-        run("--measure rates,closest-point --sets random --peers embree --embree ./none.so");
+    let (success, text, report) = run(
+        "--measure rates,closest-point --warm-up 10 --sets random --peers embree --embree ./none.so",
+    );
     assert!(success && text.contains("embree: absent"), "{text}");
     assert!(report["absent"]["embree"].as_str().unwrap().contains("none.so"));
     let row = &report["measurements"]["rates"][0]["rows"][0];

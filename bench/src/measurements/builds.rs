@@ -8,11 +8,18 @@ use super::{Bench, load, scene_row, title};
 use crate::flags::{PresetName, name_of};
 use crate::scene::{Scene, cube_side};
 use crate::table::{Row, Table};
+use crate::timing::Timing;
 use crate::tracer::Tracer;
 
 /// Adds the milliseconds that the engine and each peer take to build the scene, and the bytes they
 /// keep for each triangle or instance.
-fn build(bench: &mut Bench, row: Row, scene: &Scene, preset: PresetName, runs: u32) -> Result<Row> {
+fn build(
+    bench: &mut Bench,
+    row: Row,
+    scene: &Scene,
+    preset: PresetName,
+    timing: Timing,
+) -> Result<Row> {
     let (unit, count) = match scene.instances.len() {
         0 => ("triangles", scene.mesh.faces.len()),
         count => ("instances", count),
@@ -20,7 +27,7 @@ fn build(bench: &mut Bench, row: Row, scene: &Scene, preset: PresetName, runs: u
     let mut row = row.with(unit, count);
     let peers = bench.peers.iter_mut().map(|peer| peer.as_mut() as &mut dyn Tracer);
     for tracer in [&mut bench.ours as &mut dyn Tracer].into_iter().chain(peers) {
-        let built = load(tracer, scene, preset.into(), runs)?;
+        let built = load(tracer, scene, preset.into(), timing)?;
         row = row.with(format!("{}_ms", tracer.name()), built.seconds * 1e3);
         if let Some(bytes) = built.bytes {
             row = row.with(format!("{}_bytes", tracer.name()), bytes as f64 / count as f64);
@@ -34,7 +41,7 @@ pub fn meshes(bench: &mut Bench, scenes: &[Arc<Scene>]) -> Result<Table> {
     for scene in scenes {
         for preset in [PresetName::Default, PresetName::Fast] {
             let row = scene_row(scene).with("preset", name_of(preset));
-            rows.push(build(bench, row, scene, preset, bench.flags.runs)?);
+            rows.push(build(bench, row, scene, preset, bench.timing)?);
         }
     }
     let title = "Builds, and bytes a triangle (the driver's are its fast-trace and its fast build)";
@@ -42,8 +49,8 @@ pub fn meshes(bench: &mut Bench, scenes: &[Arc<Scene>]) -> Result<Table> {
 }
 
 pub fn instances(bench: &mut Bench, scenes: &[Arc<Scene>], preset: PresetName) -> Result<Table> {
-    let runs = bench.flags.runs;
-    let rows = scenes.iter().map(|scene| build(bench, scene_row(scene), scene, preset, runs));
+    let timing = bench.timing;
+    let rows = scenes.iter().map(|scene| build(bench, scene_row(scene), scene, preset, timing));
     Ok(Table::new(
         title("Scene builds, and bytes an instance", preset),
         rows.collect::<Result<_>>()?,
@@ -56,7 +63,7 @@ pub fn scaling(bench: &mut Bench, scenes: &[Arc<Scene>], preset: PresetName) -> 
         for &count in &bench.flags.triangles {
             let side = cube_side((count as usize).div_ceil(scene.mesh.faces.len()));
             let tiled = Scene::new(&scene.name, scene.mesh.tiled(count as usize, side));
-            rows.push(build(bench, scene_row(scene), &tiled, preset, bench.flags.runs.min(3))?);
+            rows.push(build(bench, scene_row(scene), &tiled, preset, bench.timing.at_most(3))?);
         }
     }
     Ok(Table::new(title("Builds by size, and bytes a triangle", preset), rows))
@@ -66,8 +73,8 @@ pub fn refit(bench: &mut Bench, scenes: &[Arc<Scene>], preset: PresetName) -> Re
     let mut rows = Vec::new();
     for scene in scenes {
         let moved = Scene { mesh: scene.mesh.waved().into(), ..Scene::clone(scene) };
-        let built = load(&mut bench.ours, scene, preset.into(), bench.flags.runs)?;
-        let (refit, kept_tree) = bench.ours.refit(&moved.mesh, bench.flags.runs)?;
+        let built = load(&mut bench.ours, scene, preset.into(), bench.timing)?;
+        let (refit, kept_tree) = bench.ours.refit(&moved.mesh, bench.timing)?;
         bench.load_peers(&moved)?;
         let row = scene_row(scene)
             .with("triangles", scene.mesh.faces.len())

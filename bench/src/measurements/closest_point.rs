@@ -12,6 +12,7 @@ use crate::flags::PresetName;
 use crate::rays::{seeded, uniform_direction};
 use crate::scene::{Mesh, Scene};
 use crate::table::Table;
+use crate::timing::Timing;
 use crate::tracer::Record;
 
 const SAMPLE: usize = 256;
@@ -19,14 +20,14 @@ const SAMPLE: usize = 256;
 pub fn measure(bench: &mut Bench, scenes: &[Arc<Scene>], preset: PresetName) -> Result<Table> {
     let mut rows = Vec::new();
     for scene in scenes {
-        load(&mut bench.ours, scene, preset.into(), 0)?;
+        load(&mut bench.ours, scene, preset.into(), Timing::ONCE)?;
         let mut faces = faces_by_area(&scene.mesh, bench.flags.ray_count())?;
         for (order, sorted) in [("random", false), ("by face", true)] {
             if sorted {
                 faces.par_sort_unstable();
             }
             let points = points_near(scene, &faces);
-            let answer = bench.ours.closest_points(&points, bench.flags.runs)?;
+            let answer = bench.ours.closest_points(&points, bench.timing)?;
             let step = points.len().div_ceil(SAMPLE);
             let sample = points.par_iter().zip(&answer.records).step_by(step);
             let checked = sample.len();

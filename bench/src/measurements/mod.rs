@@ -18,6 +18,7 @@ use crate::ours::Ours;
 use crate::rays::{RaySets, Set};
 use crate::scene::Scene;
 use crate::table::{Row, Table};
+use crate::timing::Timing;
 use crate::tracer::{Built, Ray, Record, Tracer};
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -84,6 +85,7 @@ impl Measurement {
 
 pub struct Bench<'a> {
     pub flags: &'a Flags,
+    pub timing: Timing<'a>,
     pub catalogue: Catalogue,
     pub ours: Ours,
     pub peers: Vec<Box<dyn Tracer>>,
@@ -92,22 +94,22 @@ pub struct Bench<'a> {
 impl Bench<'_> {
     /// Gives the scene to every peer, built for tracing speed.
     fn load_peers(&mut self, scene: &Scene) -> Result<()> {
-        self.peers
-            .iter_mut()
-            .try_for_each(|peer| load(peer.as_mut(), scene, Preset::Default, 0).map(drop))
+        self.peers.iter_mut().try_for_each(|peer| {
+            load(peer.as_mut(), scene, Preset::Default, Timing::ONCE).map(drop)
+        })
     }
 
     /// Traces the rays on the engine and on each peer. Adds their millions of rays a second to the
     /// row, and how many answers differ.
     fn race(&mut self, row: Row, scene: &Scene, rays: &[Ray], any: bool) -> Result<Row> {
         let millions = rays.len() as f64 * 1e-6;
-        let ours = self.ours.trace(rays, any, self.flags.runs)?;
+        let ours = self.ours.trace(rays, any, self.timing)?;
         let hits = ours.records.iter().filter(|record| record.is_hit()).count();
         let mut row = row
             .with("hit_percent", 100.0 * hits as f64 / rays.len() as f64)
             .with(self.ours.name(), millions / ours.seconds);
         for peer in &mut self.peers {
-            let theirs = peer.trace(rays, any, self.flags.runs)?;
+            let theirs = peer.trace(rays, any, self.timing)?;
             row = row
                 .with(peer.name(), millions / theirs.seconds)
                 .with(format!("vs_{}", peer.name()), theirs.seconds / ours.seconds);
@@ -120,9 +122,9 @@ impl Bench<'_> {
     fn check_trees(&mut self, mut row: Row, scene: &Scene) -> Result<Row> {
         let rays =
             RaySets::new(scene, self.flags.side().min(256)).make(Set::Primary, &mut self.ours)?;
-        let ours = self.ours.trace(&rays, false, 0)?.records;
+        let ours = self.ours.trace(&rays, false, Timing::ONCE)?.records;
         for peer in &mut self.peers {
-            let theirs = peer.trace(&rays, false, 0)?.records;
+            let theirs = peer.trace(&rays, false, Timing::ONCE)?.records;
             row = compare(row, scene, &ours, peer.name(), &theirs, false);
         }
         Ok(row)
@@ -130,12 +132,12 @@ impl Bench<'_> {
 }
 
 /// Builds the scene, and times its top level: the instances if it has any, or else the mesh.
-fn load(tracer: &mut dyn Tracer, scene: &Scene, preset: Preset, runs: u32) -> Result<Built> {
+fn load(tracer: &mut dyn Tracer, scene: &Scene, preset: Preset, timing: Timing) -> Result<Built> {
     if scene.instances.is_empty() {
-        return tracer.build_mesh(&scene.mesh, preset, runs);
+        return tracer.build_mesh(&scene.mesh, preset, timing);
     }
-    tracer.build_mesh(&scene.mesh, preset, 0)?;
-    tracer.build_instances(&scene.instances, runs)
+    tracer.build_mesh(&scene.mesh, preset, Timing::ONCE)?;
+    tracer.build_instances(&scene.instances, timing)
 }
 
 /// Adds the number of answers that differ from a peer's, and fails the run if they are too many.

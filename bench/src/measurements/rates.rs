@@ -9,11 +9,12 @@ use crate::flags::{PresetName, name_of};
 use crate::rays::RaySets;
 use crate::scene::Scene;
 use crate::table::Table;
+use crate::timing::Timing;
 
 pub fn measure(bench: &mut Bench, scenes: &[Arc<Scene>], preset: PresetName) -> Result<Table> {
     let mut rows = Vec::new();
     for scene in scenes {
-        load(&mut bench.ours, scene, preset.into(), 0)?;
+        load(&mut bench.ours, scene, preset.into(), Timing::ONCE)?;
         bench.load_peers(scene)?;
         let mut sets = RaySets::new(scene, bench.flags.side());
         for &set in &bench.flags.sets {

@@ -11,7 +11,8 @@ use raycastd_engine::Preset;
 use rayon::prelude::*;
 
 use crate::scene::{Mesh, Transform};
-use crate::tracer::{Built, NO_ID, Ray, Record, Traced, Tracer, median_seconds};
+use crate::timing::Timing;
+use crate::tracer::{Built, NO_ID, Ray, Record, Traced, Tracer};
 
 /// A run takes tens of times as long as on a GPU, and its noise does not fall with more of them.
 const MAX_RUNS: u32 = 3;
@@ -124,11 +125,11 @@ impl Embree {
         &mut self,
         level: usize,
         quality: u32,
-        runs: u32,
+        timing: Timing,
         (kind, count): (u32, usize),
         fill: impl Fn(&Api, Handle, usize) -> Result<()>,
     ) -> Result<Built> {
-        let seconds = median_seconds(runs.min(MAX_RUNS), || {
+        let seconds = timing.at_most(MAX_RUNS).median(|| {
             self.keep_scenes(level);
             let api = &self.api;
             // SAFETY: every handle is fresh from the live device, and Embree reports a null one as
@@ -185,9 +186,9 @@ impl Tracer for Embree {
         format!("Embree 4.{minor}.{patch}, {} threads", rayon::current_num_threads())
     }
 
-    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, runs: u32) -> Result<Built> {
+    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, timing: Timing) -> Result<Built> {
         let quality = if matches!(preset, Preset::Fast) { QUALITY_LOW } else { QUALITY_MEDIUM };
-        self.build(0, quality, runs, (GEOMETRY_TRIANGLE, 1), |api, geometry, _| {
+        self.build(0, quality, timing, (GEOMETRY_TRIANGLE, 1), |api, geometry, _| {
             for (kind, format, bytes) in [
                 (BUFFER_VERTEX, FORMAT_FLOAT3, bytemuck::cast_slice::<_, u8>(&mesh.vertices)),
                 (BUFFER_INDEX, FORMAT_UINT3, bytemuck::cast_slice(&mesh.faces)),
@@ -205,10 +206,10 @@ impl Tracer for Embree {
         })
     }
 
-    fn build_instances(&mut self, transforms: &[Transform], runs: u32) -> Result<Built> {
+    fn build_instances(&mut self, transforms: &[Transform], timing: Timing) -> Result<Built> {
         let mesh = *self.scenes.first().context("no mesh was built")?;
         let instances = (GEOMETRY_INSTANCE, transforms.len());
-        self.build(1, QUALITY_MEDIUM, runs, instances, |api, geometry, index| {
+        self.build(1, QUALITY_MEDIUM, timing, instances, |api, geometry, index| {
             let format = FORMAT_FLOAT3X4_ROW_MAJOR;
             // SAFETY: both handles are live, and the transform is 12 floats that Embree copies.
             unsafe {
@@ -219,10 +220,10 @@ impl Tracer for Embree {
         })
     }
 
-    fn trace(&mut self, rays: &[Ray], any: bool, runs: u32) -> Result<Traced> {
+    fn trace(&mut self, rays: &[Ray], any: bool, timing: Timing) -> Result<Traced> {
         let scene = *self.scenes.last().context("nothing was built")?;
         let mut records = vec![Record::UNWRITTEN; rays.len()];
-        let seconds = median_seconds(runs.min(MAX_RUNS), || {
+        let seconds = timing.at_most(MAX_RUNS).median(|| {
             let start = Instant::now();
             let pairs = records.par_iter_mut().zip(rays).with_max_len(2048);
             pairs.for_each(|(record, ray)| *record = self.trace_one(scene, ray, any));

@@ -18,7 +18,8 @@ use self::gpu::Gpu;
 use self::pipeline::Pipeline;
 use self::structure::Structure;
 use crate::scene::{IDENTITY, Mesh, Transform};
-use crate::tracer::{Built, Ray, Record, Traced, Tracer, median_seconds};
+use crate::timing::Timing;
+use crate::tracer::{Built, Ray, Record, Traced, Tracer};
 
 pub struct Driver {
     gpu: Rc<Gpu>,
@@ -61,27 +62,27 @@ impl Tracer for Driver {
     }
 
     /// The time and bytes leave out the top level of one instance that Vulkan needs to trace it.
-    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, runs: u32) -> Result<Built> {
+    fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, timing: Timing) -> Result<Built> {
         (self.top, self.bottom) = (None, None);
-        let (bottom, built) = Structure::of_mesh(&self.gpu, &self.staging, mesh, preset, runs)?;
+        let (bottom, built) = Structure::of_mesh(&self.gpu, &self.staging, mesh, preset, timing)?;
         self.bottom = Some(bottom);
-        self.build_instances(&[IDENTITY], 0)?;
+        self.build_instances(&[IDENTITY], Timing::ONCE)?;
         Ok(built)
     }
 
-    fn build_instances(&mut self, transforms: &[Transform], runs: u32) -> Result<Built> {
+    fn build_instances(&mut self, transforms: &[Transform], timing: Timing) -> Result<Built> {
         let bottom = self.bottom.as_ref().context("no mesh was built")?;
-        let (top, built) = bottom.instanced(&self.staging, transforms, runs)?;
+        let (top, built) = bottom.instanced(&self.staging, transforms, timing)?;
         self.top = Some(top);
         Ok(built)
     }
 
-    fn trace(&mut self, rays: &[Ray], any: bool, runs: u32) -> Result<Traced> {
+    fn trace(&mut self, rays: &[Ray], any: bool, timing: Timing) -> Result<Traced> {
         let top = self.top.as_ref().context("nothing was built")?;
         let mut records = vec![Record::UNWRITTEN; rays.len()];
         self.staging.write(&self.rays, bytemuck::cast_slice(rays))?;
         self.staging.write(&self.records, bytemuck::cast_slice(&records))?;
-        let seconds = median_seconds(runs, || {
+        let seconds = timing.kernel(|| {
             self.pipeline.trace(top, &self.rays, &self.records, rays.len() as u32, any)
         })?;
         self.staging.read(&self.records, bytemuck::cast_slice_mut(&mut records))?;

@@ -10,7 +10,8 @@ use raycastd_engine::Preset;
 use super::buffer::{Buffer, Staging};
 use super::gpu::Gpu;
 use crate::scene::{Mesh, Transform};
-use crate::tracer::{Built, median_seconds};
+use crate::timing::Timing;
+use crate::tracer::Built;
 
 const INPUT: Usage = Usage::ACCELERATION_STRUCTURE_BUILD_INPUT_READ_ONLY_KHR;
 /// Instances need 16; vertices and indices less.
@@ -44,7 +45,7 @@ impl Structure {
         staging: &Staging,
         mesh: &Mesh,
         preset: Preset,
-        runs: u32,
+        timing: Timing,
     ) -> Result<(Self, Built)> {
         let vertices = staging.upload(cast_slice(&mesh.vertices), INPUT, INPUT_ALIGNMENT)?;
         let faces = staging.upload(cast_slice(&mesh.faces), INPUT, INPUT_ALIGNMENT)?;
@@ -61,7 +62,7 @@ impl Structure {
         let fast = matches!(preset, Preset::Fast);
         let prefer = if fast { Prefer::PREFER_FAST_BUILD } else { Prefer::PREFER_FAST_TRACE };
         let level = vk::AccelerationStructureTypeKHR::BOTTOM_LEVEL;
-        Self::build(gpu, level, geometry, mesh.faces.len() as u32, prefer, runs)
+        Self::build(gpu, level, geometry, mesh.faces.len() as u32, prefer, timing)
     }
 
     /// A top level of instances of `self`, which has to outlive every trace of it.
@@ -69,7 +70,7 @@ impl Structure {
         &self,
         staging: &Staging,
         transforms: &[Transform],
-        runs: u32,
+        timing: Timing,
     ) -> Result<(Self, Built)> {
         let info = vk::AccelerationStructureDeviceAddressInfoKHR::default()
             .acceleration_structure(self.raw);
@@ -91,7 +92,7 @@ impl Structure {
             .geometry_type(vk::GeometryTypeKHR::INSTANCES)
             .geometry(vk::AccelerationStructureGeometryDataKHR { instances });
         let (level, count) = (vk::AccelerationStructureTypeKHR::TOP_LEVEL, transforms.len() as u32);
-        Self::build(&self.gpu, level, geometry, count, Prefer::PREFER_FAST_TRACE, runs)
+        Self::build(&self.gpu, level, geometry, count, Prefer::PREFER_FAST_TRACE, timing)
     }
 
     fn build(
@@ -100,7 +101,7 @@ impl Structure {
         geometry: vk::AccelerationStructureGeometryKHR,
         count: u32,
         prefer: Prefer,
-        runs: u32,
+        timing: Timing,
     ) -> Result<(Self, Built)> {
         let geometries = [geometry.flags(vk::GeometryFlagsKHR::OPAQUE)];
         let info = vk::AccelerationStructureBuildGeometryInfoKHR::default()
@@ -139,7 +140,7 @@ impl Structure {
             .dst_acceleration_structure(raw)
             .scratch_data(vk::DeviceOrHostAddressKHR { device_address: scratch.address });
         let range = vk::AccelerationStructureBuildRangeInfoKHR::default().primitive_count(count);
-        let seconds = median_seconds(runs, || {
+        let seconds = timing.build(|| {
             // SAFETY: the caller holds inputs of `count` elements with valid indices, and the
             // storage and scratch have the sizes that the driver asked for.
             gpu.run(|commands| unsafe {
