@@ -5,8 +5,9 @@ ALL := --release --locked --workspace
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 BIN := $(TARGET)/release
 VENV := $(TARGET)/venv
+PIP_INSTALL := $(VENV)/bin/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo build test test-full test-containers lint
+.PHONY: demo build test test-rust test-python test-full test-containers lint
 .NOTPARALLEL:
 
 # With no server named, raycast starts the daemon that lies beside it.
@@ -17,9 +18,16 @@ build:
 	@scripts/prerequisites compiler vulkan
 	cargo build $(ALL) --bin raycastd --bin raycast
 
-test: build
+test: test-rust test-python
+
+test-rust: build
 	@scripts/prerequisites validation spirv
 	cargo test $(ALL) --no-fail-fast
+
+test-python: build $(VENV)/installed
+	@scripts/prerequisites validation
+	$(PIP_INSTALL) --no-build-isolation --no-deps --force-reinstall .
+	$(VENV)/bin/pytest
 
 # The same tests, with the soaks at full length.
 test-full: export RAYCASTD_TEST_FULL = 1
@@ -36,13 +44,14 @@ lint: $(VENV)/installed
 	cargo clippy $(ALL) --all-targets -- -D warnings
 	$(VENV)/bin/ruff check
 	$(VENV)/bin/ruff format --check
+	$(VENV)/bin/mypy
 	git grep -l '^#!/usr/bin/env bash' | xargs shellcheck --external-sources
 	@# A kind with no schema only draws a warning, so every line has to be a pass.
 	$(VENV)/bin/kubernetes-validate --strict docker/kubernetes.yaml \
 		| awk '{ print } !/ passed / { bad = 1 } END { exit bad || !NR }'
 
-$(VENV)/installed: scripts/requirements.txt
+$(VENV)/installed: scripts/requirements.txt client/python/requirements-test.txt
 	@scripts/prerequisites python
 	python3 -m venv $(VENV)
-	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	$(PIP_INSTALL) --requirement $<
 	touch $@
