@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _hits
-from ._arrays import Array, flat, frozen, reals, table, word
+from ._arrays import Array, flat, frozen, reals, table, vectors, word
 from ._batch import Argument, Batch, Cull, Ignore, broadcast, common_shape, filters, restrict
 from ._handle import Handle
 from ._hits import Fields, Hits
@@ -229,7 +229,7 @@ class Geometry(Handle):
         `cosine` scales each weight by the cosine to the normal, or by 0 behind it. The other
         options broadcast against the points.
         """
-        sky = table("directions", directions)
+        sky = table("directions", np.atleast_2d(vectors("directions", directions)))
         options = filters(t_max=t_max, mask=mask, ignore=ignore)
         if normals is not None:
             options["normals"] = Argument.of_vectors("normals", normals)

@@ -1,7 +1,7 @@
 """The Rust client and file readers. Every array is flat, contiguous and aligned."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, final
 
 from ._arrays import Array, Path
 from ._batch import Batch
@@ -13,6 +13,7 @@ _MeshParts: TypeAlias = tuple[Array, Array, Array, list[tuple[str, int, int]]]
 VERSION: str
 DEFAULT_ADDRESS: str
 
+@final
 class Session:
     @staticmethod
     def connect(
@@ -36,6 +37,7 @@ class Session:
         origin: _Vector | None,
     ) -> Handle: ...
 
+@final
 class Handle:
     @property
     def origin(self) -> _Vector: ...

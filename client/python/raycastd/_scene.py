@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -37,7 +36,7 @@ class Scene(Geometry):
         self._numbers = np.array(listed, np.uint32)
         self._transforms = _stack(instances)
         self._masks = words("masks", [instance.mask for instance in instances], signed=True)
-        self._labels = np.array([operator.index(item.label) for item in instances], np.int64)
+        self._labels = np.array([instance.label for instance in instances], np.int64)
         self._names = tuple(instance.name for instance in instances)
         self._origin = origin
         self._belong_to(client)
@@ -133,6 +132,8 @@ def _instance(index: int, item: Instance | Mesh) -> Instance:
     instance = Instance(item) if isinstance(item, Mesh) else item
     if not isinstance(instance, Instance) or not isinstance(instance.mesh, Mesh):
         raise TypeError(f"instances[{index}] must be a Mesh or an Instance of one, not {item!r}")
+    if not isinstance(instance.label, int | np.integer):
+        raise TypeError(f"the label of instances[{index}] must be an integer; text goes in name")
     return instance
 
 

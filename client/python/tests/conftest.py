@@ -6,10 +6,9 @@ import pytest
 import raycastd
 from support import CUBE, SQUARE, VALIDATION_MESSAGE, Daemon, box
 
-# Every daemon inherits this, and no client may find one of the developer's.
-DATA = os.environ.get("RAYCASTD_TEST_DATA")
+# The developer's own server and credentials stay out of it, and every daemon validates.
 for name in [name for name in os.environ if name.startswith("RAYCASTD_")]:
-    if name not in ("RAYCASTD_DEVICE", "RAYCASTD_PIPELINE_CACHE"):
+    if not name.startswith(("RAYCASTD_TEST_", "RAYCASTD_DEVICE", "RAYCASTD_PIPELINE_CACHE")):
         del os.environ[name]
 os.environ["RAYCASTD_VALIDATE"] = "true"
 os.environ["RAYCASTD_GPU_TIMEOUT"] = "60s"
@@ -26,8 +25,9 @@ def silent_validation(capfd):
 
 @pytest.fixture(scope="session")
 def data():
-    assert DATA, "set RAYCASTD_TEST_DATA to the folder that holds scenes/ and formats/"
-    return Path(DATA)
+    folder = os.environ.get("RAYCASTD_TEST_DATA")
+    assert folder, "set RAYCASTD_TEST_DATA to the folder that holds scenes/ and formats/"
+    return Path(folder)
 
 
 @pytest.fixture(scope="session")

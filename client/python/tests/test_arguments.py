@@ -135,6 +135,7 @@ MISTAKES = {
     "2 vertices for a mesh of 4": lambda m: m.refit([DOWN, DOWN]),
     "instances[1] must be a Mesh": lambda m: m.client.scene([m, "mesh"]),
     "instances[1] must have shape": lambda m: m.client.scene([m, raycastd.Instance(m, np.eye(3))]),
+    "label of instances[0]": lambda m: m.client.scene([raycastd.Instance(m, label="car")]),
     "is it transposed?": lambda m: m.client.scene([raycastd.Instance(m, ONES((4, 4)))]),
     "instances[0]": lambda m: m.client.scene([raycastd.Instance(m, ONES((3, 4)))]),
     "it is in radians": lambda m: raycastd.Pinhole(4, 4, fov=60),

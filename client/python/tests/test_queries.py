@@ -92,6 +92,7 @@ def test_visibility_sums_the_weights_of_clear_directions(floors):
     points, sky = [[5, 2, 2], [5, 2, 1], [20, 2, 1]], [UP, [0.6, 0, 0.8], DOWN]
     assert floors.visibility(points, sky, normals=UP).tolist() == [2, 0, 3]
     assert floors.visibility(points, sky, normals=UP, t_max=[9, 0.5, 9]).tolist() == [2, 2, 3]
+    assert floors.visibility(points, UP, normals=UP).tolist() == [1, 0, 1]
     assert floors.visibility(points, np.zeros((0, 3))).tolist() == [0, 0, 0]
     sums = floors.visibility(points, sky, normals=UP, weights=[[1, 8], [2, 16], [4, 32]])
     assert_allclose(sums, [[3, 24], [0, 0], [7, 56]])
