@@ -91,3 +91,23 @@ pub(crate) fn copiers() -> &'static ThreadPool {
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+
+    #[test]
+    fn a_child_neither_uses_nor_drops_its_parents_value() {
+        let (parents, own) = (Arc::new("parent's"), Arc::new("own"));
+        let inherited =
+            Generation { pid: 0, value: Some(parents.clone()), child: PerProcess::new() };
+        let values = PerProcess(Box::new(inherited).into());
+        assert_eq!(values.get(), None);
+        assert_eq!(values.get_or_init(|| own.clone()), &own);
+        assert_eq!(values.get(), Some(&own));
+        drop(values);
+        assert_eq!([&parents, &own].map(Arc::strong_count), [2, 1]);
+    }
+}

@@ -14,6 +14,7 @@ use tonic::{
 };
 
 use super::{Target, target::Peer};
+use crate::error::root_cause;
 
 /// With HTTP/2's default windows and frames, a connection carries less than half as much.
 const STREAM_WINDOW: u32 = 16 << 20;
@@ -48,7 +49,7 @@ impl Connection {
     }
 
     async fn greet(target: &Target, peer: Peer, client_id: u128) -> Result<Self, Status> {
-        let unreachable = |error| Status::unavailable(crate::error::root_cause(&error));
+        let unreachable = |error| Status::unavailable(root_cause(&error));
         let endpoint = target
             .endpoint(peer)
             .map_err(unreachable)?
@@ -65,7 +66,7 @@ impl Connection {
         };
         let channel = endpoint.connect().await.map_err(unreachable)?;
         let mut rpc = RaycasterClient::with_interceptor(channel, metadata);
-        let status = rpc.get_status(GetStatusRequest {}).await?.into_inner();
+        let status = rpc.get_status(GetStatusRequest {}).await.map_err(with_hint)?.into_inner();
         let limits = status.limits.unwrap_or_default();
         let daemon = Daemon {
             run_id: status.run_id,
@@ -79,6 +80,13 @@ impl Connection {
     pub fn rpc(&self) -> Rpc {
         self.rpc.clone()
     }
+}
+
+/// A daemon that wants TLS or a client certificate just hangs up on a caller without them.
+fn with_hint(status: Status) -> Status {
+    let Some(source) = std::error::Error::source(&status) else { return status };
+    let cause = root_cause(source);
+    Status::unavailable(format!("{cause} (does it need TLS, or another client certificate?)"))
 }
 
 /// Comes from the system each time, since a forked child inherits the state of any generator.

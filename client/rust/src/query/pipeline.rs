@@ -28,10 +28,11 @@ use crate::{
     shared::{Region, Slot},
 };
 
-/// One on its way, and one being answered.
-const CHUNKS_PER_CONNECTION: usize = 2;
-/// The slots that one query may fill.
-const SLOTS_IN_FLIGHT: usize = 8;
+/// A chunk passes through some ten stages, and each should have one to work on, even where all go
+/// over one connection.
+const CHUNKS_IN_FLIGHT: usize = 16;
+/// The slots that one query leaves with the daemon.
+const SLOTS_IN_FLIGHT: usize = 6;
 /// The bytes to fill before the new chunks leave, so that the GPU starts early.
 const ROUND_BYTES: u64 = 12 << 20;
 
@@ -69,27 +70,30 @@ pub(super) async fn run(
     let plan = Plan::new(&session, geometry, &query).await?;
     let mut rest = Part { rays: 0..plan.ray_count, outputs: query.outputs, slot: None };
     let mut flight = Flight::new(plan.written_regions());
+    let most_in_flight = match plan.slot_rays {
+        Some(_) => SLOTS_IN_FLIGHT,
+        None => CHUNKS_IN_FLIGHT.max(2 * session.pool.width()),
+    };
     let mut flying = HashMap::new();
-    let mut landed: Vec<(Part, Answer)> = Vec::new();
     let mut answered = 0;
 
     while answered < plan.ray_count {
-        let mut fresh = next_parts(&session, &plan, &mut rest, flying.len() + landed.len()).await;
-        if fresh.is_empty() && landed.is_empty() {
-            let outcome = flight.tasks.join_next_with_id().await;
-            let (task, answer) = joined(outcome.expect("unanswered rays are in flight"));
-            landed.extend(flying.remove(&task).zip(Some(answer?)));
+        let mut landed = Vec::new();
+        let mut outcome = flight.tasks.try_join_next_with_id();
+        if outcome.is_none() && (rest.rays.is_empty() || flying.len() >= most_in_flight) {
+            outcome = flight.tasks.join_next_with_id().await;
         }
-        while let Some(outcome) = flight.tasks.try_join_next_with_id() {
-            let (task, answer) = joined(outcome);
+        while let Some((task, answer)) = outcome.map(joined) {
             landed.extend(flying.remove(&task).zip(Some(answer?)));
+            outcome = flight.tasks.try_join_next_with_id();
         }
+        let mut fresh = next_parts(&session, &plan, &mut rest, most_in_flight - flying.len()).await;
 
         let chunks = copy_round(&plan, &mut fresh, &mut landed)?;
         for (part, chunk) in fresh.into_iter().zip(chunks) {
             flying.insert(flight.launch(&session, geometry, chunk), part);
         }
-        for (part, answer) in landed.drain(..) {
+        for (part, answer) in landed {
             answered += part.ray_count();
             if let Some((memory, slot)) = session.memory.as_ref().zip(part.slot) {
                 memory.put_back(slot);
@@ -102,22 +106,17 @@ pub(super) async fn run(
     Ok(())
 }
 
-/// Splits the next round's chunks off `rest`, while `busy` others are unfinished.
+/// Splits the next round's chunks off `rest`: `most` at most.
 async fn next_parts<'a>(
     session: &Session,
     plan: &Plan<'_>,
     rest: &mut Part<'a>,
-    busy: usize,
+    most: usize,
 ) -> Vec<Part<'a>> {
     let staging = session.memory.as_ref().zip(plan.slot_rays);
-    let limit = if staging.is_some() {
-        SLOTS_IN_FLIGHT
-    } else {
-        CHUNKS_PER_CONNECTION * session.pool.width()
-    };
     let mut parts = Vec::new();
     let mut bytes = 0;
-    while !rest.rays.is_empty() && busy + parts.len() < limit && bytes < ROUND_BYTES {
+    while !rest.rays.is_empty() && parts.len() < most && bytes < ROUND_BYTES {
         let mut ray_count = plan.wire_rays;
         let mut slot = None;
         if let Some((memory, slot_rays)) = staging {
