@@ -51,6 +51,7 @@ fn text(status: &Status, address: &str) -> String {
         ("device memory", share(usage.device_bytes, limits.device_bytes)),
         ("host memory", share(usage.host_bytes, limits.host_bytes)),
         ("queue", share(usage.queued_bytes, limits.queued_bytes)),
+        ("resident", HumanBytes(usage.resident_bytes).to_string()),
         ("rays", HumanCount(counters.rays).to_string()),
         ("requests", by_name(&counters.requests)),
         (
@@ -82,7 +83,7 @@ macro_rules! fields {
 }
 
 pub fn usage_json(status: &Status) -> Option<Value> {
-    fields!(status.usage; meshes, scenes, device_bytes, host_bytes, queued_bytes)
+    fields!(status.usage; meshes, scenes, device_bytes, host_bytes, queued_bytes, resident_bytes)
 }
 
 fn to_json(status: &Status, address: &str) -> Value {

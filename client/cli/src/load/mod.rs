@@ -61,6 +61,9 @@ pub struct Load {
     /// Send this many requests in all, however long that takes
     #[arg(long, value_name = "N", value_parser = parse::count, conflicts_with = "duration")]
     count: Option<usize>,
+    /// Send untimed requests for this long first, to raise a GPU's clock [default: one of each]
+    #[arg(long, value_name = "TIME", value_parser = parse::duration)]
+    warm_up: Option<Duration>,
     /// Requests a second in all, each timed from when it was due [default: back to back]
     #[arg(long, value_name = "N", value_parser = parse::positive)]
     rate: Option<f64>,

@@ -11,6 +11,7 @@ use std::{
 
 use anyhow::{Context, Result, anyhow};
 use raycastd_client::{Client, Options};
+use rayon::prelude::*;
 
 use super::{
     Load, Query, Transport,
@@ -84,14 +85,19 @@ impl<'a> Run<'a> {
         })
     }
 
-    /// A new client that has made each kind of request once.
+    /// A new client that has made each kind of request at least once.
     fn warm_caller(&self, address: &str, options: &Options) -> Result<Caller<'a>> {
         let client = Client::connect_with(address, options.clone()).wait()?;
         let mut caller = Caller::new(self.load, self.workload, &client, self.load.transport)?;
-        for &query in &self.queries {
-            caller.ask(query, self.workload.window(query, usize::MAX))?;
+        let end = Instant::now() + self.load.warm_up.unwrap_or_default();
+        loop {
+            for &query in &self.queries {
+                caller.ask(query, self.workload.window(query, usize::MAX))?;
+            }
+            if Instant::now() >= end || self.stop.load(Relaxed) {
+                return Ok(caller);
+            }
         }
-        Ok(caller)
     }
 
     /// When request `number` is due, in a run at a fixed rate.
@@ -130,7 +136,7 @@ impl<'a> Run<'a> {
     ) -> Option<Instant> {
         let expected = self.workload.expected(query, window.clone());
         let trouble = match caller.ask(query, window) {
-            Ok(answer) if *answer.words == *expected => {
+            Ok(answer) if same(&answer.words, expected) => {
                 score.record(answer.at - due, self.workload.ray_count(query));
                 return Some(answer.at);
             }
@@ -216,6 +222,15 @@ impl<'a> Run<'a> {
         }
         false
     }
+}
+
+/// One thread would take longer over a large answer than the daemon did, and leave it idle.
+fn same(got: &[u32], right: &[u32]) -> bool {
+    const WORDS: usize = 1 << 18;
+    if got.len() <= WORDS || got.len() != right.len() {
+        return got == right;
+    }
+    got.par_chunks(WORDS).zip(right.par_chunks(WORDS)).all(|(got, right)| got == right)
 }
 
 /// Runs `work` on each item, all at once.

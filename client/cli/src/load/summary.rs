@@ -203,7 +203,7 @@ impl Summary {
 
 fn memory(status: &Status) -> String {
     let usage = status.usage.unwrap_or_default();
-    let [device, host, queued] =
-        [usage.device_bytes, usage.host_bytes, usage.queued_bytes].map(HumanBytes);
-    format!("{device} on the device, {host} on the host, {queued} queued")
+    let [resident, device, host] =
+        [usage.resident_bytes, usage.device_bytes, usage.host_bytes].map(HumanBytes);
+    format!("{resident} resident; of the budgets, {device} on the device and {host} on the host")
 }
