@@ -1,0 +1,12 @@
+//! The Rust client, its transports and the command line, against the real daemon.
+
+mod calls;
+mod cli;
+mod floor;
+mod handles;
+mod load;
+mod pools;
+mod private_daemon;
+mod relay;
+mod security;
+mod transports;

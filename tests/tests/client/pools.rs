@@ -1,0 +1,59 @@
+//! Several daemons behind one address.
+
+use raycastd_client::{Error, Rays};
+use raycastd_tests::daemon::{Daemon, wait_for};
+
+use crate::{
+    floor,
+    relay::{Balance, Relay},
+};
+
+/// Small requests make many chunks of a small batch.
+fn replicas() -> [Daemon; 2] {
+    [(); 2].map(|()| Daemon::with_flags(&["--max-request", "64KiB"]))
+}
+
+fn rays_traced(daemon: &Daemon) -> u64 {
+    floor::status(&floor::connect(daemon.tcp())).counters.unwrap().rays
+}
+
+fn meshes(daemon: &Daemon) -> u64 {
+    floor::status(&floor::connect(daemon.tcp())).usage.unwrap().meshes
+}
+
+#[test]
+fn connections_spread_over_every_address_and_return_to_one_that_comes_back() {
+    let [mut first, second] = replicas();
+    let mesh = floor::upload(&floor::connect(&format!("{},{}", first.tcp(), second.tcp())));
+    floor::cast(&mesh, 30_000);
+    assert!(rays_traced(&first) > 0 && rays_traced(&second) > 0);
+
+    first.kill();
+    floor::cast(&mesh, 30_000);
+
+    first.restart();
+    wait_for("work on the restarted daemon", || {
+        floor::cast(&mesh, 30_000);
+        (rays_traced(&first) > 0).then_some(())
+    });
+    mesh.close().wait().unwrap();
+    wait_for("both releases", || (meshes(&first) + meshes(&second) == 0).then_some(()));
+}
+
+#[test]
+fn a_proxy_works_if_it_hashes_the_route_and_is_blamed_if_it_does_not() {
+    let replicas = replicas();
+    let addresses = replicas.each_ref().map(Daemon::tcp);
+
+    let relay = Relay::new(&addresses, Balance::Apart);
+    let mesh = floor::upload(&floor::connect(&relay.address));
+    let error = mesh.count(&Rays::packed(floor::rays(1))).wait().unwrap_err();
+    assert_eq!(error, Error::Misrouted);
+    assert!(error.to_string().contains("raycastd-route"));
+
+    let relay = Relay::new(&addresses, Balance::ByRoute);
+    wait_for("work on both daemons", || {
+        floor::cast(&floor::upload(&floor::connect(&relay.address)), 20_000);
+        replicas.iter().all(|daemon| rays_traced(daemon) > 0).then_some(())
+    });
+}
