@@ -40,7 +40,7 @@ constants! {
     COST_FRACTION_BITS = 30;
 
     /// Turns that a ray gets in its first dispatch, and in each later one. Mesa 22.3 ends all
-    /// loops of a subgroup after 65,535 turns in all; a turn has at most `WIDTH` inner ones.
+    /// loops of a subgroup after 65,535 turns in all; a subgroup there takes few enough rays.
     FIRST_TURNS = 1024;
     LATER_TURNS = 4096;
     /// Words of a paused walk, before its stack.
@@ -61,6 +61,9 @@ constants! {
     WRITE_RECORD = 4;
     /// The paused walks have not begun.
     START_OVER = 8;
+    /// A subgroup takes rays only when all its lanes are idle, so that it reads and writes whole
+    /// runs of memory. The bus needs that.
+    WHOLE_BATCHES = 16;
 
     /// Flags of the passes that make rays.
     AIM_AT_TARGETS = 1;

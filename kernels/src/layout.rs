@@ -110,7 +110,8 @@ shared_structs! {
         leaves: [u32; 2],
         /// Of a tally.
         entries: u32,
-        padding: u32,
+        /// Rays that subgroups have taken.
+        taken: u32,
     }
 
     /// Ray `i` of a slice takes element `(phase + i) / repeat % count`. A zero count means none.

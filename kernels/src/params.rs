@@ -165,6 +165,9 @@ shared_structs! {
         stack_size: u32,
         /// The largest condition number of a scene's transforms, which scales rounding errors.
         condition: f32,
+        /// A subgroup of a first ray walk takes rays until it has had this many for each lane.
+        quota: u32,
+        padding: u32,
     }
 
     FieldParams {

@@ -306,6 +306,11 @@ impl Span {
         self.bytes.end - self.bytes.start
     }
 
+    /// Whether the GPU reaches it across the bus.
+    pub fn is_on_host(&self) -> bool {
+        !matches!(&self.buffer.0.memory, Memory::Block(block) if block.charged > 0)
+    }
+
     /// # Panics
     /// If the part is not within this span.
     pub fn part(&self, offset: u64, size: u64) -> Self {

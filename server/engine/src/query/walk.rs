@@ -3,7 +3,7 @@
 use raycastd_gpu::{CommandList, Location, Result, Span};
 use raycastd_kernels::{
     NEAREST, TRACE,
-    constants::{CULL_BACK, CULL_FRONT, PAUSED_WORDS, SMALL_GROUP_SIZE, START_OVER},
+    constants::{CULL_BACK, CULL_FRONT, PAUSED_WORDS, SMALL_GROUP_SIZE, START_OVER, WHOLE_BATCHES},
     layout::{RAY_BYTES, Status},
     params::WalkParams,
 };
@@ -18,6 +18,12 @@ use crate::{
 const LATER_SHARE: u32 = 16;
 /// Stack entries beyond one for each level: the rest of a node's instances, and one to spare.
 const EXTRA_ENTRIES: u32 = 2;
+/// The rays that each lane may take in a first dispatch. On Mesa 22.3 all their turns must stay
+/// under the loop cap.
+const SOFTWARE_QUOTA: u32 = 8;
+const GPU_QUOTA: u32 = 256;
+/// Enough threads to fill the largest GPUs.
+const GPU_THREADS: u32 = 1 << 18;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
@@ -80,9 +86,10 @@ impl Walk {
             Cull::Front => CULL_FRONT,
             Cull::Back => CULL_BACK,
         };
+        let crosses_bus = rays.is_on_host() || results.is_on_host();
         Ok(Self {
             results,
-            flags,
+            flags: flags | if crosses_bus { WHOLE_BATCHES } else { 0 },
             page: None,
             kind,
             geometry: geometry.clone(),
@@ -157,20 +164,28 @@ impl Walk {
                 shop.pipelines.get(&TRACE, &[frame[0], frame[1], question, filters, measures])
             }
         }?;
-        list.dispatch(&pipeline, groups_of(count.into(), SMALL_GROUP_SIZE), |access| WalkParams {
-            tree: self.geometry.read(access),
-            rays: access.read(&self.rays),
-            results: access.write(&self.results),
-            status: access.write(&self.status),
-            long_rays: access.write(&long_rays),
-            paused: self.paused.as_ref().map_or(0, |paused| access.write(paused)),
-            page: self.page.as_ref().map_or(0, |page| access.write(page)),
-            masks: self.filter.masks.read(access),
-            ignore: self.filter.ignore.read(access),
-            count,
-            flags,
-            stack_size,
-            condition: self.geometry.condition(),
+        let (quota, least) =
+            if shop.info.software { (SOFTWARE_QUOTA, 0) } else { (GPU_QUOTA, GPU_THREADS) };
+        let takes_rays = self.may_end() && !matches!(self.kind, Kind::Nearest);
+        let threads = if takes_rays { count.div_ceil(quota).max(least.min(count)) } else { count };
+        list.dispatch(&pipeline, groups_of(threads.into(), SMALL_GROUP_SIZE), |access| {
+            WalkParams {
+                tree: self.geometry.read(access),
+                rays: access.read(&self.rays),
+                results: access.write(&self.results),
+                status: access.write(&self.status),
+                long_rays: access.write(&long_rays),
+                paused: self.paused.as_ref().map_or(0, |paused| access.write(paused)),
+                page: self.page.as_ref().map_or(0, |page| access.write(page)),
+                masks: self.filter.masks.read(access),
+                ignore: self.filter.ignore.read(access),
+                count,
+                flags,
+                stack_size,
+                condition: self.geometry.condition(),
+                quota,
+                padding: 0,
+            }
         });
         Ok(())
     }

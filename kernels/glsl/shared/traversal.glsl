@@ -1,0 +1,215 @@
+// The one ray traversal: closest hit, any hit, crossings, and whether a point is inside.
+
+#include "slabs.glsl"
+#include "triangle.glsl"
+#include "walk.glsl"
+
+layout(constant_id = 2) const uint QUESTION = WALK_CLOSEST;
+// Whether the flags cull, or a face is ignored.
+layout(constant_id = 3) const bool IS_FILTERED = false;
+layout(constant_id = 4) const bool COUNTS_VISITS = false;
+
+const bool COUNTS_CROSSINGS = QUESTION == WALK_COUNT || QUESTION == WALK_INSIDE;
+
+// A group is some children of a node: the quad of its first node or leaf, and a word whose top
+// byte has the slots left to visit and whose low byte has all slots of that kind.
+const uint PENDING = 1u << 24;
+const uint ARE_LEAVES = 1u << 8;
+const uvec2 ROOT = uvec2(0, 1u << 31);
+
+// An inside test counts along these, in the mesh's space. They avoid the axes and diagonals that
+// models are drawn along. Its count holds the parity in bit 0, then rays cast and odd rays.
+const vec3 PROBES[3] = vec3[](vec3(1, 0.4142135, 0.7320508), vec3(-0.2360679, -1, 0.6457513),
+                              vec3(-0.6055512, 0.3166247, -1));
+const uint ONE_PROBE = 2, ONE_VOTE = 8;
+
+// In the scene's space, with the direction multiplied by `scale` and each t divided by it.
+Ray ray;
+float scale;
+// In the space of the tree that the walk is in.
+Slabs slabs;
+Shear shear;
+uint turns;
+uvec2 visits;
+
+void aim() {
+    vec3 origin = ray.origin, direction = ray.direction;
+    if (IS_SCENE && is_in_mesh()) move_into(instance_at(p.tree, walk.instance), origin, direction);
+    if (QUESTION == WALK_INSIDE) {
+        uint probe = walk.count / ONE_PROBE % 4;
+        direction = probe == 0 ? PROBES[0] : probe == 1 ? PROBES[1] : PROBES[2];
+        // Among instances the ray is just its origin.
+        walk.t = is_in_mesh() ? INFINITY : 0;
+    }
+    slabs = slabs_of(origin, direction);
+    if (is_in_mesh()) shear = shear_of(origin, direction);
+}
+
+// Takes the next child of a group, and returns its quad.
+uint take(inout uvec2 group, uint order, uint quads) {
+    uint bit = findMSB(group.y);
+    group.y ^= 1u << bit;
+    return group.x + quads * rank_of((bit ^ order) & 7u, group.y);
+}
+
+void visit_node() {
+    uint quad = take(walk.nodes, slabs.order, NODE_QUADS);
+    if (walk.nodes.y >= PENDING) push(walk.nodes);
+    Node node = load_node(tree, quad);
+    float pad = is_in_mesh() ? BOX_PAD : 2 * BOX_PAD * p.condition;
+    uint hits = test_boxes(slabs, node, ray.t_min, walk.t, pad);
+    uint nodes = node_slots(node), leaves = leaf_slots(node);
+    uint ordered = in_order((hits & nodes) << 24 | (hits & leaves) << 16, slabs.order);
+    walk.nodes = uvec2(node.first_node, ordered & 0xff000000u | nodes);
+    walk.leaves = uvec2(node.first_leaf, ordered << 8 | leaves | ARE_LEAVES);
+    if (COUNTS_VISITS) visits.x++;
+}
+
+void enter_instance(uint quad) {
+    if ((instance_at(p.tree, quad).v.mask & ray_mask) == 0) return;
+    if (walk.nodes.y >= PENDING) push(walk.nodes);
+    if (walk.leaves.y >= PENDING) push(walk.leaves);
+    walk.nodes = ROOT;
+    walk.leaves.y = 0;
+    walk.instance = quad;
+    walk.instance_depth = walk.depth;
+    tree = tree_of(quad);
+    aim();
+}
+
+// Ends the walk of a mesh, or casts its next probe. True if the point is found inside.
+bool leave_mesh() {
+    if (QUESTION == WALK_INSIDE) {
+        walk.count = (walk.count & ~1u) + (walk.count & 1u) * ONE_VOTE + ONE_PROBE;
+        uint odd = walk.count / ONE_VOTE, even = walk.count / ONE_PROBE % 4 - odd;
+        if (odd == 2) return true;
+        if (even < 2) {
+            walk.nodes = ROOT;
+            aim();
+            return false;
+        }
+        walk.count = 0;
+    }
+    if (IS_SCENE) {
+        walk.instance = NONE;
+        tree = p.tree;
+        aim();
+    }
+    return false;
+}
+
+bool is_filtered_out(uint quad, Wide3 edges) {
+    if ((p.flags & (is_front(shear, edges) ? CULL_FRONT : CULL_BACK)) != 0) return true;
+    if (p.ignore.count == 0) return false;
+    Words ids = Words(element(p.ignore, ray_index, 8));
+    return ids[1].v == primitive_of(tree, quad) && ids[0].v == instance_index(walk.instance);
+}
+
+// Of the pieces of a split face, the one whose cell has the hit counts it.
+bool is_in_own_cell(uint quad, Wide3 edges) {
+    uint cell = Triangles(quad_address(tree, quad)).v.cell;
+    if (cell == NONE) return true;
+    vec3 point = point_at(load_corners(tree, quad), uv_of(edges));
+    FixedQuads bounds = FixedQuads(quad_address(tree, cell));
+    return all(greaterThanEqual(point, uintBitsToFloat(bounds[0].v.xyz))) &&
+           all(lessThan(point, uintBitsToFloat(bounds[1].v.xyz)));
+}
+
+float unscaled(float t) { return t == 0 ? 0.0 : t * scale; }
+
+bool is_before(uvec3 a, uvec3 b) { return a.x != b.x ? a.x < b.x : a.y != b.y ? a.y < b.y : a.z < b.z; }
+
+// Counts a crossing, and writes it if there is a page with room for it.
+void add_crossing(float t, uint quad) {
+    if (p.page != 0) {
+        Hit hit = Hit(unscaled(t), walk.instance, quad, primitive_of(tree, quad));
+        uvec3 key = uvec3(ordered_bits(hit.t), instance_index(walk.instance), hit.primitive);
+        Page page = Pages(p.page).v;
+        if (ray_index == 0 && (is_before(key, page.from) || !is_before(key, page.to))) return;
+        Words room = Words(uint64_t(Pages(p.page) + 1)) + ray_index;
+        if (walk.count < (room[1].v - room[0].v) / 2) {
+            Crossings(quad_address(p.page, room[0].v))[walk.count].v = Crossing(hit, key.y, ray_index, uvec2(0));
+        }
+    }
+    if (walk.count != NONE) walk.count++;
+}
+
+void visit_triangle(uint quad) {
+    if (COUNTS_VISITS) visits.y++;
+    Sheared corners = load_sheared(shear, tree, quad);
+    if (is_surely_missed(corners)) return;
+    Wide3 edges = edges_of(corners);
+    float t = distance_of(shear, corners, edges);
+    // False for NaN.
+    if (!(touches(edges) && t >= ray.t_min && t <= walk.t)) return;
+    if (IS_FILTERED && is_filtered_out(quad, edges)) return;
+    if (!COUNTS_CROSSINGS) {
+        if (is_better(t, quad)) keep_hit(t, quad);
+    } else if (t < walk.t && crosses(corners, edges) && is_in_own_cell(quad, edges)) {
+        if (QUESTION == WALK_INSIDE) walk.count ^= 1u;
+        else add_crossing(t, quad);
+    }
+}
+
+bool can_go_on() { return turns < TURNS && has_room(3); }
+
+// True if the walk ends within `more_turns` and its stack.
+bool traverse(uint more_turns) {
+    for (uint end = min(turns + more_turns, TURNS); turns < end && has_room(3); turns++) {
+        if (walk.leaves.y < PENDING && walk.nodes.y < PENDING) {
+            if (is_in_mesh() && walk.depth == walk.instance_depth && leave_mesh()) return true;
+            if (walk.nodes.y < PENDING) {
+                if (walk.depth == 0) return true;
+                uvec2 group = pop();
+                if (IS_SCENE && (group.y & ARE_LEAVES) != 0) walk.leaves = group;
+                else walk.nodes = group;
+            }
+        }
+        if (walk.leaves.y < PENDING) visit_node();
+        if (walk.leaves.y >= PENDING) {
+            uint quad = take(walk.leaves, slabs.order, is_in_mesh() ? TRIANGLE_QUADS : INSTANCE_QUADS);
+            if (is_in_mesh()) visit_triangle(quad);
+            else enter_instance(quad);
+            if (QUESTION == WALK_ANY && walk.hit_triangle != NONE) return true;
+        }
+    }
+    return false;
+}
+
+// Scales an end of the interval. One that is not zero stays so.
+float scaled(float t) {
+    float result = t * power_of_two(-exponent_of(scale));
+    return t > 0 ? max(result, 1.175494351e-38) : result;
+}
+
+// False if the ray can hit nothing.
+bool load_scaled_ray() {
+    ray = load_ray(p.rays, ray_index);
+    if (QUESTION == WALK_INSIDE) ray = Ray(ray.origin, 0, PROBES[0], INFINITY);
+    bool is_valid = is_finite(ray.origin) && is_finite(ray.direction) && !is_nan(ray.t_min) && !is_nan(ray.t_max) &&
+                    exponent_of(largest(abs(ray.direction))) > -127 && ray.t_min < ray.t_max && ray_mask != 0;
+    scale = unit_scale(ray.direction);
+    ray = Ray(ray.origin, scaled(ray.t_min), scaled_direction(ray.direction), scaled(ray.t_max));
+    return is_valid;
+}
+
+void write_record() {
+    uvec4 record = uvec4(0, 0, NONE, NONE);
+    if (walk.hit_triangle != NONE) {
+        if (IS_SCENE) {
+            walk.instance = walk.hit_instance;
+            tree = tree_of(walk.instance);
+            aim();
+        }
+        vec2 uv = uv_of(edges_of(load_sheared(shear, tree, walk.hit_triangle)));
+        record = uvec4(floatBitsToUint(uv), instance_index(walk.instance), primitive_of(tree, walk.hit_triangle));
+    }
+    Quads(p.results)[ray_index].v = record;
+}
+
+void write_result() {
+    if (QUESTION == WALK_COUNT) Words(p.results)[ray_index].v = walk.count;
+    else if (QUESTION == WALK_INSIDE) Words(p.results)[ray_index].v = uint(walk.count / ONE_VOTE == 2);
+    else if ((p.flags & WRITE_RECORD) != 0) write_record();
+    else store_hit(p.results, ray_index, best_hit(unscaled(walk.t)));
+}
