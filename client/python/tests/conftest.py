@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 import raycastd
-from support import CUBE, SQUARE, VALIDATION_MESSAGE, Daemon, box
+from shapes import CUBE, box
+from support import SQUARE, VALIDATION_MESSAGE, Daemon
 
 # The developer's own server and credentials stay out of it, and every daemon validates.
 for name in [name for name in os.environ if name.startswith("RAYCASTD_")]:

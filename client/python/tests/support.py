@@ -13,10 +13,6 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from shapes import CUBE, box
-
-__all__ = ["CUBE", "box"]
-
 ROOT = Path(__file__).resolve().parents[3]
 PATIENCE = 120
 VALIDATION_MESSAGE = "vulkan validation"

@@ -10,18 +10,16 @@ import numpy as np
 import pytest
 
 import raycastd
-from support import DOWN, SQUARE, Daemon, above_square, box
+from shapes import box
+from support import DOWN, PATIENCE, SQUARE, Daemon, above_square
 
-WORKER_BYTES = 400_000_000
-#: At full length the rays, of 24 bytes each, are more than both workers can hold.
-BLOCKS, BLOCK_RAYS = (72, 500_000) if os.environ.get("RAYCASTD_TEST_FULL") == "1" else (24, 5_000)
+BLOCKS, BLOCK_RAYS = 24, 5_000
 
 
 @pytest.fixture
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
-    local = distributed.LocalCluster(n_workers=2, memory_limit=WORKER_BYTES, **options)
-    with local, local.get_client() as cluster:
+    with distributed.LocalCluster(n_workers=2, **options) as local, local.get_client() as cluster:
         yield cluster
 
 
@@ -40,7 +38,7 @@ def check_on(cluster, client, marker):
     blocks = (dask.delayed(above_square)(BLOCK_RAYS, seed) for seed in range(BLOCKS))
     origins = da.concatenate([da.from_delayed(block, (BLOCK_RAYS, 3), float) for block in blocks])
     t = origins.map_blocks(depths, dask.delayed(scene), marker, drop_axis=1, meta=np.float32([]))
-    error = cluster.compute(abs(t - (origins[:, 2] + 3)).max()).result()
+    error = cluster.compute(abs(t - (origins[:, 2] + 3)).max()).result(PATIENCE)
     assert error < 1e-5
     assert marker.exists()
 

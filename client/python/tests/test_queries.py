@@ -9,7 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import raycastd
 from raycastd import NO_ID, Instance
-from support import CUBE, DOWN, ROOT, SQUARE, box
+from shapes import CUBE, box
+from support import DOWN, ROOT, SQUARE
 
 UP = [0, 0, 1]
 CASES = (ROOT / "tests/tests/queries/cases.jsonl").read_text().splitlines()
