@@ -3,12 +3,14 @@
 use std::{path::PathBuf, time::Duration};
 
 use raycastd_gpu::{Device, DeviceChoice, DeviceOptions, Fault};
-use raycastd_kernels::layout::FORK_BYTES;
 use serde::{Deserialize, Serialize};
 
 /// A tree is addressed by 32-bit quads, and takes at most 16 of them for each face.
 const MAX_TRIANGLES: u32 = 1 << 27;
 const MAX_INSTANCES: u32 = 1 << 24;
+/// What one leaf takes of the largest buffer of a build, with its share of the nodes.
+const TRIANGLE_BYTES: u64 = 72;
+const INSTANCE_BYTES: u64 = 144;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Options {
@@ -83,8 +85,7 @@ impl Info {
             (false, false) => (1 << 18, 1 << 20),
             (false, true) => (1 << 22, 1 << 20),
         };
-        // The largest buffer of a build has a fork for each leaf, and splitting may add half.
-        let fit = properties.max_buffer_bytes / (2 * FORK_BYTES);
+        let fit = |bytes: u64, limit: u32| (properties.max_buffer_bytes / bytes).min(limit.into());
         Self {
             name: properties.name.clone(),
             driver: properties.driver.clone(),
@@ -94,8 +95,8 @@ impl Info {
             memory_budget: properties.memory_budget,
             max_slice_rays,
             max_page_hits,
-            max_triangles: fit.min(MAX_TRIANGLES.into()) as u32,
-            max_instances: fit.min(MAX_INSTANCES.into()) as u32,
+            max_triangles: fit(TRIANGLE_BYTES, MAX_TRIANGLES) as u32,
+            max_instances: fit(INSTANCE_BYTES, MAX_INSTANCES) as u32,
         }
     }
 }

@@ -186,7 +186,8 @@ impl Device {
             instance.get_physical_device_memory_properties(adapter).memory_types
         };
         let (pointer, size) = (mapping.pointer(), mapping.size());
-        let aligned = (pointer as u64 | size) % limits.min_imported_host_pointer_alignment == 0;
+        let aligned =
+            (pointer as u64 | size).is_multiple_of(limits.min_imported_host_pointer_alignment);
         if !aligned || size == 0 || size > self.properties().max_buffer_bytes {
             return Ok(None);
         }

@@ -31,10 +31,10 @@ pub enum Preset {
 }
 
 impl Preset {
-    /// How many leaves splitting may add.
-    fn split_budget(self, faces: u32) -> u32 {
+    /// How many leaves splitting may add. With its cells, one takes the room of two faces.
+    fn split_budget(self, faces: u32, max_faces: u32) -> u32 {
         match self {
-            Self::Default => faces / 2,
+            Self::Default => faces.min(max_faces - faces) / 2,
             Self::Fast => 0,
         }
     }
@@ -93,7 +93,8 @@ impl Faces {
 
     /// Builds the mesh.
     pub fn build(&self, mut site: Site, preset: Preset) -> Result<Geometry> {
-        let tree = self.tree(&mut site, preset.split_budget(self.count))?;
+        let budget = preset.split_budget(self.count, site.shop.info.max_triangles);
+        let tree = self.tree(&mut site, budget)?;
         let kind = Kind::Mesh { face_count: self.count as usize, preset, refitted: false };
         Ok(Geometry::new(tree, kind, site.nanos))
     }

@@ -23,7 +23,7 @@ use crate::{Geometry, geometry::Tree, workshop::groups_of};
 /// 32 levels of forks, or 64 at the root.
 const MAX_LEVELS: u32 = 152 * 32 + 64;
 /// Levels to add at a time to a tree that is deeper than expected.
-const MORE_LEVELS: u32 = 8;
+const MORE_LEVELS: u32 = 4;
 const LEVEL_BYTES: u64 = size_of::<Level>() as u64;
 
 /// What the leaves stand for.
@@ -79,7 +79,7 @@ fn collapse(site: &mut Site, sorted: Sorted, forks: Span, count: u32) -> Result<
     let (drafts, table) =
         (site.array(count, DRAFT_BYTES)?, site.array(MAX_LEVELS + 1, LEVEL_BYTES)?);
     site.list.fill(&table, 0);
-    let mut next = 0..count.ilog2() / 2 + 2;
+    let mut next = 0..count.ilog2() * 2 / 3 + 2;
     while next.end <= MAX_LEVELS {
         for level in next.clone() {
             let row = table.part(u64::from(level) * LEVEL_BYTES, LEVEL_BYTES);
