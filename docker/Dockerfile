@@ -1,10 +1,10 @@
-# From the source:           docker build -f docker/Dockerfile -t raycastd .
-# From binaries in a folder: docker build -f docker/Dockerfile -t raycastd --target prebuilt FOLDER
+# docker build -f docker/Dockerfile -t raycastd .
 
 # Both are Debian or Ubuntu. The runtime's glibc is at least as new as the builder's.
 ARG BUILD_IMAGE=rust:1-bookworm
 ARG RUNTIME_IMAGE=debian:bookworm-slim
 
+# All of the image but the two binaries.
 FROM ${RUNTIME_IMAGE} AS runtime
 # NVIDIA's driver, which `--gpus all` mounts, loads libEGL and libXext. Mesa has the drivers for
 # AMD and Intel, and lavapipe for hosts with no GPU.
@@ -20,9 +20,6 @@ ENV NVIDIA_DRIVER_CAPABILITIES=compute,graphics,utility \
 EXPOSE 50151 9151
 HEALTHCHECK --interval=5s --timeout=5s --start-period=2m CMD ["raycastd", "health"]
 ENTRYPOINT ["raycastd"]
-
-FROM runtime AS prebuilt
-COPY raycastd raycast /usr/local/bin/
 
 FROM ${BUILD_IMAGE} AS build
 WORKDIR /src
