@@ -161,7 +161,8 @@ void main() {
         if (climbing) {
             bool is_left = first == 0 || last + 1 < p.count && prefixes[last].v > prefixes[first - 1].v;
             middle = is_left ? last + 1 : first;
-            uint other = atomicExchange(Words(p.meetings)[middle - 1].v, is_left ? first : last);
+            Words meeting = Words(p.meetings) + (middle - 1);
+            uint other = atomicExchange(meeting.v, is_left ? first : last);
             climbing = other != NONE;
             if (climbing && is_left) last = other;
             if (climbing && !is_left) first = other;

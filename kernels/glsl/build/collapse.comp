@@ -85,8 +85,9 @@ void main() {
     if (thread_index() == 0) next.v.first_node = first + count;
     if (totals.x != 0) {
         uint groups = (totals.x + GROUP_SIZE / WIDTH - 1) / (GROUP_SIZE / WIDTH);
-        atomicMax(Words(uint64_t(next))[0].v, min(groups, GRID_WIDTH));
-        atomicMax(Words(uint64_t(next))[1].v, (groups + GRID_WIDTH - 1) / GRID_WIDTH);
-        atomicMax(Words(uint64_t(next))[2].v, 1);
+        Words grid = Words(uint64_t(next));
+        raise_to(grid, min(groups, GRID_WIDTH));
+        raise_to(grid + 1, (groups + GRID_WIDTH - 1) / GRID_WIDTH);
+        raise_to(grid + 2, 1);
     }
 }

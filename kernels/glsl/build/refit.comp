@@ -20,7 +20,7 @@ layout(push_constant, scalar) uniform RefitParams {
 void main() {
     bool exists = thread_index() / WIDTH < p.node_count;
     uint index = p.first_node + (exists ? thread_index() / WIDTH : 0), slot = own_slot();
-    Node old = load_node(p.old_tree, index * NODE_QUADS);
+    Node old = Nodes(p.old_tree)[index].v;
     uvec2 slots = exists ? uvec2(node_slots(old), leaf_slots(old)) : uvec2(0);
 
     Box box = no_box();
@@ -37,7 +37,8 @@ void main() {
         is_live_face = tags.z != 0 && is_live(corners);
     }
     uint live = subgroupBallotBitCount(subgroupBallot(is_live_face));
-    if (subgroupElect() && live != 0) atomicAdd(Surveys(p.survey).v.refitted_faces, live);
+    Surveys survey = Surveys(p.survey);
+    if (subgroupElect() && live != 0) atomicAdd(survey.v.refitted_faces, live);
 
     uint64_t address = quad_address(p.tree, index * NODE_QUADS);
     Box whole = encode_node(exists, address, box, slots, uvec2(old.first_node, old.first_leaf));

@@ -72,9 +72,14 @@ vec3 unit(vec3 v) {
     return squared > 0 ? result : vec3(0);
 }
 
+// Atomics go through these, or through another named pointer: spirv-cross 1.3.239 cannot translate
+// one on a pointer that is only an expression.
+uint add_to(Words word, uint amount) { return atomicAdd(word.v, amount); }
+uint raise_to(Words word, uint value) { return atomicMax(word.v, value); }
+
 // Adds to a 64-bit sum, low word first, without 64-bit atomics.
 void add_wide(uint64_t sum, uint64_t amount) {
     uint low = uint(amount), high = uint(amount >> 32);
-    if (atomicAdd(Words(sum).v, low) > ~low) high++;
-    if (high != 0) atomicAdd(Words(sum)[1].v, high);
+    if (add_to(Words(sum), low) > ~low) high++;
+    if (high != 0) add_to(Words(sum) + 1, high);
 }

@@ -18,8 +18,8 @@ uvec2 reserve(uint64_t first_counter, uint64_t second_counter, uvec2 amounts, ou
     totals = uvec2(0);
     if (local_index() == 0) {
         totals = uvec2(reserved[0], reserved[1]);
-        if (totals.x != 0) reserved[0] = atomicAdd(Words(first_counter).v, totals.x);
-        if (totals.y != 0) reserved[1] = atomicAdd(Words(second_counter).v, totals.y);
+        if (totals.x != 0) reserved[0] = add_to(Words(first_counter), totals.x);
+        if (totals.y != 0) reserved[1] = add_to(Words(second_counter), totals.y);
         totals += uvec2(reserved[0], reserved[1]);
     }
     barrier();

@@ -35,7 +35,8 @@ void end_survey(uint64_t survey) {
     }
     barrier();
     uint i = local_index();
-    if (i < 6) atomicMax(Words(survey)[i].v, survey_bounds[i]);
-    if (i == 0) atomicAdd(Surveys(survey).v.live_faces, survey_count);
-    if (survey_sizes[i] != 0) atomicAdd(Surveys(survey).v.sizes[i], survey_sizes[i]);
+    Surveys totals = Surveys(survey);
+    if (i < 6) raise_to(Words(survey) + i, survey_bounds[i]);
+    if (i == 0) atomicAdd(totals.v.live_faces, survey_count);
+    if (survey_sizes[i] != 0) atomicAdd(totals.v.sizes[i], survey_sizes[i]);
 }
