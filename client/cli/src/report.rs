@@ -28,7 +28,7 @@ pub fn listing(rows: &[(&str, String)]) -> String {
 /// A rate in rays a second, in the unit that benchmarks use.
 pub fn ray_rate(rays_per_second: f64) -> String {
     let millions = rays_per_second / 1e6;
-    let decimals = if millions < 10.0 { 2 } else { 0 };
+    let decimals = (2.0 - millions.log10().floor()).clamp(0.0, 4.0) as usize;
     format!("{millions:.decimals$} Mrays/s")
 }
 

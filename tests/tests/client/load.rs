@@ -11,8 +11,11 @@ use crate::{cli::Desk, relay::Relay};
 #[test]
 fn a_soak_of_mixed_queries_uploads_and_faults_ends_right_and_level() {
     let daemon = Daemon::with_flags(&["--allow-faults"]);
-    let length =
-        if full() { "--duration 10m --fault-every 5s" } else { "--count 90 --fault-every 500ms" };
+    let length = if full() {
+        "--duration 10m --fault-every 5s"
+    } else {
+        "--count 90 --rate 30 --fault-every 1s"
+    };
     let line = format!("load --triangles 500 --clients 3 --query mixed --fault lost,kill {length}");
     let report = Desk::new(Some(daemon.tcp())).json(&line);
     assert!(report["right"].as_u64() >= Some(90) && report["wrong"] == 0 && report["failed"] == 0);
