@@ -23,7 +23,9 @@ fn main() -> Result<(), Error> {
 
     // Many origins share one direction, which travels once.
     let ground: Vec<[f64; 3]> = (0..ROWS * COLUMNS)
-        .map(|cell| [(cell % COLUMNS) as f64 * 0.1 - 1.5, (cell / COLUMNS) as f64 * 0.2 - 2.0, 0.0])
+        .map(|cell| {
+            [(cell % COLUMNS) as f64 * 0.1 - 1.45, (cell / COLUMNS) as f64 * 0.2 - 1.9, 0.0]
+        })
         .collect();
     let shadowed = pyramid.occluded(&Rays::new(&ground, [-2.0, -0.7, 1.0])).wait()?;
     for row in shadowed.chunks(COLUMNS) {
