@@ -10,6 +10,8 @@ use crate::{Info, Options, pipelines::Pipelines};
 
 const _: () = assert!(constants::GRID_WIDTH == raycastd_gpu::GRID_WIDTH);
 const SMALLEST_SCRATCH: u64 = 256;
+/// No budget covers staging memory, so the pool does not grow while this much of it lies idle.
+const MAX_IDLE_HOST_BYTES: u64 = 256 << 20;
 
 pub(crate) struct Workshop {
     pub device: Device,
@@ -38,9 +40,17 @@ impl Workshop {
         if let Some(buffer) = kept {
             return Ok(buffer.whole().part(0, bytes));
         }
+        if location == Location::Host && self.idle_host_bytes() > MAX_IDLE_HOST_BYTES {
+            self.trim();
+        }
         let buffer = self.buffer(class.0, location)?;
         self.scratch.entry(class).or_default().push(buffer.clone());
         Ok(buffer.whole().part(0, bytes))
+    }
+
+    fn idle_host_bytes(&self) -> u64 {
+        let on_host = self.scratch.iter().filter(|((_, on_host), _)| *on_host);
+        on_host.flat_map(|(_, all)| all).filter(|one| one.is_idle()).map(Buffer::size).sum()
     }
 
     /// Frees the scratch memory that is not in use.

@@ -1,6 +1,7 @@
 //! Submitting command lists, and waiting for them.
 
 use std::{
+    collections::VecDeque,
     sync::{Arc, Mutex, atomic::Ordering},
     time::{Duration, Instant},
 };
@@ -26,15 +27,38 @@ pub(crate) struct Queue {
 
 struct Timeline {
     raw: vk::Queue,
-    /// The deadline of the latest submission, until it is seen to finish.
-    deadline: Option<Instant>,
+    /// The number and allowed time of each submission not yet seen to finish, oldest first.
+    pending: VecDeque<(u64, Duration)>,
+    /// When the time of the oldest began.
+    since: Instant,
+    next_number: u64,
+}
+
+impl Timeline {
+    fn deadline(&self, number: u64) -> Instant {
+        let ahead = self.pending.iter().take_while(|&&(other, _)| other <= number);
+        self.since + ahead.map(|&(_, allowed)| allowed).sum::<Duration>()
+    }
+
+    /// The queue finishes in order, so all before `number` are done too.
+    fn finish(&mut self, number: u64) {
+        let done = self.pending.partition_point(|&(other, _)| other <= number);
+        if self.pending.drain(..done).len() > 0 {
+            self.since = Instant::now();
+        }
+    }
 }
 
 impl Queue {
     pub fn new(context: &Arc<Context>, timeout: Duration) -> Self {
         // SAFETY: the device was made with one queue of this family.
         let raw = unsafe { context.raw.get_device_queue(context.adapter.queue_family, 0) };
-        let timeline = Mutex::new(Timeline { raw, deadline: None });
+        let timeline = Mutex::new(Timeline {
+            raw,
+            pending: VecDeque::new(),
+            since: Instant::now(),
+            next_number: 0,
+        });
         Self { idle: Mutex::default(), timeline, timeout: timeout.min(MAX_TIMEOUT) }
     }
 }
@@ -45,7 +69,8 @@ impl Queue {
 pub struct Submission {
     held: Option<(Frame, CommandList, Device)>,
     started: Instant,
-    deadline: Instant,
+    number: u64,
+    allowed: Duration,
 }
 
 impl Device {
@@ -73,11 +98,15 @@ impl Device {
                 allowed += SOFTWARE_COMPILE_TIME;
             }
         }
-        // Work cannot be late while the work ahead of it is not.
+        // Work's time starts when that of the work ahead of it runs out, or is seen to end.
         let started = Instant::now();
-        let deadline = timeline.deadline.unwrap_or(started).max(started + allowed);
-        timeline.deadline = Some(deadline);
-        Ok(Submission { held: Some((frame, list, self.clone())), started, deadline })
+        let number = timeline.next_number;
+        timeline.next_number += 1;
+        timeline.pending.push_back((number, allowed));
+        if timeline.pending.len() == 1 {
+            timeline.since = started;
+        }
+        Ok(Submission { held: Some((frame, list, self.clone())), started, number, allowed })
     }
 
     /// Submits the list and waits for it. Returns its time on the device in nanoseconds.
@@ -90,7 +119,7 @@ impl Submission {
     /// Never blocks. It is an error once the work is overdue.
     pub fn is_done(&self) -> Result<bool> {
         let Some((frame, _, device)) = &self.held else { return Ok(true) };
-        let overdue = Instant::now() > self.deadline;
+        let overdue = Instant::now() > self.deadline(device);
         let done = device.context.call("vkGetFenceStatus", |raw| {
             // SAFETY: the fence is alive.
             unsafe { raw.get_fence_status(frame.fence.handle) }
@@ -101,7 +130,7 @@ impl Submission {
     /// Waits until the deadline. Returns the work's time on the device in nanoseconds.
     pub fn wait(mut self) -> Result<u64> {
         if let Some((frame, _, device)) = &self.held
-            && !device.context.call("vkWaitForFences", |_| self.signals(frame))?
+            && !device.context.call("vkWaitForFences", |_| self.signals(frame, device))?
         {
             return Err(self.timeout());
         }
@@ -112,8 +141,9 @@ impl Submission {
         Ok(nanos)
     }
 
-    fn signals(&self, frame: &Frame) -> ash::prelude::VkResult<bool> {
-        let left = self.deadline.saturating_duration_since(Instant::now()).as_nanos() as u64;
+    fn signals(&self, frame: &Frame, device: &Device) -> ash::prelude::VkResult<bool> {
+        let left =
+            self.deadline(device).saturating_duration_since(Instant::now()).as_nanos() as u64;
         // SAFETY: the fence is alive.
         match unsafe { frame.fence.context.raw.wait_for_fences(&[frame.fence.handle], true, left) }
         {
@@ -123,18 +153,22 @@ impl Submission {
     }
 
     fn leave_timeline(&self, device: &Device) {
-        lock(&device.queue.timeline).deadline.take_if(|latest| *latest == self.deadline);
+        lock(&device.queue.timeline).finish(self.number);
+    }
+
+    fn deadline(&self, device: &Device) -> Instant {
+        lock(&device.queue.timeline).deadline(self.number)
     }
 
     fn timeout(&self) -> Error {
-        Error::Timeout(self.deadline - self.started)
+        Error::Timeout(self.allowed)
     }
 }
 
 impl Drop for Submission {
     fn drop(&mut self) {
         let Some(held) = self.held.take() else { return };
-        match self.signals(&held.0) {
+        match self.signals(&held.0, &held.2) {
             // A lost device runs nothing, so its objects may be destroyed.
             Ok(true) | Err(vk::Result::ERROR_DEVICE_LOST) => self.leave_timeline(&held.2),
             // A timeout does not stop the GPU. This also keeps the device, whose destruction could

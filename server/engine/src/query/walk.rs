@@ -147,6 +147,12 @@ impl Walk {
         if let Phase::Later { start, total, begun } = self.phase {
             count = self.later_rays.min(total - start);
             long_rays = long_rays.part(u64::from(start) * 4, u64::from(count) * 4);
+            if self.rays.is_on_host() {
+                // A paused walk's stack only makes sense for the ray that began it, so the caller
+                // must not be able to change that.
+                let copy = shop.scratch(self.rays.size(), Location::Device)?;
+                list.copy(&std::mem::replace(&mut self.rays, copy), &self.rays);
+            }
             if !begun {
                 flags |= START_OVER;
                 let bytes = u64::from(count) * u64::from(4 * PAUSED_WORDS + 8 * stack_size);
