@@ -31,7 +31,7 @@ pub enum Error {
     BreaksDevice(String),
     #[error("the deadline passed")]
     Deadline,
-    #[error("the request stalled for longer than --idle-timeout")]
+    #[error("the call stalled for longer than --idle-timeout")]
     Stalled,
     #[error("the bearer token is missing or wrong")]
     Unauthenticated,

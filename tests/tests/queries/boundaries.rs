@@ -1,7 +1,7 @@
 //! Sizes around every workgroup, slice and chunk boundary.
 
-use raycastd_client::{Field, Rays};
-use raycastd_tests::shapes::Shape;
+use raycastd_client::{Field, Instance, Rays};
+use raycastd_tests::{daemon::full, shapes::Shape};
 
 use crate::support::{Answers, Batch, Shared, Subject, assert_same_rows, scatter, seeded, upload};
 
@@ -96,4 +96,21 @@ fn chunk_sizes_on_both_transports() {
             assert_same_rows(&format!("bits of {count} rays"), &hits.hit, &hit);
         }
     }
+}
+
+/// A square of instances, a million in a full run, with a ray dropped on every 97th.
+#[test]
+fn a_very_large_scene() {
+    let (client, side) = (Shared::standard(), if full() { 1000 } else { 150u32 });
+    let corners = [[0f32, 0.0, 0.0], [1.0, 0.0, 0.0], [0.0, 1.0, 0.0]];
+    let mesh = client.mesh(&corners, &[[0, 1, 2]]).wait().unwrap();
+    let place = |index: u32| [index % side, index / side].map(f64::from);
+    let at = |[x, y]: [f64; 2]| [[1.0, 0.0, 0.0, x], [0.0, 1.0, 0.0, y], [0.0, 0.0, 1.0, 0.0]];
+    let instances: Vec<_> = (0..side * side).map(|i| Instance::new(&mesh, at(place(i)))).collect();
+    let scene = client.scene(&instances).wait().unwrap();
+    let aimed_at: Vec<u32> = (0..side * side).step_by(97).collect();
+    let origins: Vec<_> =
+        aimed_at.iter().map(|&i| place(i)).map(|[x, y]| [x + 0.25, y + 0.25, 1.0]).collect();
+    let rays = Rays::new(origins, [0.0, 0.0, -1.0]);
+    assert_eq!(scene.closest(&rays, &[Field::Instance]).wait().unwrap().instance, aimed_at);
 }

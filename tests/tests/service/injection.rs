@@ -2,7 +2,10 @@
 //!
 //! A worker counts its objects as it ends, and the harness fails on the line that reports a leak.
 
-use raycastd_proto::v1::{Field, QueryRequest, Question};
+use raycastd_proto::{
+    TallyEntry,
+    v1::{Field, QueryRequest, Question},
+};
 use raycastd_tests::daemon::{Daemon, Launch};
 use tonic::Code;
 
@@ -70,6 +73,16 @@ async fn each_call_of_a_build_and_a_query_may_fail() {
             [2; 36],
             "{fault}"
         );
+        let ask = async |question: Question, field| {
+            let (question, fields) = (question.into(), numbers(&[field]));
+            caller.query(QueryRequest { question, fields, ..terrace.query(36) }).await.unwrap()
+        };
+        let faces: Vec<u32> = (0..36).collect();
+        let all = ask(Question::All, Field::Primitive).await;
+        assert_eq!(all.field::<u32>(Field::Primitive), faces, "{fault}");
+        let tally = ask(Question::Closest, Field::Tally).await.field::<TallyEntry>(Field::Tally);
+        let once = |&primitive: &u32| TallyEntry { instance: 0, primitive, rays: 1 };
+        assert_eq!(tally, faces.iter().map(once).collect::<Vec<_>>(), "{fault}");
         caller.release(&scene_id).await.unwrap();
         caller.release(&terrace.id).await.unwrap();
         if daemon.log().matches(FIRED).count() == fired {

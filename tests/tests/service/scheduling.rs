@@ -155,3 +155,23 @@ async fn very_long_rays_are_slow_but_right() {
     assert_eq!(counts.unwrap().field::<u32>(Field::Count), vec![100_000; rays as usize]);
     assert_eq!(caller.recoveries().await, 0);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_response_that_nobody_reads_gives_back_its_memory() {
+    for (idle_timeout, deadline, code) in
+        [("1h", Some(2), Code::DeadlineExceeded), ("2s", None, Code::Unavailable)]
+    {
+        let daemon = Daemon::with_flags(&["--idle-timeout", idle_timeout]);
+        let deaf = Caller::new(&daemon).await;
+        let mut flood = deaf.request(QueryRequest {
+            question: Question::Rays.into(),
+            fields: numbers(&[Field::Ray]),
+            ..Terrace::upload(&deaf, 8, 0).await.endless_query()
+        });
+        deadline.into_iter().for_each(|seconds| flood.set_timeout(Duration::from_secs(seconds)));
+        let stream = deaf.rpc().query(flood).await.unwrap().into_inner();
+        let is_free = async || Caller::new(&daemon).await.usage().await.queued_bytes == 0;
+        eventually("the queue is empty", is_free).await;
+        assert_eq!(Chunks::read(stream).await.err().map(|status| status.code()), Some(code));
+    }
+}

@@ -3,7 +3,7 @@
 use std::os::fd::AsFd;
 
 use raycastd_proto::{
-    MISSING_REGION,
+    MISSING_REGION, Ray, Record,
     v1::{self, AttachRequest, Field, QueryRequest, column::Storage, query_request::Source},
 };
 use raycastd_tests::daemon::Daemon;
@@ -130,4 +130,39 @@ async fn every_descriptor_and_offset_is_checked() {
     }
     let stranger = Caller::new(&daemon).await;
     refused(stranger.query(shared_query(&terrace, &region, 100)).await, Code::NotFound, "region");
+}
+
+/// The order in which a walk takes a node's children follows the signs of the ray's direction.
+#[tokio::test(flavor = "multi_thread")]
+async fn turning_a_shared_ray_during_its_long_walk_harms_nothing() {
+    let daemon = Daemon::with_flags(&["--poison"]);
+    let caller = Caller::on(channel(daemon.unix()).await);
+    let pile = Terrace::new(1, 0);
+    let id =
+        caller.upload(vec![mesh(&pile.vertices(), &vec![[0, 1, 2]; 30_011])]).await.unwrap().id;
+    let region = Region::attach(&daemon, &caller.id, "", LENGTH).unwrap();
+    let leaning = |lean: f32| [Ray { direction: [lean, -lean, -1.0], ..pile.rays(1)[0] }];
+    let storage = Some(Storage::Shared(region.range(RAYS, 32)));
+    let query = QueryRequest {
+        geometry_id: id,
+        source: Some(Source::Packed(v1::Column { storage, ..Default::default() })),
+        fields: numbers(&[Field::Record]),
+        ..Default::default()
+    };
+    region.write(RAYS, &leaning(1e-9));
+    let keep_turning = async {
+        for lean in [-1e-9, 1e-9].into_iter().cycle() {
+            region.write(RAYS, &leaning(lean));
+            tokio::task::yield_now().await;
+        }
+    };
+    let ask = async {
+        for _ in 0..8 {
+            let records: Vec<Record> =
+                caller.query(query.clone()).await.unwrap().field(Field::Record);
+            assert_eq!((records[0].instance, records[0].primitive), (0, 0));
+        }
+    };
+    tokio::select!(() = keep_turning => {}, () = ask => {});
+    assert_eq!(caller.recoveries().await, 0);
 }

@@ -1,4 +1,4 @@
-//! The bodies of a call: admission as the request arrives, and the deadline as the response leaves.
+//! The body of a request, which is admitted as it arrives.
 
 use std::{
     pin::Pin,
@@ -8,13 +8,11 @@ use std::{
 
 use bytes::Bytes;
 use bytesize::ByteSize;
-use http::HeaderMap;
 use http_body::{Body, Frame};
 use hyper::body::Incoming;
-use tokio::time::{Instant, Sleep, sleep, sleep_until};
+use tokio::time::{Instant, Sleep, sleep};
 use tonic::Status;
 
-use super::call::Call;
 use crate::{
     budget::Charge,
     error::{Error, Result},
@@ -27,7 +25,7 @@ use crate::{
 pub const FREE_BYTES: u64 = 1024;
 
 pub type SharedCharge = Arc<Mutex<Charge>>;
-type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;
+pub type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;
 
 /// A request whose messages are admitted by their length prefix, before tonic allocates them.
 pub struct Admitted {
@@ -103,53 +101,5 @@ impl Body for Admitted {
             self.scan(frame.data_ref().map_or(&[], |data| data))?;
             Ok(frame)
         }))
-    }
-}
-
-/// A response that ends with DEADLINE_EXCEEDED when its time is up.
-pub struct Answering {
-    /// Empty once the deadline has passed.
-    body: tonic::body::Body,
-    deadline: Option<Pin<Box<Sleep>>>,
-    /// `None` once the status is known.
-    call: Option<Call>,
-}
-
-impl Answering {
-    pub fn new(call: Call, body: tonic::body::Body) -> Self {
-        let call = Some(call).filter(|_| !body.is_end_stream());
-        let deadline = call.as_ref().and_then(|call| call.deadline);
-        Self { body, deadline: deadline.map(|deadline| Box::pin(sleep_until(deadline))), call }
-    }
-
-    fn next_frame(&mut self, context: &mut Context<'_>) -> Polled {
-        if self.deadline.take_if(|deadline| deadline.as_mut().poll(context).is_ready()).is_none() {
-            let _entered = self.call.as_ref().map(|call| call.span.enter());
-            return Pin::new(&mut self.body).poll_frame(context);
-        }
-        self.body = tonic::body::Body::empty();
-        let mut trailers = HeaderMap::new();
-        let written = Status::from(Error::Deadline).add_header(&mut trailers);
-        Poll::Ready(Some(written.map(|()| Frame::trailers(trailers))))
-    }
-}
-
-impl Body for Answering {
-    type Data = Bytes;
-    type Error = Status;
-
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
-        let frame = ready!(self.next_frame(context));
-        // Ending the call here means that a caller who has its status also finds it counted.
-        if let Some(trailers) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.trailers_ref())
-            && let Some(mut call) = self.call.take()
-        {
-            call.note_status(trailers);
-        }
-        Poll::Ready(frame)
-    }
-
-    fn is_end_stream(&self) -> bool {
-        self.body.is_end_stream()
     }
 }

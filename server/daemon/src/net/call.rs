@@ -12,7 +12,8 @@ use tracing::{Instrument, Span, debug, info, info_span, warn};
 
 use super::{
     Front,
-    body::{Admitted, Answering, FREE_BYTES, SharedCharge},
+    answer::Answering,
+    body::{Admitted, FREE_BYTES, SharedCharge},
     connection::Activity,
 };
 use crate::{error::Error, metrics::status_name};
@@ -64,7 +65,8 @@ pub async fn handle(
     if let Ok(id) = HeaderValue::try_from(id) {
         response.headers_mut().insert(REQUEST_ID_KEY, id);
     }
-    response.map(|body| Answering::new(call, body))
+    let idle_timeout = call.front.state.config.limits.idle_timeout;
+    response.map(|body| Answering::new(call, body, idle_timeout))
 }
 
 impl Call {

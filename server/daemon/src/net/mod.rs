@@ -1,5 +1,6 @@
 //! Everything between a socket and a handler.
 
+mod answer;
 mod body;
 mod call;
 mod connection;
