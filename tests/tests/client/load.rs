@@ -23,6 +23,8 @@ fn a_soak_of_mixed_queries_uploads_and_faults_ends_right_and_level() {
         report["faults"].as_u64() > Some(0)
             && report["recovery_seconds"]["max"].as_f64() > Some(0.0)
     );
+    let resident = |when: &str| report[when]["resident_bytes"].as_u64().unwrap();
+    assert!(resident("usage_at_end") < resident("usage_at_start") + (64 << 20), "{report}");
     for name in ["meshes", "scenes", "host_bytes"] {
         assert_eq!(report["usage_at_start"][name], report["usage_at_end"][name], "{report}");
     }

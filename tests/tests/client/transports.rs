@@ -151,6 +151,21 @@ fn without_the_memory_socket_batches_go_over_the_connection() {
     Path::UnixStream.cast(&mesh, 20_000, || false);
 }
 
+#[test]
+fn slots_from_before_a_restart_do_not_keep_batches_off_the_connection() {
+    let mut daemon = Daemon::start();
+    let options = Options::default().patience(Duration::from_secs(2));
+    let mesh = floor::upload(&Client::connect_with(daemon.unix(), options).wait().unwrap());
+    floor::cast(&mesh, MANY);
+    daemon.restart();
+    fs::remove_file(daemon.socket_path().with_extension("shm")).unwrap();
+    floor::cast(&mesh, 1);
+    // The chunk that is already in a slot when the daemon refuses it has no other way to go.
+    let error = mesh.count(&Rays::packed(floor::rays(10_000))).wait().unwrap_err();
+    assert!(error.to_string().contains("cannot share memory"), "{error}");
+    floor::cast(&mesh, 10_000);
+}
+
 /// Has a client on each path cast without pause, while `disturb` is called now and then.
 fn disturb_every_path(
     flags: &[&str],

@@ -135,6 +135,10 @@ impl Pool {
                 Err(status) => cause = Error::from_status(&status).to_string(),
             }
         }
+        // Waiting for a silent address may have used up the whole interval.
+        if let Some((_, checked)) = &mut *lock(&lane.open) {
+            *checked = Instant::now();
+        }
         current.ok_or_else(|| {
             Failure::broken(format!("cannot reach raycastd at {}: {cause}", self.target.address))
         })

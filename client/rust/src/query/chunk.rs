@@ -10,7 +10,7 @@ use crate::{
     Error, Result,
     call::joined,
     net::{Connection, Content, Failure, Session},
-    shared::Region,
+    shared::{Memory, Region},
 };
 
 /// Bytes of a shared region.
@@ -63,9 +63,12 @@ impl Chunk {
             let failure = match self.bind().await {
                 Ok(request) => match ask(&connection, request).await {
                     Ok(responses) => return Ok(responses),
-                    Err(failure) => self.clean_up_after(failure).await,
+                    Err(failure) => self.clean_up_after(failure, session).await,
                 },
-                Err(failure) => failure,
+                Err(failure) => {
+                    session.memory.iter().for_each(Memory::note_refusal);
+                    failure
+                }
             };
             attempts.recover(connection, failure).await?;
         }
@@ -87,7 +90,7 @@ impl Chunk {
         Ok(request)
     }
 
-    async fn clean_up_after(&self, failure: Failure) -> Failure {
+    async fn clean_up_after(&self, failure: Failure, session: &Session) -> Failure {
         let written = self.shared_outputs.iter().map(|(_, span)| span);
         match &failure {
             Failure::Missing { regions, .. } => {
@@ -100,7 +103,10 @@ impl Chunk {
             // The GPU may still be at work on this attempt, and must not write after the next.
             Failure::Broken(..) | Failure::Busy(..) => {
                 for region in written.map(|span| span.region.clone()).collect::<Vec<_>>() {
-                    joined(tokio::task::spawn_blocking(move || region.settle()).await);
+                    let limit = Some(session.target.options.patience);
+                    if !joined(tokio::task::spawn_blocking(move || region.settle(limit)).await) {
+                        return Failure::Fatal(failure.into_error());
+                    }
                 }
             }
             Failure::Fatal(_) => {}

@@ -214,6 +214,8 @@ impl Drop for Flight {
         self.tasks.abort_all();
         self.alive = None;
         let _ = self.all_gone.recv();
-        self.written.iter().for_each(|region| region.settle());
+        for region in &self.written {
+            region.settle(None);
+        }
     }
 }

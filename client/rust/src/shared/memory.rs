@@ -72,10 +72,17 @@ impl Memory {
         let permit = self.slot_budget.clone().try_acquire_owned().ok()?;
         let (region, mapping) = Region::new(self.door.clone(), SLOT_BYTES).ok()?;
         if region.name().await.is_err() {
-            *lock(&self.refused) = Some(Instant::now());
+            self.note_refusal();
             return None;
         }
         Some(Slot { region, mapping, _permit: permit })
+    }
+
+    /// Sends batches over the socket for a while. The free slots would be refused too, if they
+    /// date from before a restart.
+    pub fn note_refusal(&self) {
+        *lock(&self.refused) = Some(Instant::now());
+        lock(&self.free_slots).clear();
     }
 
     pub fn put_back(&self, slot: Slot) {

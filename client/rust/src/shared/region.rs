@@ -103,17 +103,17 @@ impl Region {
         links.close(stale);
     }
 
-    /// Detaches, and blocks until neither the daemon nor the GPU can touch the memory.
-    pub fn settle(&self) {
+    /// Detaches, and blocks until neither the daemon nor the GPU can touch the memory. Returns
+    /// false if `limit` passes first.
+    pub fn settle(&self, limit: Option<Duration>) -> bool {
         let closing = {
             let mut links = lock(&self.links);
             let current = links.current.take();
             links.close(current);
             links.closing.clone()
         };
-        for link in &closing {
-            link.is_closed(None);
-        }
+        let limit = limit.and_then(|limit| limit.try_into().ok());
+        closing.iter().all(|link| link.is_closed(limit.as_ref()))
     }
 
     fn attach(&self) -> Result<Link, Failure> {
