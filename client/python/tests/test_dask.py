@@ -13,12 +13,15 @@ import raycastd
 from shapes import box
 from support import DOWN, PATIENCE, SQUARE, Daemon, above_square
 
-BLOCKS, BLOCK_RAYS = 24, 5_000
+# In a full run the origins alone, at 24 bytes each, are more than both workers may hold.
+WORKER_BYTES = 280_000_000
+BLOCKS, BLOCK_RAYS = (200, 125_000) if os.environ.get("RAYCASTD_TEST_FULL") == "1" else (24, 5_000)
 
 
 @pytest.fixture
 def cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1}
+    options["memory_limit"] = WORKER_BYTES
     with distributed.LocalCluster(n_workers=2, **options) as local, local.get_client() as cluster:
         yield cluster
 
