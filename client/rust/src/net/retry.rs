@@ -67,7 +67,11 @@ impl From<Status> for Failure {
             || ["h2 protocol error", "Unexpected EOF"]
                 .iter()
                 .any(|s| status.message().starts_with(s));
+        // And it reports a proxy's error page as a garbled message.
+        let no_backend = (502..=504)
+            .any(|code| status.message().contains(&format!("response with status: {code}")));
         match (Error::from_status(&status), pause) {
+            (error, _) if no_backend => Self::broken(format!("a proxy has no daemon: {error}")),
             (error, _) if in_transit => Self::broken(format!("the connection broke: {error}")),
             (error @ Error::Unavailable(_), pause) => {
                 Self::Broken(error, pause.unwrap_or_default())
