@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use raycastd_client::{Client, Error, Options, Rays};
 use raycastd_tests::daemon::{Daemon, wait_for};
-use tokio::{net::TcpListener, sync::mpsc};
+use tokio::net::TcpListener;
 use tonic::codegen::http;
 
 use crate::{
@@ -63,20 +63,17 @@ fn a_proxy_works_if_it_hashes_the_route_and_is_blamed_if_it_does_not() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_proxys_error_page_is_retried() {
+async fn a_proxys_error_page_counts_as_unavailable() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    let (served, mut pages) = mpsc::unbounded_channel();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
-            let served = served.clone();
             tokio::spawn(async move {
                 let mut connection = h2::server::handshake(socket).await.unwrap();
                 while let Some(Ok((_, mut reply))) = connection.accept().await {
                     let head = http::Response::builder().status(503).body(()).unwrap();
                     let page = "<html>No server is available</html>".into();
                     let _ = reply.send_response(head, false).map(|mut to| to.send_data(page, true));
-                    let _ = served.send(());
                 }
             });
         }
@@ -84,5 +81,5 @@ async fn a_proxys_error_page_is_retried() {
     let options = Options::default().patience(Duration::from_secs(2));
     let error = Client::connect_with(&address, options).await.err().unwrap();
     assert!(matches!(error, Error::Unavailable(_)), "{error}");
-    assert!(pages.try_recv().is_ok() && pages.try_recv().is_ok(), "it was tried only once");
+    assert!(error.to_string().contains("a proxy has no daemon"), "{error}");
 }
