@@ -1,10 +1,13 @@
 //! Several daemons behind one address.
 
-use std::time::Duration;
+use std::sync::{
+    Arc,
+    atomic::{AtomicU32, Ordering},
+};
 
 use raycastd_client::{Client, Error, Options, Rays};
 use raycastd_tests::daemon::{Daemon, wait_for};
-use tokio::net::TcpListener;
+use tokio::net::{TcpListener, TcpStream};
 use tonic::codegen::http;
 
 use crate::{
@@ -62,24 +65,37 @@ fn a_proxy_works_if_it_hashes_the_route_and_is_blamed_if_it_does_not() {
     });
 }
 
+/// Plays a proxy whose second call gets an error page, and every other an empty message.
+async fn fail_the_second_call(socket: TcpStream, calls: Arc<AtomicU32>) {
+    let mut connection = h2::server::handshake(socket).await.unwrap();
+    while let Some(Ok((_, mut reply))) = connection.accept().await {
+        let fails = calls.fetch_add(1, Ordering::Relaxed) == 1;
+        let head = http::Response::builder().status(if fails { 503 } else { 200 });
+        let mut body = reply.send_response(head.body(()).unwrap(), false).unwrap();
+        if fails {
+            body.send_data("<html>No server is available</html>".into(), true).unwrap();
+        } else {
+            body.send_data(vec![0; 5].into(), false).unwrap();
+            let ok = (tonic::Status::GRPC_STATUS, http::HeaderValue::from(0));
+            body.send_trailers([ok].into_iter().collect()).unwrap();
+        }
+    }
+}
+
 #[tokio::test(flavor = "multi_thread")]
-async fn a_proxys_error_page_counts_as_unavailable() {
+async fn a_proxys_error_page_is_retried() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();
+    let calls = Arc::new(AtomicU32::new(0));
+    let counted = calls.clone();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
-            tokio::spawn(async move {
-                let mut connection = h2::server::handshake(socket).await.unwrap();
-                while let Some(Ok((_, mut reply))) = connection.accept().await {
-                    let head = http::Response::builder().status(503).body(()).unwrap();
-                    let page = "<html>No server is available</html>".into();
-                    let _ = reply.send_response(head, false).map(|mut to| to.send_data(page, true));
-                }
-            });
+            tokio::spawn(fail_the_second_call(socket, counted.clone()));
         }
     });
-    let options = Options::default().patience(Duration::from_secs(2));
-    let error = Client::connect_with(&address, options).await.err().unwrap();
-    assert!(matches!(error, Error::Unavailable(_)), "{error}");
-    assert!(error.to_string().contains("a proxy has no daemon"), "{error}");
+    let options = Options::default().connections(1);
+    let client = Client::connect_with(&address, options).await.unwrap();
+    assert_eq!(calls.load(Ordering::Relaxed), 1);
+    client.status().await.unwrap();
+    assert!(calls.load(Ordering::Relaxed) > 2);
 }
