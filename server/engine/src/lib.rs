@@ -19,8 +19,8 @@ pub use inspect::TreeStats;
 pub use options::{Info, Options};
 pub use query::{Job, Visits};
 pub use raycastd_gpu::{
-    DeviceChoice, DeviceListing, Error, Fault, FaultResult, Result, devices, fault_fired,
-    live_objects, validation_messages,
+    DeviceChoice, DeviceListing, Error, Fault, FaultResult, Result, devices, live_objects,
+    validation_messages,
 };
 pub use slice::{
     Column, Cull, Field, Grid, HitKey, Lift, Question, Region, Report, Sink, Slice, Source,

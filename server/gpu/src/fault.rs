@@ -1,25 +1,11 @@
 //! Fault injection. Every fallible Vulkan call goes through [`Faults::call`].
 
-use std::{
-    fmt,
-    str::FromStr,
-    sync::{
-        Mutex,
-        atomic::{AtomicBool, Ordering},
-    },
-};
+use std::{fmt, str::FromStr, sync::Mutex};
 
 use ash::{prelude::VkResult, vk};
 use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result, object::lock};
-
-static FIRED: AtomicBool = AtomicBool::new(false);
-
-/// Whether an injected fault has fired in this process.
-pub fn fault_fired() -> bool {
-    FIRED.load(Ordering::Relaxed)
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Fault {
@@ -124,6 +110,5 @@ impl Faults {
 }
 
 fn fire(what: impl fmt::Display) {
-    FIRED.store(true, Ordering::Relaxed);
     tracing::warn!("injected fault: {what}");
 }

@@ -24,7 +24,7 @@ pub use buffer::{Buffer, Location, Span};
 pub use command_list::{Access, CommandList, GRID_WIDTH, Groups};
 pub use device::{Device, DeviceOptions, Properties};
 pub use error::{Error, Result};
-pub use fault::{Fault, FaultResult, fault_fired};
+pub use fault::{Fault, FaultResult};
 pub use instance::validation_messages;
 pub use mapping::Mapping;
 pub use object::live_objects;
