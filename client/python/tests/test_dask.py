@@ -47,7 +47,9 @@ def check_on(cluster, client, marker):
 
 
 def test_a_pool_of_daemons(cluster, tmp_path):
-    with Daemon() as one, Daemon() as other:
+    # A process whose blocks each fit one request keeps to one daemon, which it picks at random.
+    small_requests = "--max-request", "16KiB"
+    with Daemon(*small_requests) as one, Daemon(*small_requests) as other:
         with raycastd.connect(f"{one.address},{other.address}") as pool:
             check_on(cluster, pool, tmp_path / "killed")
         rays = [raycastd.connect(daemon.address).status().rays for daemon in (one, other)]
