@@ -9,6 +9,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(["raycastd/v1/raycastd.proto"], ["."])?;
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out_dir.join("descriptors.bin"), descriptors.encode_to_vec())?;
-    tonic_prost_build::configure().bytes(".").btree_map(".").compile_fds(descriptors)?;
+    tonic_prost_build::configure()
+        .bytes(".")
+        .btree_map(".")
+        .codec_path("crate::codec::Codec")
+        // The daemon serves `Query` apart from the other calls.
+        .generate_default_stubs(true)
+        .compile_fds(descriptors)?;
     Ok(())
 }

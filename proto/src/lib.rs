@@ -1,7 +1,11 @@
 //! The `raycastd.v1` protocol: generated messages and service, and the packed layouts that travel
 //! inside their `bytes` fields.
 
+mod codec;
+#[doc(hidden)]
+pub mod framing;
 mod layout;
+mod rope;
 mod window;
 
 pub use layout::{Instance, Ray, Record, TallyEntry};

@@ -240,18 +240,30 @@ impl Drop for Daemon {
     }
 }
 
-/// Signals a process that the test started.
+/// Signals a process that the test started. SIGSTOP has taken effect when this returns.
 pub fn send(pid: u32, signal: Signal) {
-    let pid = Pid::from_raw(pid as i32).expect("a positive pid");
-    kill_process(pid, signal).expect("the process exists");
+    let process = Pid::from_raw(pid as i32).expect("a positive pid");
+    kill_process(process, signal).expect("the process exists");
+    if signal == Signal::STOP {
+        wait_for("every thread to stop", || {
+            let threads = fs::read_dir(format!("/proc/{pid}/task")).into_iter().flatten().flatten();
+            let mut states = threads.filter_map(|thread| state_and_parent(&thread.path()));
+            states.all(|(state, _)| "TZX".contains(state)).then_some(())
+        });
+    }
 }
 
 /// The parent of a process, or `None` if it has ended.
 pub fn parent_of_live(pid: u32) -> Option<u32> {
-    let stat = fs::read_to_string(format!("/proc/{pid}/stat")).ok()?;
+    let (state, parent) = state_and_parent(format!("/proc/{pid}").as_ref())?;
+    (state != 'Z').then_some(parent)
+}
+
+/// Of the process or thread with this folder in `/proc`.
+fn state_and_parent(folder: &Path) -> Option<(char, u32)> {
+    let stat = fs::read_to_string(folder.join("stat")).ok()?;
     let mut fields = stat.rsplit_once(')')?.1.split_whitespace();
-    fields.next().filter(|&state| state != "Z")?;
-    fields.next()?.parse().ok()
+    Some((fields.next()?.parse().ok()?, fields.next()?.parse().ok()?))
 }
 
 /// Polls `probe` until it gives a value, and panics after [`PATIENCE`].

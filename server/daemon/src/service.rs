@@ -1,18 +1,13 @@
-//! The handlers of `raycastd.v1.Raycaster`.
+//! The handlers of `raycastd.v1.Raycaster`, but for `Query`, which `net` frames itself.
 
 use std::sync::Arc;
 
-use futures_util::{
-    StreamExt,
-    stream::{self, BoxStream},
-};
 use raycastd_proto::v1::{self, raycaster_server::Raycaster};
 use tonic::{Request, Response, Status, Streaming};
 
 use crate::{
     clients::Client,
     error::Error,
-    query::Query,
     state::State,
     store::{self, Content},
 };
@@ -34,8 +29,6 @@ impl Service {
 
 #[tonic::async_trait]
 impl Raycaster for Service {
-    type QueryStream = BoxStream<'static, Result<v1::QueryResponse, Status>>;
-
     async fn get_status(&self, _: Request<v1::GetStatusRequest>) -> Reply<v1::GetStatusResponse> {
         Ok(Response::new(self.0.status()))
     }
@@ -69,16 +62,6 @@ impl Raycaster for Service {
     async fn release(&self, request: Request<v1::ReleaseRequest>) -> Reply<v1::ReleaseResponse> {
         self.0.store.release(&caller(&request)?.id, &request.get_ref().ids);
         Ok(Response::new(v1::ReleaseResponse {}))
-    }
-
-    async fn query(&self, request: Request<v1::QueryRequest>) -> Reply<Self::QueryStream> {
-        let mut query = Query::new(self.0.clone(), caller(&request)?, request.into_inner())?;
-        // Holding the headers back lets a small batch's whole answer leave in one write.
-        let first = query.next_chunk().await?;
-        let rest = stream::try_unfold(query, async |mut query| {
-            Ok(query.next_chunk().await?.map(|chunk| (chunk, query)))
-        });
-        Ok(Response::new(stream::iter(first.map(Ok)).chain(rest).boxed()))
     }
 
     async fn inject_fault(

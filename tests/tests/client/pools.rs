@@ -1,12 +1,13 @@
 //! Several daemons behind one address.
 
-use std::sync::{
-    Arc,
-    atomic::{AtomicU32, Ordering},
+use std::{
+    collections::VecDeque,
+    sync::{Arc, Mutex},
 };
 
 use raycastd_client::{Client, Error, Options, Rays};
 use raycastd_tests::daemon::{Daemon, wait_for};
+use rustix::process::Signal;
 use tokio::net::{TcpListener, TcpStream};
 use tonic::codegen::http;
 
@@ -65,37 +66,54 @@ fn a_proxy_works_if_it_hashes_the_route_and_is_blamed_if_it_does_not() {
     });
 }
 
-/// Plays a proxy whose second call gets an error page, and every other an empty message.
-async fn fail_the_second_call(socket: TcpStream, calls: Arc<AtomicU32>) {
+#[test]
+fn a_frozen_replica_does_not_keep_work_from_one_that_answers() {
+    let [frozen, working] = replicas();
+    let address = format!("{},{}", frozen.tcp(), working.tcp());
+    frozen.signal(Signal::STOP);
+    // Each address comes first for half of the connections.
+    floor::cast(&floor::upload(&floor::connect(&address)), 30_000);
+    frozen.signal(Signal::CONT);
+    assert_eq!((rays_traced(&frozen), rays_traced(&working)), (0, 30_000));
+}
+
+/// Plays a proxy that gives its calls these HTTP statuses: with 200 an empty message, and otherwise
+/// an error page.
+async fn play_a_proxy(socket: TcpStream, statuses: Arc<Mutex<VecDeque<u16>>>) {
     let mut connection = h2::server::handshake(socket).await.unwrap();
     while let Some(Ok((_, mut reply))) = connection.accept().await {
-        let fails = calls.fetch_add(1, Ordering::Relaxed) == 1;
-        let head = http::Response::builder().status(if fails { 503 } else { 200 });
+        let status = statuses.lock().unwrap().pop_front().unwrap_or(200);
+        let head = http::Response::builder().status(status);
         let mut body = reply.send_response(head.body(()).unwrap(), false).unwrap();
-        if fails {
-            body.send_data("<html>No server is available</html>".into(), true).unwrap();
-        } else {
+        if status == 200 {
             body.send_data(vec![0; 5].into(), false).unwrap();
             let ok = (tonic::Status::GRPC_STATUS, http::HeaderValue::from(0));
             body.send_trailers([ok].into_iter().collect()).unwrap();
+        } else {
+            body.send_data("<html>No server is available</html>".into(), true).unwrap();
         }
     }
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn a_proxys_error_page_is_retried() {
+async fn a_proxys_error_page_is_retried_if_it_lacks_a_daemon() {
     let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    let calls = Arc::new(AtomicU32::new(0));
-    let counted = calls.clone();
+    let statuses = Arc::<Mutex<VecDeque<u16>>>::default();
+    let script = statuses.clone();
     tokio::spawn(async move {
         while let Ok((socket, _)) = listener.accept().await {
-            tokio::spawn(fail_the_second_call(socket, counted.clone()));
+            tokio::spawn(play_a_proxy(socket, script.clone()));
         }
     });
     let options = Options::default().connections(1);
     let client = Client::connect_with(&address, options).await.unwrap();
-    assert_eq!(calls.load(Ordering::Relaxed), 1);
+    let mesh = client.mesh::<f32>(&[], &[]).await.unwrap();
+
+    // After each 503 the client connects anew, which takes a call.
+    statuses.lock().unwrap().extend([503, 200, 200, 503, 200, 404]);
     client.status().await.unwrap();
-    assert!(calls.load(Ordering::Relaxed) > 2);
+    assert_eq!(statuses.lock().unwrap().len(), 3);
+    let error = mesh.count(&Rays::packed(floor::rays(1))).await.unwrap_err();
+    assert!(matches!(&error, Error::Failed(why) if why.contains("404")), "{error}");
 }

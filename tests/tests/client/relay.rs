@@ -3,7 +3,6 @@
 use std::{
     hash::{DefaultHasher, Hash, Hasher},
     net::SocketAddr,
-    pin::Pin,
     sync::{Arc, Mutex},
 };
 
@@ -13,9 +12,10 @@ use raycastd_proto::{
     v1::{raycaster_client::RaycasterClient, raycaster_server::*, *},
 };
 use tokio::{net::TcpListener, runtime::Runtime};
-use tokio_stream::{Stream, StreamExt, wrappers::TcpListenerStream};
+use tokio_stream::{StreamExt, wrappers::TcpListenerStream};
 use tonic::{
     Request, Response, Status, Streaming,
+    codegen::BoxStream,
     transport::{Channel, Endpoint, Server},
 };
 
@@ -108,9 +108,7 @@ type Answer<T> = Result<Response<T>, Status>;
 
 #[tonic::async_trait]
 impl Raycaster for Service {
-    type QueryStream = Pin<Box<dyn Stream<Item = Result<QueryResponse, Status>> + Send>>;
-
-    async fn query(&self, request: Request<QueryRequest>) -> Answer<Self::QueryStream> {
+    async fn query(&self, request: Request<QueryRequest>) -> Answer<BoxStream<QueryResponse>> {
         let number = {
             let (peer, bytes) = (request.remote_addr().unwrap(), request.get_ref().encoded_len());
             let mut seen = self.seen.lock().unwrap();

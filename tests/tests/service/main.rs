@@ -6,6 +6,7 @@ mod batch_loop;
 mod budgets;
 mod injection;
 mod lifetime;
+mod messages;
 mod mutation;
 mod observability;
 mod protocol;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use raycastd_proto::{
     CLIENT_KEY, ROUTE_KEY,
+    framing::FRAME_BYTES,
     v1::{GetStatusRequest, raycaster_client::RaycasterClient},
 };
 use tonic::{
@@ -19,15 +20,15 @@ use crate::error::root_cause;
 /// With HTTP/2's default windows and frames, a connection carries less than half as much.
 const STREAM_WINDOW: u32 = 16 << 20;
 const CONNECTION_WINDOW: u32 = 64 << 20;
-const FRAME_BYTES: u32 = 1 << 20;
 const CONNECT_TIME: Duration = Duration::from_secs(20);
 /// A daemon that is silent during a call is pinged after this long, and given up as long after.
 const SILENCE: Duration = Duration::from_secs(20);
 
-pub(crate) type Rpc = RaycasterClient<InterceptedService<Channel, Metadata>>;
+pub(super) type Service = InterceptedService<Channel, Metadata>;
+pub(crate) type Rpc = RaycasterClient<Service>;
 
 pub(crate) struct Connection {
-    rpc: Rpc,
+    pub(super) service: Service,
     pub(super) peer: Peer,
     pub daemon: Daemon,
 }
@@ -65,7 +66,8 @@ impl Connection {
             authorization: target.authorization.clone(),
         };
         let channel = endpoint.connect().await.map_err(unreachable)?;
-        let mut rpc = RaycasterClient::with_interceptor(channel, metadata);
+        let service = InterceptedService::new(channel, metadata);
+        let mut rpc = Rpc::new(service.clone());
         let status = rpc.get_status(GetStatusRequest {}).await.map_err(with_hint)?.into_inner();
         let limits = status.limits.unwrap_or_default();
         let daemon = Daemon {
@@ -74,11 +76,11 @@ impl Connection {
             sum_channels: limits.sum_channels,
             software: status.device.is_none_or(|device| device.software),
         };
-        Ok(Self { rpc, peer, daemon })
+        Ok(Self { service, peer, daemon })
     }
 
     pub fn rpc(&self) -> Rpc {
-        self.rpc.clone()
+        Rpc::new(self.service.clone())
     }
 }
 

@@ -3,6 +3,7 @@
 mod connection;
 mod holds;
 mod pool;
+mod query;
 mod retry;
 mod session;
 mod target;

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use raycastd_proto::MISSING_REGION;
+use raycastd_proto::{MISSING_REGION, framing::CUT_SHORT};
 use tonic::{Code, Status};
 use tonic_types::StatusExt;
 
@@ -64,9 +64,7 @@ impl From<Status> for Failure {
             status.get_details_retry_info().map(|info| info.retry_delay.unwrap_or_default());
         // tonic reports a broken stream under several codes, and one cut short without a source.
         let in_transit = status.source().is_some()
-            || ["h2 protocol error", "Unexpected EOF"]
-                .iter()
-                .any(|s| status.message().starts_with(s));
+            || ["h2 protocol error", CUT_SHORT].iter().any(|s| status.message().starts_with(s));
         // And it reports a proxy's error page as a garbled message.
         let no_backend = (502..=504)
             .any(|code| status.message().contains(&format!("response with status: {code}")));

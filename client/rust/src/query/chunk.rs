@@ -121,16 +121,12 @@ async fn ask(
     request: QueryRequest,
 ) -> Result<Vec<QueryResponse>, Failure> {
     let (mut next, end) = (request.first_ray, request.first_ray + request.ray_count());
-    let mut stream = connection.rpc().query(request).await?.into_inner();
-    let mut responses = Vec::new();
-    while let Some(response) = stream.message().await? {
-        if response.ray_count > 0 {
-            if response.first_ray != next || response.ray_count > end - next {
-                return Err(Failure::Fatal(Error::malformed("rays out of order")));
-            }
-            next += response.ray_count - u64::from(response.continues);
+    let responses = connection.query(request).await?;
+    for response in responses.iter().filter(|response| response.ray_count > 0) {
+        if response.first_ray != next || response.ray_count > end - next {
+            return Err(Failure::Fatal(Error::malformed("rays out of order")));
         }
-        responses.push(response);
+        next += response.ray_count - u64::from(response.continues);
     }
     if next < end {
         return Err(Failure::broken("the daemon's answer was cut short".into()));

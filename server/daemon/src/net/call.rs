@@ -15,11 +15,13 @@ use super::{
     answer::Answering,
     body::{Admitted, FREE_BYTES, SharedCharge},
     connection::Activity,
+    query,
 };
 use crate::{error::Error, metrics::status_name};
 
 const REQUEST_ID_KEY: &str = "x-request-id";
 const HEALTH: &str = "Health";
+const QUERY: &str = "Query";
 
 /// A call in progress. It is counted and logged when dropped.
 pub struct Call {
@@ -73,29 +75,34 @@ impl Call {
     async fn route(
         &mut self,
         activity: Arc<Activity>,
-        mut request: Request<Incoming>,
+        request: Request<Incoming>,
     ) -> Result<Response<Body>, Error> {
         let state = &self.front.state;
-        // Health requests are a few bytes, and come from anyone.
-        let mut largest = FREE_BYTES;
-        if self.method != HEALTH {
+        let admitted = |body, largest, charge| Admitted::new(state.clone(), body, largest, charge);
+        let request = if self.method == HEALTH {
+            // Health requests are a few bytes, and come from anyone.
+            request.map(|body| admitted(body, FREE_BYTES, None))
+        } else {
             state.token.check_headers(request.headers())?;
             let id = request.headers().get(CLIENT_KEY).map_or(&[][..], HeaderValue::as_bytes);
             let client = state.clients.get(id, CLIENT_KEY)?;
             self.request_charge = Some(Arc::new(client.queue.charge(0)?.into()));
-            largest = state.limits.request_bytes;
-            request.extensions_mut().insert(client);
             activity.begin_call();
             self.activity = Some(activity);
             self.front.open_calls.send_if_modified(|count| {
                 *count += 1;
                 false
             });
-        }
-        let charge = self.request_charge.clone();
-        let request =
-            request.map(|body| Body::new(Admitted::new(state.clone(), body, largest, charge)));
-        let Ok(response) = self.front.routes.clone().oneshot(request).await;
+            let (largest, charge) = (state.limits.request_bytes, self.request_charge.clone());
+            let mut request = request.map(|body| admitted(body, largest, charge));
+            if self.method == QUERY {
+                let response = query::answer(state.clone(), client, request).await;
+                return Ok(response.unwrap_or_else(Status::into_http));
+            }
+            request.extensions_mut().insert(client);
+            request
+        };
+        let Ok(response) = self.front.routes.clone().oneshot(request.map(Body::new)).await;
         Ok(response)
     }
 
@@ -138,7 +145,7 @@ impl Drop for Call {
 /// A name from a fixed list, since it labels metrics.
 fn method(path: &str) -> &'static str {
     const METHODS: [&str; 7] =
-        ["Query", "UploadMesh", "UploadScene", "Hold", "Release", "GetStatus", "InjectFault"];
+        [QUERY, "UploadMesh", "UploadScene", "Hold", "Release", "GetStatus", "InjectFault"];
     match path.strip_prefix("/raycastd.v1.Raycaster/") {
         Some(name) => METHODS.into_iter().find(|&method| method == name).unwrap_or("Other"),
         None if matches!(path.strip_prefix("/grpc.health.v1.Health/"), Some("Check" | "Watch")) => {

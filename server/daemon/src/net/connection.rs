@@ -10,6 +10,7 @@ use std::{
 use futures_util::FutureExt;
 use hyper::{server::conn::http2, service::service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use raycastd_proto::framing::FRAME_BYTES;
 use rustix::net::sockopt;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -21,10 +22,9 @@ use tracing::debug;
 use super::{Front, admit, call, listen::Listener};
 use crate::{metrics::Counted, sync::lock};
 
-/// Windows and frames with which one connection carries 2.5 times what the defaults allow.
+/// With these windows and large frames, one connection carries 2.5 times what the defaults allow.
 const STREAM_WINDOW: u32 = 16 << 20;
 const CONNECTION_WINDOW: u32 = 2 * STREAM_WINDOW;
-const FRAME_BYTES: u32 = 1 << 20;
 /// Enough for a whole chunk, so that the next is encoded while this one is sent.
 const SEND_BUFFER_BYTES: usize = 4 << 20;
 const MAX_STREAMS: u32 = 256;

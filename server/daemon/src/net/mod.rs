@@ -6,6 +6,7 @@ mod call;
 mod connection;
 mod listen;
 mod monitor;
+mod query;
 mod shared_memory;
 mod tls;
 mod token;

@@ -1,0 +1,216 @@
+//! gRPC's framing for `Query`, whose arrays go between HTTP/2 and the caller without a copy.
+//!
+//! tonic copies each message into a buffer of its own, on both sides. Here a large array leaves as
+//! a frame to itself, and is used where it arrived. The bytes on the wire are the same, so either
+//! end may be a stock one.
+
+use std::{
+    collections::VecDeque,
+    pin::Pin,
+    task::{Context, Poll},
+};
+
+use bytes::{Buf, BufMut, Bytes};
+use http::HeaderMap;
+use http_body::{Body, Frame};
+use http_body_util::BodyExt;
+use prost::Message;
+use tonic::Status;
+
+use crate::{codec::decode, rope::Rope};
+
+/// The HTTP path of `Query`.
+pub const QUERY_PATH: &str = "/raycastd.v1.Raycaster/Query";
+/// The largest HTTP/2 frame to accept: enough for any array of a chunk.
+pub const FRAME_BYTES: u32 = 4 << 20;
+/// A flag for compression, and a big-endian length.
+const PREFIX_BYTES: usize = 5;
+
+/// One message with its prefix, as the pieces to send. It is also the body of a request.
+pub struct Framed(VecDeque<Bytes>);
+
+impl Framed {
+    /// Fails if the message is too long for its prefix.
+    pub fn new(message: &impl Message) -> Result<Self, Status> {
+        let length = u32::try_from(message.encoded_len())
+            .map_err(|_| Status::resource_exhausted("a message is over gRPC's limit of 4 GiB"))?;
+        let mut rope = Rope::default();
+        rope.put_u8(0);
+        rope.put_u32(length);
+        message.encode_raw(&mut rope);
+        Ok(Self(rope.into_pieces()))
+    }
+
+    pub fn into_frames(self) -> impl Iterator<Item = Frame<Bytes>> {
+        self.0.into_iter().map(Frame::data)
+    }
+}
+
+impl Body for Framed {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        _: &mut Context<'_>,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        Poll::Ready(self.0.pop_front().map(|piece| Ok(Frame::data(piece))))
+    }
+
+    /// So the last piece ends the stream, and no frame has to follow it.
+    fn is_end_stream(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+/// The messages in a body.
+pub struct Messages<B> {
+    body: B,
+    largest: usize,
+    unread: Rope,
+    trailers: HeaderMap,
+}
+
+impl<B: Body<Data = Bytes, Error = Status> + Unpin> Messages<B> {
+    /// Refuses any message of more than `largest` bytes.
+    pub fn new(body: B, largest: usize) -> Self {
+        Self { body, largest, unread: Rope::default(), trailers: HeaderMap::new() }
+    }
+
+    /// The next message, or `None` where the body ends between two.
+    pub async fn next<M: Message + Default>(&mut self) -> Result<Option<M>, Status> {
+        if !self.fill(PREFIX_BYTES).await? && !self.unread.has_remaining() {
+            return Ok(None);
+        }
+        // A status that ended the stream says more than that it ended.
+        let cut_short = |trailers| {
+            let failure = Status::from_header_map(trailers).filter(|s| s.code() != tonic::Code::Ok);
+            failure.unwrap_or_else(|| Status::internal(CUT_SHORT))
+        };
+        let (Ok(flag), Ok(length)) = (self.unread.try_get_u8(), self.unread.try_get_u32()) else {
+            return Err(cut_short(&self.trailers));
+        };
+        let (length, largest) = (length as usize, self.largest);
+        if flag != 0 {
+            return Err(Status::internal("a message is compressed, or this is not gRPC"));
+        }
+        if length > largest {
+            let problem = format!("a message of {length} bytes is over the limit of {largest}");
+            return Err(Status::internal(problem));
+        }
+        if !self.fill(length).await? {
+            return Err(cut_short(&self.trailers));
+        }
+        self.unread.seal();
+        decode((&mut self.unread).take(length)).map(Some)
+    }
+
+    /// The status in the trailers, once the messages have ended.
+    pub fn status(&self) -> Option<Status> {
+        Status::from_header_map(&self.trailers)
+    }
+
+    /// Reads until `bytes` are unread. False if the body ends first.
+    async fn fill(&mut self, bytes: usize) -> Result<bool, Status> {
+        while let Some(missing @ 1..) = bytes.checked_sub(self.unread.remaining()) {
+            let Some(frame) = self.body.frame().await.transpose()? else { return Ok(false) };
+            match frame.into_data() {
+                Ok(data) => self.unread.receive(data, missing),
+                Err(other) => self.trailers.extend(other.into_trailers().unwrap_or_default()),
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// How tonic words a body that ends within a message.
+pub const CUT_SHORT: &str = "Unexpected EOF decoding stream.";
+
+#[cfg(test)]
+mod tests {
+    use futures_util::{FutureExt, stream};
+    use http_body_util::StreamBody;
+    use rand::{Rng, SeedableRng, rngs::SmallRng};
+    use tonic::Code;
+
+    use super::*;
+    use crate::v1::{FieldData, QueryResponse};
+
+    fn response(lengths: &[usize]) -> QueryResponse {
+        let field = |(field, &length): (i32, &usize)| FieldData {
+            field,
+            data: (0..length).map(|index| (index % 251) as u8 ^ field as u8).collect(),
+        };
+        QueryResponse {
+            ray_count: 7,
+            fields: (1..).zip(lengths).map(field).collect(),
+            gpu_nanos: 9,
+            ..QueryResponse::default()
+        }
+    }
+
+    fn read_all(
+        frames: impl IntoIterator<Item = Frame<Bytes>>,
+    ) -> Result<Vec<QueryResponse>, Status> {
+        let body = StreamBody::new(stream::iter(frames.into_iter().map(Ok)));
+        let mut messages = Messages::new(body, 4 << 20);
+        let next = || messages.next().now_or_never().expect("the body is ready").transpose();
+        std::iter::from_fn(next).collect()
+    }
+
+    fn on_the_wire(message: &QueryResponse) -> Vec<u8> {
+        let bytes = message.encode_to_vec();
+        [&[0][..], &(bytes.len() as u32).to_be_bytes(), &bytes].concat()
+    }
+
+    #[test]
+    fn large_arrays_are_never_copied() {
+        let sent = response(&[1 << 20, 100, 300_000]);
+        let got = read_all(Framed::new(&sent).unwrap().into_frames()).unwrap();
+        assert_eq!(got, [sent.clone()]);
+        for field in [0, 2] {
+            assert_eq!(got[0].fields[field].data.as_ptr(), sent.fields[field].data.as_ptr());
+        }
+    }
+
+    #[test]
+    fn the_bytes_are_prosts_and_may_be_cut_anywhere() {
+        let mut rng = SmallRng::seed_from_u64(1);
+        let size = |rng: &mut SmallRng| 2f64.powf(rng.random_range(0.0..20.0)) as usize;
+        for _ in 0..100 {
+            let mut message = || response(&[(); 3].map(|()| size(&mut rng) - 1));
+            let sent = [message(), QueryResponse::default(), message()];
+            let pieces = sent.iter().flat_map(|message| Framed::new(message).unwrap().0);
+            let mut bytes = Bytes::from(pieces.collect::<Vec<_>>().concat());
+            assert_eq!(bytes, sent.iter().flat_map(on_the_wire).collect::<Vec<_>>());
+
+            let cut = || {
+                let length = (size(&mut rng) - 1).min(bytes.len());
+                (!bytes.is_empty()).then(|| Frame::data(bytes.split_to(length)))
+            };
+            assert_eq!(read_all(std::iter::from_fn(cut)).unwrap(), sent);
+        }
+    }
+
+    #[test]
+    fn a_body_that_ends_within_a_message_is_an_error() {
+        let whole = Bytes::from(on_the_wire(&response(&[3])));
+        for length in 1..whole.len() {
+            let part = || Frame::data(whole.slice(..length));
+            assert_eq!(read_all([part()]).unwrap_err().message(), CUT_SHORT);
+
+            let mut trailers = HeaderMap::new();
+            Status::deadline_exceeded("late").add_header(&mut trailers).unwrap();
+            let error = read_all([part(), Frame::trailers(trailers)]).unwrap_err();
+            assert_eq!(error.code(), Code::DeadlineExceeded);
+        }
+    }
+
+    #[test]
+    fn a_bad_prefix_is_refused_before_its_message_comes() {
+        for (prefix, cause) in [([1, 0, 0, 0, 1], "compressed"), ([0, 1, 0, 0, 0], "limit")] {
+            let error = read_all([Frame::data(prefix.to_vec().into())]).unwrap_err();
+            assert!(error.message().contains(cause), "{error}");
+        }
+    }
+}
