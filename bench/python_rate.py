@@ -46,6 +46,10 @@ def diffuse_rays(mesh, count):
     return origins, directions
 
 
+def differ(hits, others):
+    return any((getattr(hits, name) != getattr(others, name)).any() for name in FIELDS)
+
+
 def inconsistent(mesh, origins, directions, hits):
     """Counts the hits whose primitive and uv name another point than their t does."""
     corners, wrong = mesh.vertices[mesh.faces], 0
@@ -91,6 +95,11 @@ def main():
     parser.add_argument("--rays", type=int, default=16_000_000)
     parser.add_argument("--runs", type=int, default=9, help="timed runs, after a warm-up")
     parser.add_argument("--sample", type=int, default=500, help="rays to check by brute force")
+    parser.add_argument(
+        "--keep",
+        action="store_true",
+        help="keep every run's results, so that each gets memory that was not just in use",
+    )
     parser.add_argument("--server", help="a running daemon, instead of a private one")
     options = parser.parse_args()
 
@@ -100,12 +109,14 @@ def main():
     warm = time.perf_counter() + WARM_UP_SECONDS
     while time.perf_counter() < warm:
         first = mesh.closest(origins, directions, fields=FIELDS)
-    seconds, runs = [], []
+    seconds, kept, changed = [], [], 0
     for _ in range(options.runs):
         start = time.perf_counter()
-        runs.append(vars(mesh.closest(origins, directions, fields=FIELDS)))
+        kept.append(mesh.closest(origins, directions, fields=FIELDS))
         seconds.append(time.perf_counter() - start)
-    changed = sum(any((run[name] != vars(first)[name]).any() for name in FIELDS) for run in runs)
+        if not options.keep:
+            changed += differ(kept.pop(), first)
+    changed += sum(differ(hits, first) for hits in kept)
 
     sample = np.random.default_rng(2).integers(options.rays, size=options.sample)
     wrong = {

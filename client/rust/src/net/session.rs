@@ -9,7 +9,7 @@ use super::{
     pool::Pool,
     retry::Attempts,
 };
-use crate::{Result, call::on_runtime, shared::Memory};
+use crate::{Result, call::on_runtime, query::Spares, shared::Memory};
 
 pub(crate) struct Session {
     pub target: Arc<Target>,
@@ -17,6 +17,7 @@ pub(crate) struct Session {
     pub holds: Holds,
     /// `None` where the daemon is not on a Unix socket.
     pub memory: Option<Memory>,
+    pub spares: Arc<Spares>,
     pub(super) restoring: tokio::sync::Mutex<()>,
 }
 
@@ -28,6 +29,7 @@ impl Session {
             pool: Pool::new(target.clone(), id),
             holds: Holds::default(),
             memory: target.memory_socket().map(|socket| Memory::new(socket, id_text(id), token)),
+            spares: Arc::default(),
             restoring: tokio::sync::Mutex::default(),
             target,
         }

@@ -1,10 +1,13 @@
 //! The arrays that a query returns.
 
-use bytemuck::{Pod, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use raycastd_proto::v1::{self, QueryResponse};
 use rayon::prelude::*;
 
-use super::array::{GRAIN, in_parallel};
+use super::{
+    allocation::zeroed,
+    array::{GRAIN, in_parallel},
+};
 use crate::{Error, Record, Result, origin::absolute, process::copiers};
 
 /// An array of [`Hits`] to ask for. The fewer, the faster.
@@ -226,13 +229,6 @@ pub(super) fn copy(source: &[u8], target: &mut [u8]) {
     }
     let parts = source.par_chunks(GRAIN).zip(target.par_chunks_mut(GRAIN));
     parts.for_each(|(source, target)| target.copy_from_slice(source));
-}
-
-/// An array of results. A formula can describe more rays than there is memory for results.
-pub(super) fn zeroed<T: Pod>(length: u64) -> Result<Vec<T>> {
-    let array =
-        usize::try_from(length).ok().and_then(|length| bytemuck::try_zeroed_vec(length).ok());
-    array.ok_or_else(|| Error::Exhausted(format!("there is no memory for {length} results")))
 }
 
 fn tabulate<T: Send>(length: usize, element: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {

@@ -1,5 +1,6 @@
 //! Queries: their sources, their results, and the pipeline that carries them in chunks.
 
+mod allocation;
 mod array;
 mod camera;
 mod chunk;
@@ -11,6 +12,7 @@ mod rays;
 mod sums;
 mod verbs;
 
+pub(crate) use allocation::Spares;
 pub use camera::{Orthographic, Pinhole, look_at};
 pub use column::Column;
 pub use hits::{Field, Hits, Positions};

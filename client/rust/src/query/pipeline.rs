@@ -15,6 +15,7 @@ use rayon::prelude::*;
 use tokio::task::JoinSet;
 
 use super::{
+    allocation::touch,
     array::GRAIN,
     chunk::Chunk,
     hits::{Output, append, copy, expect_full},
@@ -144,16 +145,20 @@ fn copy_round(
     fresh: &mut [Part],
     landed: &mut [(Part, Answer)],
 ) -> Result<Vec<Chunk>> {
-    let fill = |part: &mut Part| plan.chunk(part.rays.clone(), part.slot.as_mut());
     let empty = |(part, answer): &mut (Part, Answer)| part.receive(answer);
     let fresh_bytes: u64 = fresh.iter().map(|part| plan.moved_bytes(part.ray_count())).sum();
     let landed_bytes: u64 = landed.iter().map(|(part, _)| plan.moved_bytes(part.ray_count())).sum();
     if fresh_bytes + landed_bytes <= 4 * GRAIN as u64 {
         landed.iter_mut().try_for_each(empty)?;
+        let fill = |part: &mut Part| plan.chunk(part.rays.clone(), part.slot.as_mut());
         return Ok(fresh.iter_mut().map(fill).collect());
     }
+    let prepare = |Part { rays, outputs, slot }: &mut Part| {
+        let touch = || outputs.par_iter_mut().for_each(|(_, bytes)| touch(bytes));
+        rayon::join(touch, || plan.chunk(rays.clone(), slot.as_mut())).1
+    };
     let (chunks, emptied) = copiers().join(
-        || fresh.par_iter_mut().map(fill).collect(),
+        || fresh.par_iter_mut().map(prepare).collect(),
         || landed.par_iter_mut().try_for_each(empty),
     );
     emptied.map(|()| chunks)

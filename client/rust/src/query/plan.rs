@@ -2,7 +2,6 @@
 
 use std::{ops::Range, sync::Arc};
 
-use bytes::Bytes;
 use prost::Message;
 use raycastd_proto::{
     Window,
@@ -10,7 +9,7 @@ use raycastd_proto::{
 };
 
 use super::{
-    Cull, Rays,
+    Cull, Rays, Spares,
     array::Array,
     chunk::{Chunk, ChunkColumn, Span, Storage},
     hits::Output,
@@ -72,6 +71,7 @@ pub(super) struct Plan<'a> {
     template: QueryRequest,
     inputs: Vec<Input<'a>>,
     outputs: Vec<(v1::Field, InPlace)>,
+    spares: Arc<Spares>,
 }
 
 impl<'a> Plan<'a> {
@@ -105,7 +105,9 @@ impl<'a> Plan<'a> {
             sums: query.sums.clone(),
             ..Default::default()
         };
-        let mut plan = Self { ray_count, wire_rays: 0, slot_rays: None, template, inputs, outputs };
+        let spares = session.spares.clone();
+        let mut plan =
+            Self { ray_count, wire_rays: 0, slot_rays: None, template, inputs, outputs, spares };
 
         let daemon = session.daemon().await?;
         let most_rays = if daemon.software { SOFTWARE_CHUNK_RAYS } else { GPU_CHUNK_RAYS };
@@ -197,7 +199,9 @@ impl<'a> Plan<'a> {
                     input.write(&window, &mut slot.mapping[span.bytes()]);
                     Storage::Shared(span)
                 }
-                None => Storage::Inline(input.to_bytes(&window)),
+                None => Storage::Inline(
+                    self.spares.fill(length as usize, |buffer| input.write(&window, buffer)),
+                ),
             };
             columns.push(ChunkColumn {
                 role,
@@ -236,19 +240,5 @@ impl Input<'_> {
             self.array.write(part, self.shift, head);
             target = tail;
         }
-    }
-
-    fn to_bytes(&self, window: &Window) -> Bytes {
-        let size = self.array.role.element_bytes();
-        let mut bytes = Vec::with_capacity(window.element_count() as usize * size);
-        if let Some(own) = self.array.as_wire(self.shift) {
-            for part in &window.parts {
-                bytes.extend_from_slice(&own[part.start as usize * size..part.end as usize * size]);
-            }
-        } else {
-            bytes.resize(window.element_count() as usize * size, 0);
-            self.write(window, &mut bytes);
-        }
-        bytes.into()
     }
 }

@@ -3,7 +3,7 @@
 use bytemuck::cast_slice_mut;
 use raycastd_proto::v1::{self, Question};
 
-use super::{Rays, hits::zeroed, pipeline, plan::Query};
+use super::{Rays, allocation::zeroed, pipeline, plan::Query};
 use crate::{Call, Error, Geometry, Result, call::Progress};
 
 /// What each clear ray of a point adds to its sums: 1 by default.

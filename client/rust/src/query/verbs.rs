@@ -7,7 +7,8 @@ use raycastd_proto::v1::{self, QueryResponse, Question};
 
 use super::{
     Field, Hits, Points, Rays,
-    hits::{Draft, field_bytes, fields_of_all, join_pages, zeroed},
+    allocation::zeroed,
+    hits::{Draft, field_bytes, fields_of_all, join_pages},
     pipeline,
     plan::Query,
 };
