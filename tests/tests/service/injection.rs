@@ -3,8 +3,8 @@
 //! A worker counts its objects as it ends, and the harness fails on the line that reports a leak.
 
 use raycastd_proto::{
-    TallyEntry,
-    v1::{Field, QueryRequest, Question},
+    Ray, TallyEntry,
+    v1::{Field, QueryRequest, Question, SharedOutput, Sums, query_request::Source},
 };
 use raycastd_tests::daemon::{Daemon, Launch};
 use tonic::Code;
@@ -36,13 +36,64 @@ async fn each_call_of_start_up_may_fail() {
             }
             Err(failure) => {
                 let clean = failure.status.code() == Some(1) && failure.log.contains("raycastd: ");
-                assert!(clean, "{fault}: {failure:?}");
+                assert!(clean && failure.log.contains(FIRED), "{fault}: {failure:?}");
             }
         }
         fired += 1;
     }
     println!("{fired} faults fired");
     assert!(fired > 4, "only {fired} faults fired");
+}
+
+/// Builds each kind of geometry, asks each kind of question and attaches a region, checking all.
+async fn use_everything(daemon: &Daemon, caller: &Caller, seed: u32) {
+    let base = Terrace::upload(caller, 6, 2 * seed).await;
+    base.verify(caller, 36).await;
+    let mut terrace = Terrace::new(6, 2 * seed + 1);
+    let mut refit = mesh(&terrace.vertices(), &[]);
+    refit.header.as_mut().unwrap().refit_of = base.id.clone();
+    terrace.id = caller.upload(vec![refit]).await.unwrap().id;
+    let scene_id = caller.upload_scene(scene(&terrace.id, &[IDENTITY; 2])).await.unwrap().id;
+
+    let asking = |question: Question, field| QueryRequest {
+        question: question.into(),
+        fields: numbers(&[field]),
+        ..terrace.query(36)
+    };
+    let ask = async |query| caller.query(query).await.unwrap();
+    let count =
+        QueryRequest { geometry_id: scene_id.clone(), ..asking(Question::Count, Field::Count) };
+    assert_eq!(ask(count).await.field::<u32>(Field::Count), [2; 36]);
+
+    let faces: Vec<u32> = (0..36).collect();
+    let all = ask(asking(Question::All, Field::Primitive)).await;
+    assert_eq!(all.field::<u32>(Field::Primitive), faces);
+    let tally = ask(asking(Question::Closest, Field::Tally)).await;
+    let once = |&primitive: &u32| TallyEntry { instance: 0, primitive, rays: 1 };
+    assert_eq!(tally.field::<TallyEntry>(Field::Tally), faces.iter().map(once).collect::<Vec<_>>());
+
+    // The second ray of each pair sees no instance.
+    let (masks, sums) = (column(&[1u32, 0]), Sums { group_size: 12, ..Sums::default() });
+    let sums =
+        QueryRequest { masks: Some(masks), sums: Some(sums), ..asking(Question::Any, Field::Sums) };
+    assert_eq!(ask(sums).await.field::<f64>(Field::Sums), [6.0; 3]);
+
+    let above =
+        |(ray, face): (Ray, u32)| [ray.origin[0], ray.origin[1], terrace.height(face) + 0.125];
+    let points: Vec<_> = terrace.rays(36).into_iter().zip(0..).map(above).collect();
+    let region = Region::attach(daemon, &caller.id, "", 4096).unwrap();
+    let output = SharedOutput { field: Field::Primitive.into(), range: Some(region.range(0, 144)) };
+    ask(QueryRequest {
+        source: Some(Source::Points(column(&points))),
+        shared_outputs: vec![output],
+        ..asking(Question::SignedDistance, Field::Primitive)
+    })
+    .await;
+    assert_eq!(region.read::<u32>(0, 36), faces);
+
+    for id in [&scene_id, &terrace.id, &base.id] {
+        caller.release(id).await.unwrap();
+    }
 }
 
 #[tokio::test(flavor = "multi_thread")]
@@ -59,32 +110,8 @@ async fn each_call_of_a_build_and_a_query_may_fail() {
         .await;
         caller.inject(&fault).await.unwrap();
 
-        let terrace = Terrace::upload(&caller, 6, seed).await;
-        terrace.verify(&caller, 36).await;
-        let scene_id = caller.upload_scene(scene(&terrace.id, &[IDENTITY; 2])).await.unwrap().id;
-        let count = QueryRequest {
-            geometry_id: scene_id.clone(),
-            question: Question::Count.into(),
-            fields: numbers(&[Field::Count]),
-            ..terrace.query(36)
-        };
-        assert_eq!(
-            caller.query(count).await.unwrap().field::<u32>(Field::Count),
-            [2; 36],
-            "{fault}"
-        );
-        let ask = async |question: Question, field| {
-            let (question, fields) = (question.into(), numbers(&[field]));
-            caller.query(QueryRequest { question, fields, ..terrace.query(36) }).await.unwrap()
-        };
-        let faces: Vec<u32> = (0..36).collect();
-        let all = ask(Question::All, Field::Primitive).await;
-        assert_eq!(all.field::<u32>(Field::Primitive), faces, "{fault}");
-        let tally = ask(Question::Closest, Field::Tally).await.field::<TallyEntry>(Field::Tally);
-        let once = |&primitive: &u32| TallyEntry { instance: 0, primitive, rays: 1 };
-        assert_eq!(tally, faces.iter().map(once).collect::<Vec<_>>(), "{fault}");
-        caller.release(&scene_id).await.unwrap();
-        caller.release(&terrace.id).await.unwrap();
+        println!("{fault}");
+        use_everything(&daemon, &caller, seed).await;
         if daemon.log().matches(FIRED).count() == fired {
             break;
         }
