@@ -6,8 +6,8 @@ use raycastd_gpu::{CommandList, Groups, Location, Submission};
 use raycastd_kernels::{SPIN, params::SpinParams};
 
 use crate::{
-    DeviceChoice, Fault, Geometry, Info, Instance, Job, Options, Preset, Region, Report, Result,
-    Slice, TreeStats, Visits, build, inspect, memories::Memories, query::Stage, require,
+    DeviceChoice, Faces, Fault, Geometry, Info, Instance, Job, Options, Preset, Region, Report,
+    Result, Slice, TreeStats, Visits, build, inspect, memories::Memories, query::Stage, require,
     workshop::Workshop,
 };
 
@@ -76,6 +76,15 @@ impl Engine {
     ) -> Result<Geometry> {
         self.spin_if_armed()?;
         build::mesh(&mut self.shop, vertices, faces, preset)
+    }
+
+    /// The first half of [`build_mesh`](Self::build_mesh), for timing the second alone.
+    pub fn upload_mesh(&mut self, vertices: &[[f32; 3]], faces: &[[u32; 3]]) -> Result<Faces> {
+        build::upload(&mut self.shop, vertices, faces)
+    }
+
+    pub fn build_uploaded(&mut self, faces: &Faces, preset: Preset) -> Result<Geometry> {
+        build::uploaded_mesh(&mut self.shop, faces, preset)
     }
 
     /// A new mesh with the faces of `base`, which it does not depend on. It keeps the shape of

@@ -12,7 +12,7 @@ mod self_test;
 mod slice;
 mod workshop;
 
-pub use build::{Instance, Preset};
+pub use build::{Faces, Instance, Preset};
 pub use engine::{Engine, Outcome, Round};
 pub use geometry::Geometry;
 pub use inspect::TreeStats;

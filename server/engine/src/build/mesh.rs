@@ -41,15 +41,15 @@ impl Preset {
 }
 
 /// A mesh's input, in device memory.
-pub(super) struct Faces {
-    pub vertices: Span,
-    pub indices: Span,
-    pub count: u32,
+pub struct Faces {
+    pub(super) vertices: Span,
+    pub(super) indices: Span,
+    pub(super) count: u32,
 }
 
 impl Faces {
     /// Checks the input, and starts a build with its upload.
-    pub fn upload<'a>(
+    pub(super) fn upload<'a>(
         shop: &'a mut Workshop,
         vertices: &[[f32; 3]],
         faces: &[[u32; 3]],
@@ -75,7 +75,7 @@ impl Faces {
     }
 
     /// Starts the survey afresh, with the bounds, number and sizes of the faces that can be hit.
-    pub fn survey(&self, site: &mut Site) -> Result<()> {
+    pub(super) fn survey(&self, site: &mut Site) -> Result<()> {
         site.list.fill(&site.survey, 0);
         let threads = self.count.div_ceil(FACES_PER_THREAD);
         site.pass(&FACE_BOUNDS, threads, |access, survey| self.params(access, survey))
@@ -92,7 +92,7 @@ impl Faces {
     }
 
     /// Builds the mesh.
-    pub fn build(&self, mut site: Site, preset: Preset) -> Result<Geometry> {
+    pub(super) fn build(&self, mut site: Site, preset: Preset) -> Result<Geometry> {
         let budget = preset.split_budget(self.count, site.shop.info.max_triangles);
         let tree = self.tree(&mut site, budget)?;
         let kind = Kind::Mesh { face_count: self.count as usize, preset, refitted: false };
@@ -144,4 +144,21 @@ pub(crate) fn mesh(
 ) -> Result<Geometry> {
     let (site, faces) = Faces::upload(shop, vertices, faces)?;
     faces.build(site, preset)
+}
+
+pub(crate) fn upload(
+    shop: &mut Workshop,
+    vertices: &[[f32; 3]],
+    faces: &[[u32; 3]],
+) -> Result<Faces> {
+    let (mut site, faces) = Faces::upload(shop, vertices, faces)?;
+    site.await_upload().map(|()| faces)
+}
+
+pub(crate) fn uploaded_mesh(
+    shop: &mut Workshop,
+    faces: &Faces,
+    preset: Preset,
+) -> Result<Geometry> {
+    faces.build(Site::new(shop, CommandList::default(), faces.count)?, preset)
 }

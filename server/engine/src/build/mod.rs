@@ -8,8 +8,8 @@ mod site;
 mod sort;
 mod tree;
 
-pub use mesh::Preset;
-pub(crate) use mesh::mesh;
+pub use mesh::{Faces, Preset};
+pub(crate) use mesh::{mesh, upload, uploaded_mesh};
 pub(crate) use refit::refit;
 pub use scene::Instance;
 pub(crate) use scene::scene;

@@ -48,12 +48,16 @@ impl<'a> Site<'a> {
         self.shop.pass(&mut self.list, kernel, threads, |access| declare(access, &self.survey))
     }
 
+    pub fn await_upload(&mut self) -> Result<()> {
+        self.upload.take().map_or(Ok(()), |upload| upload.wait().map(drop))
+    }
+
     /// Runs the passes so far, and returns a host copy of `span`.
     pub fn run_and_read(&mut self, span: &Span) -> Result<Span> {
         let copy = self.shop.download(&mut self.list, span)?;
         self.list.allow(self.extra_time);
         let submission = self.shop.device.submit(std::mem::take(&mut self.list))?;
-        self.upload.take().map(Submission::wait).transpose()?;
+        self.await_upload()?;
         self.nanos += submission.wait()?;
         Ok(copy)
     }
