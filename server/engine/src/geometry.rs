@@ -19,7 +19,7 @@ pub(crate) struct Built {
 
 pub(crate) enum Kind {
     Mesh { face_count: usize, preset: Preset, refitted: bool },
-    Scene { condition: f32, mesh_depth: u32 },
+    Scene { condition: Condition, mesh_depth: u32 },
 }
 
 /// See [`raycastd_kernels::layout::Node`] for what the memory holds.
@@ -39,6 +39,20 @@ impl Tree {
     pub fn node_count(&self) -> u32 {
         self.levels.last().map_or(0, |level| level.end)
     }
+}
+
+/// The most that a scene's transforms magnify rounding errors.
+#[derive(Clone, Copy)]
+pub(crate) struct Condition {
+    /// A ray's errors on each of a mesh's axes are relative to its offset on that axis, so this is
+    /// Skeel's number, the norm of |M| |M⁻¹|. It is at most 3 for any scales and then a rotation.
+    pub of_rays: f32,
+    /// A distance mixes the axes, so this is the product of the two norms.
+    pub of_points: f32,
+}
+
+impl Condition {
+    pub const NONE: Self = Self { of_rays: 1.0, of_points: 1.0 };
 }
 
 impl Geometry {
@@ -71,8 +85,8 @@ impl Geometry {
         self.0.tree.as_ref().map_or(0, |tree| tree.levels.len() as u32) + below
     }
 
-    pub(crate) fn condition(&self) -> f32 {
-        if let Kind::Scene { condition, .. } = self.0.kind { condition } else { 1.0 }
+    pub(crate) fn condition(&self) -> Condition {
+        if let Kind::Scene { condition, .. } = self.0.kind { condition } else { Condition::NONE }
     }
 
     /// The tree's address, or zero if there is none.

@@ -1,7 +1,7 @@
 //! Every build gives a valid tree that holds each face that can be hit.
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
-use raycastd_engine::{Engine, Instance, Options, Preset, TreeStats, validation_messages};
+use raycastd_engine::{Engine, Instance, Options, Preset, Region, TreeStats, validation_messages};
 
 type Soup = Vec<[[f32; 3]; 3]>;
 
@@ -145,5 +145,34 @@ fn a_scene_holds_each_instance_that_has_faces_and_keeps_its_meshes() {
         assert_eq!(engine.memory_used(), used);
         drop(scene);
         assert_eq!(engine.memory_used(), 0);
+    });
+}
+
+#[test]
+fn a_squashed_instance_does_not_make_rays_visit_the_others() {
+    with_engine(|engine| {
+        let soup = scattered(8, 10, 0.1);
+        let meshes =
+            [engine.build_mesh(soup.as_flattened(), &faces_of(&soup), Preset::Fast).unwrap()];
+        let rays: Vec<_> = (0..30u8)
+            .map(|x| [2.0 * f32::from(x), 20.5, 50.0, 0.0, 0.0, 0.0, -1.0, 99.0])
+            .collect();
+        let region = Region { memory: 1, offset: 0, length: 30 * 32 };
+        engine.allocate(region.memory, region.length).unwrap();
+        engine.write(region, bytemuck::cast_slice(&rays)).unwrap();
+        let [even, squashed] = [1.0, 1e-5].map(|height| {
+            let place = |i: u32| {
+                let [x, y] = [i % 30, i / 30].map(|cell| 2.0 * f64::from(cell));
+                let z = if i == 0 { height } else { 1.0 };
+                // A turn after the scale.
+                let transform =
+                    [[1.0, 0.0, 0.0, x], [0.0, 0.6, -0.8 * z, y], [0.0, 0.8, 0.6 * z, 0.0]];
+                Instance { transform, mesh: 0, mask: 1 }
+            };
+            let scene =
+                engine.build_scene(&meshes, &(0..900).map(place).collect::<Vec<_>>()).unwrap();
+            engine.count_visits(&scene, region, false).unwrap().nodes
+        });
+        assert!(even >= 60 && squashed < 2 * even, "{even} nodes became {squashed}");
     });
 }

@@ -1,10 +1,14 @@
 //! Scenes: transforms, masks, culling and ignored faces.
 
-use glam::{DAffine3, DVec3};
+use glam::{DAffine3, DMat3, DVec3};
+use rand::Rng;
 use raycastd_client::{Cull, Field, IDENTITY, Instance, NO_ID, Rays};
-use raycastd_tests::shapes::{Shape, from_rows, in_cube, rotation, rows};
+use raycastd_tests::shapes::{Shape, direction, from_rows, in_cube, rotation, rows};
 
-use crate::support::{Answers, Batch, Shared, Subject, scatter, seeded, seeds, upload};
+use crate::support::{
+    Answers, Batch, Shared, Subject, assert_same_rows, narrow, ray, rows_of, scatter, seeded,
+    seeds, upload,
+};
 
 #[test]
 fn distorted_instances_agree_with_the_reference() {
@@ -53,6 +57,37 @@ fn needles_and_pancakes() {
     });
     let subject = Subject::scene(&client, &instances).closed();
     subject.check("uneven scales", &Batch::aimed(&subject.reference, 600, rng));
+}
+
+/// A hidden instance with a strong shear pads all the scene's boxes, so much that no
+/// rounding could make a ray miss one.
+#[test]
+fn no_ray_misses_the_box_of_a_slab_that_it_hits() {
+    for client in Shared::each_arithmetic() {
+        let rng = &mut seeded(6);
+        let mesh = upload(&client, &Shape::cube(1));
+        for number in 0..12 {
+            let turn = if number % 2 == 0 { rotation(rng) } else { DMat3::IDENTITY };
+            let scale = DAffine3::from_scale((8.0 * in_cube(rng)).map(f64::exp2));
+            let slab = Instance::new(&mesh, rows(DAffine3::from_mat3(turn) * scale));
+            let squash = DMat3::from_diagonal(DVec3::new(1e-6, 1e-6, 1e-11));
+            let sheared = rows(DAffine3::from_mat3(rotation(rng) * squash * rotation(rng)));
+            let padded = [slab.clone(), Instance::new(&mesh, sheared).mask(0)];
+            let [tight, padded] = [&[slab][..], &padded].map(|list| Subject::scene(&client, list));
+
+            let aim = |_| {
+                let face = [0, rng.random_range(0..12)];
+                let corner = tight.reference.corners(face)[rng.random_range(0..3)];
+                let away = direction(rng) * rng.random_range(0.0..24.0f64).exp2();
+                ray(narrow(corner + away), narrow(-away))
+            };
+            let rays = Rays::packed((0..4000).map(aim).collect::<Vec<_>>()).relative();
+            let [found, all] = [tight, padded]
+                .map(|scene| rows_of(scene.closest(&rays, Field::ALL).wait().unwrap()));
+            assert!(all.iter().filter(|row| row.is_hit()).count() > 100);
+            assert_same_rows(&format!("slab {number}"), &found, &all);
+        }
+    }
 }
 
 #[test]

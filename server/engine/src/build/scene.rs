@@ -13,7 +13,12 @@ use super::{
     site::Site,
     tree::{self, Items},
 };
-use crate::{Geometry, geometry::Kind, require, workshop::Workshop};
+use crate::{
+    Geometry,
+    geometry::{Condition, Kind},
+    require,
+    workshop::Workshop,
+};
 
 /// A matrix whose unit rows, and unit columns, span less volume than this is singular within the
 /// rounding of its entries.
@@ -93,14 +98,18 @@ pub(crate) fn scene(
     let trees = meshes.iter().map(|mesh| mesh.0.tree.as_ref());
     let addresses: Vec<_> =
         trees.map(|tree| tree.map(|tree| upload.embed(&memory, &tree.memory))).collect();
-    let (mut records, mut condition) = (Vec::with_capacity(instances.len()), 1f64);
+    let (mut records, mut condition) = (Vec::with_capacity(instances.len()), Condition::NONE);
     for (index, instance) in (0..).zip(instances) {
         let refuse = |why| Error::Invalid(format!("instance {index}: {why}"));
         let (rows, inverse) = instance.matrices().map_err(refuse)?;
         let address =
             addresses.get(instance.mesh as usize).ok_or_else(|| refuse("no such mesh"))?;
         let Some(tree) = *address else { continue };
-        condition = condition.max(norm(rows) * norm(inverse));
+        let raise = |worst: f32, own: f64| worst.max(own.min(MAX_ENTRY) as f32);
+        condition = Condition {
+            of_rays: raise(condition.of_rays, norm(inverse.abs() * rows.abs())),
+            of_points: raise(condition.of_points, norm(rows) * norm(inverse)),
+        };
         records.push(layout::Instance {
             to_mesh: inverse.as_mat3().to_cols_array(),
             position: instance.transform.map(|row| row[3] as f32),
@@ -112,7 +121,7 @@ pub(crate) fn scene(
         });
     }
     let mesh_depth = meshes.iter().map(Geometry::depth).max().unwrap_or(0);
-    let kind = Kind::Scene { condition: condition.min(MAX_ENTRY) as f32, mesh_depth };
+    let kind = Kind::Scene { condition, mesh_depth };
     if records.is_empty() {
         return Ok(Geometry::new(None, kind, 0));
     }

@@ -172,7 +172,10 @@ impl Walk {
         }?;
         let (quota, least) =
             if shop.info.software { (SOFTWARE_QUOTA, 0) } else { (GPU_QUOTA, GPU_THREADS) };
-        let takes_rays = self.may_end() && !matches!(self.kind, Kind::Nearest);
+        let (takes_rays, condition) = match self.kind {
+            Kind::Nearest => (false, self.geometry.condition().of_points),
+            _ => (self.may_end(), self.geometry.condition().of_rays),
+        };
         let threads = if takes_rays { count.div_ceil(quota).max(least.min(count)) } else { count };
         list.dispatch(&pipeline, groups_of(threads.into(), SMALL_GROUP_SIZE), |access| {
             WalkParams {
@@ -188,7 +191,7 @@ impl Walk {
                 count,
                 flags,
                 stack_size,
-                condition: self.geometry.condition(),
+                condition,
                 quota,
                 padding: 0,
             }
