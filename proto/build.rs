@@ -9,7 +9,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     let descriptors = protox::compile(["raycastd/v1/raycastd.proto"], ["."])?;
     let out_dir = PathBuf::from(env::var("OUT_DIR")?);
     fs::write(out_dir.join("descriptors.bin"), descriptors.encode_to_vec())?;
-    tonic_prost_build::configure()
+    // The Rust client hands these to its users, and they will gain fields.
+    let growing = ["GetStatusResponse", "Device", "Limits", "Usage", "Counters"];
+    let builder = growing.iter().fold(tonic_prost_build::configure(), |builder, name| {
+        builder.message_attribute(format!(".raycastd.v1.{name}"), "#[non_exhaustive]")
+    });
+    builder
         .bytes(".")
         .btree_map(".")
         .codec_path("crate::codec::Codec")

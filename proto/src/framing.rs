@@ -167,7 +167,7 @@ mod tests {
     fn large_arrays_are_never_copied() {
         let sent = response(&[1 << 20, 100, 300_000]);
         let got = read_all(Framed::new(&sent).unwrap().into_frames()).unwrap();
-        assert_eq!(got, [sent.clone()]);
+        assert_eq!(got, std::slice::from_ref(&sent));
         for field in [0, 2] {
             assert_eq!(got[0].fields[field].data.as_ptr(), sent.fields[field].data.as_ptr());
         }

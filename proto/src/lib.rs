@@ -33,3 +33,14 @@ pub const NO_ID: u32 = u32::MAX;
 pub const MISSING_GEOMETRY: &str = "GEOMETRY";
 /// `PreconditionFailure` violation type whose subject is a missing shared region.
 pub const MISSING_REGION: &str = "REGION";
+
+/// A struct expression for a `#[non_exhaustive]` message, which other crates cannot write.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! message {
+    ($type:ty { $($field:ident: $value:expr,)* }) => {{
+        let mut message = <$type>::default();
+        $(message.$field = $value;)*
+        message
+    }};
+}

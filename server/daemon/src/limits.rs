@@ -3,7 +3,7 @@
 use std::fs;
 
 use raycastd_engine::Info;
-use raycastd_proto::v1;
+use raycastd_proto::{message, v1};
 
 use crate::config::LimitFlags;
 
@@ -12,7 +12,7 @@ const SUM_CHANNELS: u32 = 256;
 
 pub fn limits(flags: &LimitFlags, device: &Info) -> v1::Limits {
     let least = |flag: Option<u32>, most: u32| flag.map_or(most, |flag| flag.min(most)).into();
-    v1::Limits {
+    message!(v1::Limits {
         // With a quarter for results, any one call fits its client's half of the queue.
         request_bytes: flags.max_request.min(flags.queue_memory / 4),
         mesh_triangles: least(flags.max_triangles, device.max_triangles),
@@ -22,7 +22,7 @@ pub fn limits(flags: &LimitFlags, device: &Info) -> v1::Limits {
         queued_bytes: flags.queue_memory,
         hold_millis: flags.hold_time.as_millis() as u64,
         sum_channels: SUM_CHANNELS,
-    }
+    })
 }
 
 /// The machine's memory, or the container's limit if that is lower.

@@ -20,7 +20,7 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use raycastd_proto::v1;
+use raycastd_proto::{message, v1};
 use tonic::Code;
 
 use crate::{device::Cause, sync::lock};
@@ -101,16 +101,16 @@ impl Metrics {
             .into_iter()
             .filter(|&(_, count)| count > 0)
             .map(|(name, count)| (name.into(), count));
-        v1::Counters {
+        message!(v1::Counters {
             rays: self.rays.get(),
-            requests,
+            requests: requests,
             evictions: self.evictions.get(),
             recoveries: recoveries.collect(),
             recovery_seconds: self.recovery_total.get(),
             queued_seconds: self.queued_seconds.get(),
             transfer_seconds: self.transfer_seconds.get(),
             gpu_seconds: self.gpu_seconds.get(),
-        }
+        })
     }
 
     /// The resident memory of the daemon and its worker. Pages that both map count twice.

@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Instant};
 
-use raycastd_proto::v1;
+use raycastd_proto::{message, v1};
 use tokio::sync::watch;
 
 use crate::{
@@ -53,27 +53,27 @@ impl State {
 
     pub fn status(&self) -> v1::GetStatusResponse {
         let info = &self.device.info;
-        v1::GetStatusResponse {
+        message!(v1::GetStatusResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             ready: self.health.borrow().is_ready(),
-            device: Some(v1::Device {
+            device: Some(message!(v1::Device {
                 name: info.name.clone(),
                 driver: info.driver.clone(),
                 software: info.software,
                 imports_memory: info.imports_memory,
-            }),
+            })),
             limits: Some(self.limits),
-            usage: Some(v1::Usage {
+            usage: Some(message!(v1::Usage {
                 meshes: self.metrics.meshes.get() as u64,
                 scenes: self.metrics.scenes.get() as u64,
                 device_bytes: self.metrics.device_bytes.get(),
                 host_bytes: self.host.used(),
                 queued_bytes: self.clients.queue.used(),
                 resident_bytes: self.metrics.resident_bytes(),
-            }),
+            })),
             counters: Some(self.metrics.counters()),
             uptime_seconds: self.started.elapsed().as_secs_f64(),
             run_id: self.run_id.clone(),
-        }
+        })
     }
 }
