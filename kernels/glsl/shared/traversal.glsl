@@ -57,7 +57,7 @@ void visit_node() {
     if (walk.nodes.y >= PENDING) push(walk.nodes);
     Node node = load_node(tree, quad);
     float pad = is_in_mesh() ? BOX_PAD : 2 * BOX_PAD * p.condition;
-    uint hits = test_boxes(slabs, node, ray.t_min, walk.t, pad);
+    uint hits = test_boxes(slabs, node, ray.t_min, walk.t, pad, !is_in_mesh());
     uint nodes = node_slots(node), leaves = leaf_slots(node);
     uint ordered = in_order((hits & nodes) << 24 | (hits & leaves) << 16, slabs.order);
     walk.nodes = uvec2(node.first_node, ordered & 0xff000000u | nodes);

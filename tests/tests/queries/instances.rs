@@ -2,7 +2,7 @@
 
 use glam::{DAffine3, DMat3, DVec3};
 use rand::Rng;
-use raycastd_client::{Cull, Field, IDENTITY, Instance, NO_ID, Rays};
+use raycastd_client::{Build, Cull, Field, IDENTITY, Instance, NO_ID, Rays};
 use raycastd_tests::shapes::{Shape, direction, from_rows, in_cube, rotation, rows};
 
 use crate::support::{
@@ -88,6 +88,34 @@ fn no_ray_misses_the_box_of_a_slab_that_it_hits() {
             assert_same_rows(&format!("slab {number}"), &found, &all);
         }
     }
+}
+
+/// The rays start at a corner of the scene's box, where their offset from it is no guide to their
+/// rounding errors.
+#[test]
+fn a_far_sheared_instance_answers_alike_with_or_without_a_near_one() {
+    let (client, rng) = (Shared::standard(), &mut seeded(7));
+    let mesh = upload(&client, &Shape::cube(1));
+    let far = DVec3::splat(1000.0);
+    let mut hits = 0;
+    for number in 0..8 {
+        let squash =
+            rotation(rng) * DMat3::from_diagonal(DVec3::new(1.0, 1.0, 5e-5)) * rotation(rng);
+        let sheared = Instance::new(&mesh, rows(DAffine3::from_mat3_translation(squash, far)));
+        let both = [sheared.clone(), Instance::new(&mesh, IDENTITY).mask(0)];
+        let aim = |_| {
+            let origin = in_cube(rng) / 100.0 - 1.0;
+            ray(narrow(origin), narrow(far + 4.0 * in_cube(rng) - origin))
+        };
+        let rays = Rays::packed((0..10_000).map(aim).collect::<Vec<_>>());
+        let [found, alone] = [&both[..], &[sheared]].map(|instances| {
+            let scene = client.scene_with(instances, Build::default().origin([0.0; 3]));
+            rows_of(scene.wait().unwrap().closest(&rays, Field::ALL).wait().unwrap())
+        });
+        hits += alone.iter().filter(|row| row.is_hit()).count();
+        assert_same_rows(&format!("shear {number}"), &found, &alone);
+    }
+    assert!(hits > 1000, "{hits} hits");
 }
 
 #[test]
