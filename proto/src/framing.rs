@@ -1,7 +1,7 @@
 //! gRPC's framing for `Query`, whose arrays go between HTTP/2 and the caller without a copy.
 //!
-//! tonic copies each message into a buffer of its own, on both sides. Here a large array leaves as
-//! a frame to itself, and is used where it arrived. The bytes on the wire are the same, so either
+//! tonic copies each message into a buffer of its own, on both sides. Here a large array leaves from
+//! where it lies, within one frame, and is used where it arrived. The bytes on the wire are the same, so either
 //! end may be a stock one.
 
 use std::{
@@ -17,36 +17,39 @@ use http_body_util::BodyExt;
 use prost::Message;
 use tonic::Status;
 
-use crate::{codec::decode, rope::Rope};
+use crate::codec::decode;
+pub use crate::rope::{LEAST_KEPT_BYTES, Rope};
 
 /// The HTTP path of `Query`.
 pub const QUERY_PATH: &str = "/raycastd.v1.Raycaster/Query";
-/// The largest HTTP/2 frame to accept: enough for any array of a chunk.
-pub const FRAME_BYTES: u32 = 4 << 20;
+/// The largest HTTP/2 frame that the daemon takes. It copies an array that spans several.
+pub const REQUEST_FRAME_BYTES: u32 = 2 << 20;
+/// How tonic words a body that ends within a message.
+pub const CUT_SHORT: &str = "Unexpected EOF decoding stream.";
 /// A flag for compression, and a big-endian length.
 const PREFIX_BYTES: usize = 5;
 
-/// One message with its prefix, as the pieces to send. It is also the body of a request.
-pub struct Framed(VecDeque<Bytes>);
+/// A message with its prefix. Fails if it is too long for that.
+pub fn frame(message: &impl Message) -> Result<Rope, Status> {
+    let length = u32::try_from(message.encoded_len())
+        .map_err(|_| Status::resource_exhausted("a message is over gRPC's limit of 4 GiB"))?;
+    let mut rope = Rope::default();
+    rope.put_u8(0);
+    rope.put_u32(length);
+    message.encode_raw(&mut rope);
+    Ok(rope)
+}
 
-impl Framed {
-    /// Fails if the message is too long for its prefix.
-    pub fn new(message: &impl Message) -> Result<Self, Status> {
-        let length = u32::try_from(message.encoded_len())
-            .map_err(|_| Status::resource_exhausted("a message is over gRPC's limit of 4 GiB"))?;
-        let mut rope = Rope::default();
-        rope.put_u8(0);
-        rope.put_u32(length);
-        message.encode_raw(&mut rope);
-        Ok(Self(rope.into_pieces()))
-    }
+/// A body with a frame for each piece of a rope.
+pub struct Pieces(VecDeque<Bytes>);
 
-    pub fn into_frames(self) -> impl Iterator<Item = Frame<Bytes>> {
-        self.0.into_iter().map(Frame::data)
+impl From<Rope> for Pieces {
+    fn from(rope: Rope) -> Self {
+        Self(rope.into_pieces())
     }
 }
 
-impl Body for Framed {
+impl Body for Pieces {
     type Data = Bytes;
     type Error = Status;
 
@@ -79,17 +82,13 @@ impl<B: Body<Data = Bytes, Error = Status> + Unpin> Messages<B> {
 
     /// The next message, or `None` where the body ends between two.
     pub async fn next<M: Message + Default>(&mut self) -> Result<Option<M>, Status> {
-        if !self.fill(PREFIX_BYTES).await? && !self.unread.has_remaining() {
+        if self.has_ended().await? {
             return Ok(None);
         }
-        // A status that ended the stream says more than that it ended.
-        let cut_short = |trailers| {
-            let failure = Status::from_header_map(trailers).filter(|s| s.code() != tonic::Code::Ok);
-            failure.unwrap_or_else(|| Status::internal(CUT_SHORT))
-        };
-        let (Ok(flag), Ok(length)) = (self.unread.try_get_u8(), self.unread.try_get_u32()) else {
-            return Err(cut_short(&self.trailers));
-        };
+        if !self.fill(PREFIX_BYTES).await? {
+            return Err(Status::internal(CUT_SHORT));
+        }
+        let (flag, length) = (self.unread.get_u8(), self.unread.get_u32());
         let (length, largest) = (length as usize, self.largest);
         if flag != 0 {
             return Err(Status::internal("a message is compressed, or this is not gRPC"));
@@ -99,15 +98,20 @@ impl<B: Body<Data = Bytes, Error = Status> + Unpin> Messages<B> {
             return Err(Status::internal(problem));
         }
         if !self.fill(length).await? {
-            return Err(cut_short(&self.trailers));
+            return Err(Status::internal(CUT_SHORT));
         }
         self.unread.seal();
         decode((&mut self.unread).take(length)).map(Some)
     }
 
-    /// The status in the trailers, once the messages have ended.
-    pub fn status(&self) -> Option<Status> {
-        Status::from_header_map(&self.trailers)
+    /// Whether the body ends here. It reads at most one frame to find out.
+    pub async fn has_ended(&mut self) -> Result<bool, Status> {
+        Ok(!self.fill(1).await?)
+    }
+
+    /// Empty until the body has ended.
+    pub fn trailers(&self) -> &HeaderMap {
+        &self.trailers
     }
 
     /// Reads until `bytes` are unread. False if the body ends first.
@@ -123,15 +127,11 @@ impl<B: Body<Data = Bytes, Error = Status> + Unpin> Messages<B> {
     }
 }
 
-/// How tonic words a body that ends within a message.
-pub const CUT_SHORT: &str = "Unexpected EOF decoding stream.";
-
 #[cfg(test)]
 mod tests {
     use futures_util::{FutureExt, stream};
     use http_body_util::StreamBody;
     use rand::{Rng, SeedableRng, rngs::SmallRng};
-    use tonic::Code;
 
     use super::*;
     use crate::v1::{FieldData, QueryResponse};
@@ -166,7 +166,8 @@ mod tests {
     #[test]
     fn large_arrays_are_never_copied() {
         let sent = response(&[1 << 20, 100, 300_000]);
-        let got = read_all(Framed::new(&sent).unwrap().into_frames()).unwrap();
+        let got =
+            read_all(frame(&sent).unwrap().into_pieces().into_iter().map(Frame::data)).unwrap();
         assert_eq!(got, std::slice::from_ref(&sent));
         for field in [0, 2] {
             assert_eq!(got[0].fields[field].data.as_ptr(), sent.fields[field].data.as_ptr());
@@ -180,7 +181,7 @@ mod tests {
         for _ in 0..100 {
             let mut message = || response(&[(); 3].map(|()| size(&mut rng) - 1));
             let sent = [message(), QueryResponse::default(), message()];
-            let pieces = sent.iter().flat_map(|message| Framed::new(message).unwrap().0);
+            let pieces = sent.iter().flat_map(|message| frame(message).unwrap().into_pieces());
             let mut bytes = Bytes::from(pieces.collect::<Vec<_>>().concat());
             assert_eq!(bytes, sent.iter().flat_map(on_the_wire).collect::<Vec<_>>());
 
@@ -196,13 +197,8 @@ mod tests {
     fn a_body_that_ends_within_a_message_is_an_error() {
         let whole = Bytes::from(on_the_wire(&response(&[3])));
         for length in 1..whole.len() {
-            let part = || Frame::data(whole.slice(..length));
-            assert_eq!(read_all([part()]).unwrap_err().message(), CUT_SHORT);
-
-            let mut trailers = HeaderMap::new();
-            Status::deadline_exceeded("late").add_header(&mut trailers).unwrap();
-            let error = read_all([part(), Frame::trailers(trailers)]).unwrap_err();
-            assert_eq!(error.code(), Code::DeadlineExceeded);
+            let error = read_all([Frame::data(whole.slice(..length))]).unwrap_err();
+            assert_eq!(error.message(), CUT_SHORT);
         }
     }
 

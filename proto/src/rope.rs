@@ -1,16 +1,15 @@
 //! Bytes in pieces, so that large arrays pass through a message without being copied.
 
-use std::collections::VecDeque;
+use std::{collections::VecDeque, io::IoSlice};
 
 use bytes::{Buf, BufMut, Bytes, BytesMut, buf::UninitSlice};
 
-/// Less than this is copied. A piece that is kept also keeps the whole buffer that it was read
-/// into, which may be as large as an HTTP/2 frame.
-const LEAST_KEPT_BYTES: usize = 256 << 10;
+/// Less than this is copied. A piece that is kept also keeps the whole buffer that it lies in.
+pub const LEAST_KEPT_BYTES: usize = 256 << 10;
 
 /// Written at the back, and read at the front.
 #[derive(Default)]
-pub(crate) struct Rope {
+pub struct Rope {
     /// None is empty.
     pieces: VecDeque<Bytes>,
     piece_bytes: usize,
@@ -20,7 +19,7 @@ pub(crate) struct Rope {
 
 impl Rope {
     /// Adds the first of some `expected` bytes.
-    pub fn receive(&mut self, bytes: Bytes, expected: usize) {
+    pub(crate) fn receive(&mut self, bytes: Bytes, expected: usize) {
         // After two small parts in a row, the rest will most likely come in small ones too.
         if bytes.len() < LEAST_KEPT_BYTES && !self.tail.is_empty() {
             self.tail.reserve(expected);
@@ -29,12 +28,12 @@ impl Rope {
     }
 
     /// Makes a piece of the tail, so that reading it copies nothing.
-    pub fn seal(&mut self) {
+    pub(crate) fn seal(&mut self) {
         let tail = self.tail.split().freeze();
         self.push(tail);
     }
 
-    pub fn into_pieces(mut self) -> VecDeque<Bytes> {
+    pub(crate) fn into_pieces(mut self) -> VecDeque<Bytes> {
         self.seal();
         self.pieces
     }
@@ -45,6 +44,14 @@ impl Rope {
     }
 }
 
+impl From<Bytes> for Rope {
+    fn from(piece: Bytes) -> Self {
+        let mut rope = Self::default();
+        rope.push(piece);
+        rope
+    }
+}
+
 impl Buf for Rope {
     fn remaining(&self) -> usize {
         self.piece_bytes + self.tail.len()
@@ -52,6 +59,12 @@ impl Buf for Rope {
 
     fn chunk(&self) -> &[u8] {
         self.pieces.front().map_or(&self.tail[..], |piece| piece)
+    }
+
+    fn chunks_vectored<'a>(&'a self, slices: &mut [IoSlice<'a>]) -> usize {
+        let parts = self.pieces.iter().map(|piece| &piece[..]).chain([&self.tail[..]]);
+        let parts = parts.filter(|part| !part.is_empty());
+        slices.iter_mut().zip(parts).map(|(slice, part)| *slice = IoSlice::new(part)).count()
     }
 
     fn advance(&mut self, mut count: usize) {
@@ -98,9 +111,26 @@ unsafe impl BufMut for Rope {
 
     fn put<T: Buf>(&mut self, mut source: T) {
         if source.remaining() < LEAST_KEPT_BYTES {
+            // A tail with no room at all would take over the source's buffer, however large.
+            self.tail.reserve(source.remaining());
             return self.tail.put(source);
         }
         self.seal();
         self.push(source.copy_to_bytes(source.remaining()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_part_does_not_keep_its_buffer() {
+        let mut buffer = BytesMut::with_capacity(1 << 20);
+        buffer.put_u32(7);
+        let mut rope = Rope::default();
+        rope.receive(buffer.freeze(), 4);
+        assert!(rope.tail.capacity() < 100);
+        assert_eq!(rope.get_u32(), 7);
     }
 }

@@ -12,7 +12,7 @@ async fn a_stock_clients_request_may_take_several_frames() {
     let daemon = Daemon::start();
     let caller = Caller::new(&daemon).await;
     let terrace = Terrace::upload(&caller, 7, 0).await;
-    // The rays that are asked for lie on both sides of the end of a frame of 4 MiB.
+    // The rays that are asked for lie on both sides of the end of a frame of 2 MiB.
     let (first_ray, count) = (131_000, 200);
     let query = QueryRequest {
         source: Some(Source::Packed(column(&terrace.rays(140_000)))),
@@ -42,6 +42,12 @@ async fn a_query_is_one_whole_plain_message() {
     refused(send("identity", &[(length, whole); 2]).await, Code::Internal, "one request");
     refused(send("identity", &[(length, &whole[..9])]).await, Code::Internal, "EOF");
     refused(send("identity", &[(9, &whole[..9])]).await, Code::Internal, "Protobuf");
+
+    // A caller has no say in the status.
+    let mut call = BareCall::open(&daemon, "Query", &[]).await;
+    call.send(length, &whole[..9], false);
+    call.end_with(&[("grpc-status", "5"), ("grpc-status-details-bin", "!")]);
+    refused(call.status().await, Code::Internal, "EOF");
 }
 
 #[tokio::test(flavor = "multi_thread")]

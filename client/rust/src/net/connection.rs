@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use raycastd_proto::{
     CLIENT_KEY, ROUTE_KEY,
-    framing::FRAME_BYTES,
     v1::{GetStatusRequest, raycaster_client::RaycasterClient},
 };
 use tonic::{
@@ -14,7 +13,7 @@ use tonic::{
     transport::Channel,
 };
 
-use super::{Target, target::Peer};
+use super::{Target, query::RESPONSE_BYTES, target::Peer};
 use crate::error::root_cause;
 
 /// With HTTP/2's default windows and frames, a connection carries less than half as much.
@@ -56,7 +55,7 @@ impl Connection {
             .map_err(unreachable)?
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
-            .max_frame_size(FRAME_BYTES)
+            .max_frame_size(RESPONSE_BYTES)
             .connect_timeout(CONNECT_TIME / 4)
             .http2_keep_alive_interval(SILENCE)
             .keep_alive_timeout(SILENCE);

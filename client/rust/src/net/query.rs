@@ -6,7 +6,7 @@ use http::{
 };
 use http_body_util::BodyExt;
 use raycastd_proto::{
-    framing::{Framed, Messages, QUERY_PATH},
+    framing::{Messages, Pieces, QUERY_PATH, frame},
     v1::{QueryRequest, QueryResponse},
 };
 use tonic::{Code, Status, body::Body, metadata::GRPC_CONTENT_TYPE};
@@ -15,7 +15,7 @@ use tower::ServiceExt;
 use super::Connection;
 
 /// The protocol keeps each chunk under this.
-const RESPONSE_BYTES: usize = 4 << 20;
+pub(super) const RESPONSE_BYTES: u32 = 4 << 20;
 
 impl Connection {
     /// Every response to a request that ends with OK.
@@ -24,18 +24,18 @@ impl Connection {
             .version(Version::HTTP_2)
             .header(TE, HeaderValue::from_static("trailers"))
             .header(CONTENT_TYPE, GRPC_CONTENT_TYPE)
-            .body(Body::new(Framed::new(&request)?))
+            .body(Body::new(Pieces::from(frame(&request)?)))
             .map_err(broken)?;
         let (head, body) =
             self.service.clone().oneshot(request).await.map_err(broken)?.into_parts();
         let mut responses = Vec::new();
         let mut status = Status::from_header_map(&head.headers);
         if status.is_none() && head.status == StatusCode::OK {
-            let mut messages = Messages::new(body.map_err(broken), RESPONSE_BYTES);
+            let mut messages = Messages::new(body.map_err(broken), RESPONSE_BYTES as usize);
             while let Some(response) = messages.next().await? {
                 responses.push(response);
             }
-            status = messages.status();
+            status = Status::from_header_map(messages.trailers());
         }
         let status = status.unwrap_or_else(|| without_status(head.status));
         if status.code() == Code::Ok { Ok(responses) } else { Err(status) }
@@ -49,10 +49,10 @@ fn broken(error: impl std::error::Error + Send + Sync + 'static) -> Status {
 /// What an answer with no gRPC status amounts to. Only a proxy gives one.
 fn without_status(http: StatusCode) -> Status {
     let code = match http.as_u16() {
-        200 | 429 | 502..=504 => Code::Unavailable,
+        400 | 404 => Code::Internal,
         401 => Code::Unauthenticated,
         403 => Code::PermissionDenied,
-        _ => Code::Internal,
+        _ => Code::Unavailable,
     };
     Status::new(code, format!("an answer with HTTP status {http} ended without a gRPC status"))
 }

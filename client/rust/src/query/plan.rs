@@ -5,6 +5,7 @@ use std::{ops::Range, sync::Arc};
 use prost::Message;
 use raycastd_proto::{
     Window,
+    framing::REQUEST_FRAME_BYTES,
     v1::{self, QueryRequest, Question},
 };
 
@@ -112,7 +113,8 @@ impl<'a> Plan<'a> {
         let daemon = session.daemon().await?;
         let most_rays = if daemon.software { SOFTWARE_CHUNK_RAYS } else { GPU_CHUNK_RAYS };
         let envelope = plan.template.encoded_len() as u64 + ENVELOPE_BYTES;
-        let request_room = daemon.request_bytes.saturating_sub(envelope);
+        let request_room =
+            daemon.request_bytes.saturating_sub(envelope).min(REQUEST_FRAME_BYTES.into());
         plan.wire_rays = plan.largest_chunk(most_rays, |rays| {
             plan.moved_bytes(rays) <= WIRE_BYTES && plan.input_bytes(rays) <= request_room
         });

@@ -7,9 +7,10 @@ use std::{
     time::Duration,
 };
 
-use bytes::Bytes;
 use http::HeaderMap;
 use http_body::{Body, Frame};
+use http_body_util::combinators::UnsyncBoxBody;
+use raycastd_proto::framing::Rope;
 use tokio::{
     task::JoinHandle,
     time::{Instant, sleep_until},
@@ -19,6 +20,9 @@ use tonic::Status;
 use super::{body::Polled, call::Call};
 use crate::{error::Error, sync::lock};
 
+/// Each frame holds whole messages, so a status can follow any.
+pub type Answer = UnsyncBoxBody<Rope, Status>;
+
 /// A response under a watch of its own: hyper does not poll a body while the caller's window is
 /// full, so the body could not notice the time by itself.
 pub struct Answering {
@@ -27,7 +31,7 @@ pub struct Answering {
 }
 
 struct Open {
-    body: tonic::body::Body,
+    body: Answer,
     /// `None` once the status is known.
     call: Option<Call>,
     /// When the connection last took a frame, unless it is waiting for the next.
@@ -38,7 +42,7 @@ struct Open {
 }
 
 impl Answering {
-    pub fn new(call: Call, body: tonic::body::Body, idle_timeout: Duration) -> Self {
+    pub fn new(call: Call, body: Answer, idle_timeout: Duration) -> Self {
         let call = Some(call).filter(|_| !body.is_end_stream());
         let deadline = call.as_ref().map(|call| call.deadline);
         let unread_since = Some(Instant::now());
@@ -72,7 +76,7 @@ impl Open {
     /// Drops the work and all that it is charged for.
     fn end_with(&mut self, error: Error) {
         let Some(mut call) = self.call.take() else { return };
-        self.body = tonic::body::Body::empty();
+        self.body = Answer::default();
         let mut trailers = HeaderMap::new();
         let written = Status::from(error).add_header(&mut trailers);
         call.note_status(&trailers);
@@ -82,10 +86,10 @@ impl Open {
 }
 
 impl Body for Answering {
-    type Data = Bytes;
+    type Data = Rope;
     type Error = Status;
 
-    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
+    fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<Rope> {
         let open = &mut *lock(&self.open);
         if let Some(trailers) = open.cut_short.take() {
             return Poll::Ready(Some(trailers.map(Frame::trailers)));

@@ -25,7 +25,7 @@ use crate::{
 pub const FREE_BYTES: u64 = 1024;
 
 pub type SharedCharge = Arc<Mutex<Charge>>;
-pub type Polled = Poll<Option<Result<Frame<Bytes>, Status>>>;
+pub type Polled<Data> = Poll<Option<Result<Frame<Data>, Status>>>;
 
 /// A request whose messages are admitted by their length prefix, before tonic allocates them.
 pub struct Admitted {
@@ -89,7 +89,7 @@ impl Body for Admitted {
     type Data = Bytes;
     type Error = Status;
 
-    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled {
+    fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<Bytes> {
         let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) else {
             let limit = self.state.config.limits.idle_timeout;
             ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(limit))).as_mut().poll(context));

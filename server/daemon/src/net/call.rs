@@ -3,6 +3,7 @@
 use std::{sync::Arc, time::Duration};
 
 use http::{HeaderMap, HeaderValue, Request, Response};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
 use raycastd_proto::CLIENT_KEY;
 use tokio::time::{Instant, timeout_at};
@@ -12,7 +13,7 @@ use tracing::{Instrument, Span, debug, info, info_span, warn};
 
 use super::{
     Front,
-    answer::Answering,
+    answer::{Answer, Answering},
     body::{Admitted, FREE_BYTES, SharedCharge},
     connection::Activity,
     query,
@@ -76,7 +77,7 @@ impl Call {
         &mut self,
         activity: Arc<Activity>,
         request: Request<Incoming>,
-    ) -> Result<Response<Body>, Error> {
+    ) -> Result<Response<Answer>, Error> {
         let state = &self.front.state;
         let admitted = |body, largest, charge| Admitted::new(state.clone(), body, largest, charge);
         let request = if self.method == HEALTH {
@@ -96,14 +97,14 @@ impl Call {
             let (largest, charge) = (state.limits.request_bytes, self.request_charge.clone());
             let mut request = request.map(|body| admitted(body, largest, charge));
             if self.method == QUERY {
-                let response = query::answer(state.clone(), client, request).await;
+                let response = query::answer(&self.front, client, request).await;
                 return Ok(response.unwrap_or_else(Status::into_http));
             }
             request.extensions_mut().insert(client);
             request
         };
         let Ok(response) = self.front.routes.clone().oneshot(request.map(Body::new)).await;
-        Ok(response)
+        Ok(response.map(|body| Answer::new(body.map_frame(|frame| frame.map_data(Into::into)))))
     }
 
     /// Keeps the gRPC status, if these headers or trailers hold one.

@@ -36,6 +36,7 @@ struct Front {
     state: Arc<State>,
     routes: Routes,
     connections: Arc<Semaphore>,
+    read_buffers: query::ReadBuffers,
     open_calls: watch::Sender<usize>,
     draining: CancellationToken,
 }
@@ -69,6 +70,7 @@ impl Server {
             state: state.clone(),
             routes: routes.prepare(),
             connections: limit(),
+            read_buffers: query::ReadBuffers::within(state.limits.queued_bytes),
             open_calls: watch::Sender::new(0),
             draining: CancellationToken::new(),
         });

@@ -31,6 +31,11 @@ impl BareCall {
             .unwrap();
     }
 
+    pub fn end_with(&mut self, trailers: &[(&str, &str)]) {
+        let parse = |&(name, value): &(&str, &str)| (name.parse().unwrap(), value.parse().unwrap());
+        self.body.send_trailers(trailers.iter().map(parse).collect()).unwrap();
+    }
+
     /// The refusal that comes in place of a response.
     pub async fn status(self) -> Result<(), Status> {
         let response = timeout(PATIENCE, self.response).await.unwrap().unwrap();
