@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import atexit
 import os
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -13,12 +14,11 @@ from numpy.typing import ArrayLike
 
 from . import _native
 from ._arrays import Path, flat, point, table, words
-from ._handle import Handle
-from ._mesh import Instance, Mesh, Settings
+from ._content import Content, MeshContent, Settings
+from ._mesh import Instance, Mesh
 from ._route import Route, start_daemon
-from ._scene import Scene
+from ._scene import Scene, upload_scene
 
-# The package takes no lock, so that a fork at any moment is safe.
 _clients: WeakValueDictionary[int, Client] = WeakValueDictionary()
 #: Clients that unpickling made. They stay, so that each of a worker's tasks does not connect anew.
 _received: dict[Route, Client] = {}
@@ -51,17 +51,32 @@ class Client:
 
     def __init__(self, route: Route, session: _native.Session | None) -> None:
         self._route, self._opened, self._closed = route, session, False
-        self._handles: WeakValueDictionary[int, Handle] = WeakValueDictionary()
+        self._contents: WeakValueDictionary[int, Content] = WeakValueDictionary()
+        self._locks: dict[int, threading.RLock] = {}
         _clients[id(self)] = self
 
     @property
+    def _lock(self) -> threading.RLock:
+        """Makes threads share the first connection and upload of what was unpickled.
+
+        Each process has its own, so that a fork at any moment is safe.
+        """
+        return self._locks.setdefault(os.getpid(), threading.RLock())
+
+    @property
     def _session(self) -> _native.Session:
-        if self._closed:
-            raise ValueError("this client is closed")
         session = self._opened
-        if session is None:
-            session = self._opened = self._route.open()
+        if session is None or self._closed:
+            with self._lock:
+                if self._closed:
+                    raise ValueError("this client is closed")
+                session = self._opened = self._opened or self._route.open()
         return session
+
+    @property
+    def _current_route(self) -> Route:
+        """Its route, or that to the private daemon which it started for want of the first."""
+        return self._route._replace(address=self.address)
 
     @property
     def address(self) -> str:
@@ -90,7 +105,8 @@ class Client:
         corners = words("faces", table("faces", faces))
         settings = Settings(len(corners), _origin(origin), preset == "fast")
         arrays = flat(table("vertices", vertices)), flat(corners, corners.dtype)
-        return Mesh(self, self._session.mesh(*arrays, settings.origin, settings.fast), settings)
+        uploaded = self._session.mesh(*arrays, settings.origin, settings.fast)
+        return Mesh(MeshContent(self, settings, uploaded))
 
     def scene(
         self, instances: Iterable[Instance | Mesh], *, origin: ArrayLike | None = None
@@ -99,7 +115,7 @@ class Client:
 
         `origin` is as for `mesh`; setting it keeps the rounding of a moving scene steady.
         """
-        return Scene(self, instances, _origin(origin))
+        return upload_scene(self, instances, _origin(origin))
 
     def load(self, path: Path) -> Mesh | Scene:
         """Reads and uploads an OBJ, PLY, STL, glTF or GLB file.
@@ -110,7 +126,8 @@ class Client:
         meshes = []
         for vertices, faces, polygons, objects in parts:
             settings = Settings(len(polygons), polygons=polygons, objects=objects)
-            meshes.append(Mesh(self, self._session.mesh(vertices, faces, None, False), settings))
+            uploaded = self._session.mesh(vertices, faces, None, False)
+            meshes.append(Mesh(MeshContent(self, settings, uploaded)))
         if not nodes:
             return meshes[0]
         return self.scene(Instance(meshes[mesh], matrix, name=name) for mesh, matrix, name in nodes)
@@ -118,11 +135,14 @@ class Client:
     def close(self) -> None:
         """Closes its meshes and scenes, disconnects, and stops the daemon if it is private."""
         self._closed = True
-        handles = [handle for ref in self._handles.valuerefs() if (handle := ref()) is not None]
+        if _received.get(self._route) is self:
+            _received.pop(self._route, None)
+        contents = (reference() for reference in self._contents.valuerefs())
+        uploads = [content.uploaded for content in contents if content and content.uploaded]
         # Closing a spare handle last sends all the releases at once.
-        spare = next((handle._uploaded.duplicate() for handle in handles if handle._uploaded), None)
-        for handle in handles:
-            handle._release(flush=False)
+        spare = uploads[0].duplicate() if uploads else None
+        for uploaded in uploads:
+            uploaded.close(False)
         if spare is not None:
             spare.close(True)
         self._opened = None
@@ -134,7 +154,7 @@ class Client:
         self.close()
 
     def __reduce__(self) -> tuple[Callable[[Route], Client], tuple[Route]]:
-        return _receive, (self._route,)
+        return _receive, (self._current_route,)
 
     def __repr__(self) -> str:
         return f"<raycastd.Client of {self.address}>"
@@ -205,10 +225,9 @@ def _receive(route: Route) -> Client:
     if _receiver is not None:
         return _receiver
     for client in _open_clients():
-        if client._route == route:
+        if client._opened and route in (client._route, client._current_route):
             return client
-    client = _received[route] = Client(route, None)
-    return client
+    return _received.setdefault(route, Client(route, None))
 
 
 def _open_clients() -> list[Client]:

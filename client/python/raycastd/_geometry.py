@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-from abc import abstractmethod
 from math import inf
 from typing import Literal, overload
 
@@ -13,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _hits
 from ._arrays import Array, flat, frozen, reals, table, vectors, word
 from ._batch import Argument, Batch, Cull, Ignore, broadcast, common_shape, filters, restrict
-from ._handle import Handle
+from ._handle import Handle, remembered
 from ._hits import Fields, Hits
 from ._progress import Progress, reporting
 from ._sensors import Sensor
@@ -40,17 +39,12 @@ class Geometry(Handle):
     - `progress`: `True` for a bar, or a function of the rays answered and the rays in all.
     """
 
-    #: Of each instance.
-    _labels: Array
-
-    @abstractmethod
-    def _face_counts(self) -> Array:
-        """The faces of each instance."""
-
     @property
+    @remembered
     def face_offsets(self) -> _Counts:
         """Where each instance starts in `faces`, `face_normals` and a tally, and then the total."""
-        return frozen(np.concatenate([[0], np.cumsum(self._face_counts(), dtype=np.int64)]))
+        ends = np.cumsum(self._content.face_counts(), dtype=np.int64)
+        return frozen(np.concatenate([[0], ends]))
 
     def closest(
         self,
@@ -319,7 +313,7 @@ class Geometry(Handle):
         with reporting(progress) as report:
             arrays = self._native.hits(question, batch, _hits.to_fetch(names), report)
         shape = None if question == "all_hits" else batch.shape
-        return _hits.assemble(arrays, names, shape, self._labels)
+        return _hits.assemble(arrays, names, shape, self._content.labels)
 
 
 def _rays(

@@ -1,57 +1,42 @@
-"""The life of a mesh or scene: upload, release, and travel to other processes."""
+"""The caller's reference to a mesh or scene."""
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
+import functools
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._content import Content
 
 if TYPE_CHECKING:
     from ._client import Client
 
 Self = TypeVar("Self", bound="Handle")
+Value = TypeVar("Value")
 
 
-class Handle(ABC):
-    """Geometry that a daemon holds for this process.
+class Handle:
+    """A share in geometry that a daemon holds. A copy is another share, and closes separately."""
 
-    One that was unpickled uploads itself when first used, so a process that only passes it on, as a
-    scheduler does, needs no daemon.
-    """
+    def __init__(self, content: Content) -> None:
+        self._client = content.client
+        self._held: Content | None = content
+        self._memo: dict[str, Any] = {}
 
-    _client: Client
-    _uploaded: _native.Handle | None = None
-    _closed = False
-
-    def _belong_to(self, client: Client) -> None:
-        self._client = client
-        client._handles[id(self)] = self
-
-    @abstractmethod
-    def _upload(self) -> _native.Handle:
-        """Sends the geometry to the client's daemon."""
+    @property
+    def _content(self) -> Content:
+        content = self._held
+        if content is None or self._client._closed:
+            raise ValueError(f"this {type(self).__name__.lower()} is closed")
+        return content
 
     @property
     def _native(self) -> _native.Handle:
-        self._check_open()
-        uploaded = self._uploaded
-        if uploaded is None:
-            # Of threads that race here, each has a handle that works.
-            uploaded = self._uploaded = self._upload()
-        return uploaded
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise ValueError(f"this {type(self).__name__.lower()} is closed")
-
-    def _release(self, *, flush: bool) -> None:
-        uploaded, self._uploaded, self._closed = self._uploaded, None, True
-        if uploaded is not None:
-            uploaded.close(flush)
+        return self._content.native
 
     @property
     def client(self) -> Client:
@@ -71,7 +56,13 @@ class Handle(ABC):
 
     def close(self) -> None:
         """Releases the geometry now instead of at garbage collection. Scenes keep their meshes."""
-        self._release(flush=True)
+        uploaded = self._held.uploaded if self._held else None
+        # Closing a spare handle last waits for whatever releases the others have caused.
+        spare = uploaded.duplicate() if uploaded else None
+        self._held = uploaded = None
+        self._memo.clear()
+        if spare is not None:
+            spare.close(True)
 
     def __enter__(self: Self) -> Self:
         return self
@@ -79,6 +70,31 @@ class Handle(ABC):
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
-        self._belong_to(self._client)
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self._content,)
+
+    def __repr__(self) -> str:
+        kind = type(self).__name__
+        if self._held is None or self._client._closed:
+            return f"<raycastd.{kind}, closed>"
+        return f"<raycastd.{kind} of {self._size()}>"
+
+    def _size(self) -> str:
+        return f"{self._content.face_counts().sum():,} faces"
+
+
+def remembered(compute: Callable[[Self], Value]) -> Callable[[Self], Value]:
+    """Computes a handle's property once.
+
+    `functools.cached_property` would accept an assignment that never reaches the daemon, and before
+    Python 3.12 it takes one lock for all instances, which a forked child may inherit held.
+    """
+
+    @functools.wraps(compute)
+    def recall(handle: Self) -> Value:
+        value: Value | None = handle._memo.get(compute.__name__)
+        if value is None:
+            value = handle._memo[compute.__name__] = compute(handle)
+        return value
+
+    return recall

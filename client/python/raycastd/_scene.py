@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._arrays import Array, flat, frozen, transforms, words
+from ._arrays import Array, frozen, transforms, words
+from ._content import MeshContent, Placings, SceneContent
 from ._geometry import Geometry
+from ._handle import remembered
 from ._mesh import Instance, Mesh
 
 if TYPE_CHECKING:
@@ -25,31 +25,20 @@ class Scene(Geometry):
     `face_normals` join all instances in world space, so they are as large as that sounds.
     """
 
-    def __init__(
-        self, client: Client, items: Iterable[Instance | Mesh], origin: Sequence[float] | None
-    ) -> None:
-        instances = [_instance(index, item) for index, item in enumerate(items)]
-        numbers: dict[Mesh, int] = {}
-        listed = [numbers.setdefault(instance.mesh, len(numbers)) for instance in instances]
-        # Handles of its own let the caller close theirs.
-        self._meshes = [mesh._twin(client) for mesh in numbers]
-        self._numbers = np.array(listed, np.uint32)
-        self._transforms = _stack(instances)
-        self._masks = words("masks", [instance.mask for instance in instances], signed=True)
-        self._labels = np.array([instance.label for instance in instances], np.int64)
-        self._names = tuple(instance.name for instance in instances)
-        self._origin = origin
-        self._belong_to(client)
-        self._uploaded = self._upload()
+    @property
+    def _content(self) -> SceneContent:
+        return cast(SceneContent, super()._content)
 
-    @cached_property
+    @property
+    @remembered
     def instances(self) -> tuple[Instance, ...]:
         """The instances as `Hits.instance` numbers them, each with a 4 x 4 transform."""
-        self._check_open()
-        meshes = [mesh._twin(self._client) for mesh in self._meshes]
-        last_rows = np.broadcast_to([0.0, 0.0, 0.0, 1.0], (len(self._numbers), 1, 4))
-        matrices = frozen(np.concatenate([self._transforms, last_rows], axis=1))
-        columns = self._numbers, matrices, self._masks.tolist(), self._labels.tolist(), self._names
+        placings = self._content.placings
+        meshes = [Mesh(mesh) for mesh in self._content.meshes]
+        last_rows = np.broadcast_to([0.0, 0.0, 0.0, 1.0], (len(placings.meshes), 1, 4))
+        matrices = frozen(np.concatenate([placings.transforms, last_rows], axis=1))
+        masks, labels = placings.masks.tolist(), placings.labels.tolist()
+        columns = placings.meshes, matrices, masks, labels, placings.names
         return tuple(
             Instance(meshes[number], matrix, mask=mask, label=label, name=name)
             for number, matrix, mask, label, name in zip(*columns, strict=True)
@@ -58,15 +47,17 @@ class Scene(Geometry):
     @property
     def names(self) -> tuple[str, ...]:
         """Each instance's name, which for a glTF file is its node's; empty where it has none."""
-        return self._names
+        return self._content.placings.names
 
-    @cached_property
+    @property
+    @remembered
     def vertices(self) -> NDArray[np.float64]:
         """Shape (V, 3): each instance's vertices in turn."""
         parts = [mesh.vertices @ matrix[:, :3].T + matrix[:, 3] for mesh, matrix in self._placed()]
         return _join(parts, np.float64)
 
-    @cached_property
+    @property
+    @remembered
     def faces(self) -> NDArray[np.int64]:
         """Shape (F, 3), into `vertices`. A hit's face is `face_offsets[instance] + primitive`."""
         parts, first = [], 0
@@ -75,7 +66,8 @@ class Scene(Geometry):
             first += len(mesh.vertices)
         return _join(parts, np.int64)
 
-    @cached_property
+    @property
+    @remembered
     def face_normals(self) -> NDArray[np.float32]:
         """Shape (F, 3): unit normals as hits have them, or zero for a face with no area."""
         parts = []
@@ -86,46 +78,31 @@ class Scene(Geometry):
         return _join(parts, np.float32)
 
     def _placed(self) -> Iterator[tuple[Mesh, Array]]:
-        self._check_open()
-        meshes = (self._meshes[number] for number in self._numbers)
-        return zip(meshes, self._transforms, strict=True)
+        placings = self._content.placings
+        meshes = [Mesh(mesh) for mesh in self._content.meshes]
+        return zip((meshes[number] for number in placings.meshes), placings.transforms, strict=True)
 
-    def _face_counts(self) -> Array:
-        counts = np.array([mesh._settings.face_count for mesh in self._meshes], np.int64)
-        return counts.take(self._numbers)
+    def _size(self) -> str:
+        return f"{len(self.names):,} instances and {super()._size()}"
 
-    def _upload(self) -> _native.Handle:
-        return self._client._session.scene(
-            [mesh._native for mesh in self._meshes],
-            flat(self._numbers, np.uint32),
-            flat(self._transforms, np.float64),
-            flat(self._masks, np.uint32),
-            self._origin,
-        )
 
-    def _release(self, *, flush: bool) -> None:
-        for mesh in self._meshes:
-            mesh._release(flush=False)
-        vars(self).pop("instances", None)
-        super()._release(flush=flush)
-
-    def __getstate__(self) -> dict[str, Any]:
-        self._check_open()
-        names = (
-            "_client",
-            "_origin",
-            "_meshes",
-            "_numbers",
-            "_transforms",
-            "_masks",
-            "_labels",
-            "_names",
-        )
-        return {name: getattr(self, name) for name in names}
-
-    def __repr__(self) -> str:
-        faces = self._face_counts().sum()
-        return f"<raycastd.Scene of {len(self._numbers):,} instances and {faces:,} faces>"
+def upload_scene(
+    client: Client, items: Iterable[Instance | Mesh], origin: Sequence[float] | None
+) -> Scene:
+    """Checks the instances, and sends the scene and any of its meshes that the client lacks."""
+    instances = [_instance(index, item) for index, item in enumerate(items)]
+    numbers: dict[MeshContent, int] = {}
+    listed = [numbers.setdefault(instance.mesh._content, len(numbers)) for instance in instances]
+    placings = Placings(
+        np.array(listed, np.uint32),
+        _stack(instances),
+        words("masks", [instance.mask for instance in instances], signed=True),
+        np.array([instance.label for instance in instances], np.int64),
+        tuple(instance.name for instance in instances),
+    )
+    scene = Scene(SceneContent(client, [mesh.on(client) for mesh in numbers], placings, origin))
+    _ = scene._native
+    return scene
 
 
 def _instance(index: int, item: Instance | Mesh) -> Instance:

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import numpy as np
 import psutil
+from numpy.testing import assert_allclose
 
 ROOT = Path(__file__).resolve().parents[3]
 PATIENCE = 120
@@ -86,3 +87,9 @@ def python(script, *arguments):
 def above_square(count, seed=0):
     """Points over SQUARE, whose z is therefore their t along DOWN."""
     return np.random.default_rng(seed).uniform((0.01, 0.01, 1), (0.99, 0.99, 2), (count, 3))
+
+
+def check_square(geometry, count=100, seed=0):
+    """Casts `count` rays at geometry that should be SQUARE."""
+    origins = above_square(count, seed)
+    assert_allclose(geometry.closest(origins, DOWN).t, origins[:, 2], rtol=1e-6)

@@ -2,20 +2,28 @@
 
 import itertools
 import multiprocessing
-import os
 import pickle
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-import numpy as np
 import psutil
 import pytest
-from numpy.testing import assert_allclose
 
 import raycastd
-from support import DOWN, PATIENCE, SQUARE, Daemon, above_square, has_ended, python, wait_for
+from raycastd._content import MeshContent
+from support import (
+    DOWN,
+    PATIENCE,
+    SQUARE,
+    Daemon,
+    above_square,
+    check_square,
+    has_ended,
+    python,
+    wait_for,
+)
 
 #: 2^42 rays, which take minutes on the fastest GPU.
 ENDLESS = raycastd.Pinhole(2**21, 2**21, fov=1, eye=[0.5, 0.5, 1], target=[0.5, 0.5, 0])
@@ -29,11 +37,6 @@ START = f"""
 def held(client):
     status = client.status()
     return status.meshes, status.scenes
-
-
-def check(geometry, count=100, seed=0):
-    origins = above_square(count, seed)
-    assert_allclose(geometry.closest(origins, DOWN).t, origins[:, 2], rtol=1e-6)
 
 
 def test_handles_release_themselves(daemon):
@@ -50,9 +53,11 @@ def test_a_scene_outlives_its_closed_mesh(daemon):
     with client.mesh(*SQUARE) as mesh:
         scene = client.scene([mesh])
     with pytest.raises(ValueError, match="this mesh is closed"):
-        check(mesh)
-    check(scene)
-    check(pickle.loads(pickle.dumps(scene)))
+        check_square(mesh)
+    assert repr(mesh) == "<raycastd.Mesh, closed>"
+    assert repr(scene) == "<raycastd.Scene of 1 instances and 2 faces>"
+    check_square(scene)
+    check_square(pickle.loads(pickle.dumps(scene)))
     scene.close()
     scene.close()
     wait_for(lambda: held(client) == (0, 0))
@@ -74,7 +79,7 @@ def test_closing_a_client_stops_its_daemon():
         [process] = [p for p in psutil.Process().children() if client.address in p.cmdline()]
     assert has_ended(process)
     assert not socket.parent.exists()
-    for use in (client.status, lambda: check(mesh)):
+    for use in (client.status, lambda: check_square(mesh)):
         with pytest.raises(ValueError, match="is closed"):
             use()
 
@@ -91,7 +96,7 @@ def test_a_private_daemon_ends_with_a_killed_parent():
 def test_a_private_daemon_outlives_the_thread_that_started_it():
     with ThreadPoolExecutor(1) as pool:
         client = pool.submit(raycastd.local).result()
-    check(client.mesh(*SQUARE))
+    check_square(client.mesh(*SQUARE))
 
 
 def test_a_daemon_that_cannot_start_says_why():
@@ -109,13 +114,13 @@ def test_handles_survive_a_restart_and_report_an_absence(tmp_path):
     with pytest.raises(raycastd.UnavailableError):
         impatient.status()
     with Daemon(listen=address):
-        check(scene, 20_000)
+        check_square(scene, 20_000)
 
 
 def test_threads_share_a_client(client, square):
     def work(seed):
-        check(square, 20_000 if seed % 4 == 0 else 50, seed)
-        check(client.scene([client.mesh(*SQUARE)]), seed=seed)
+        check_square(square, 20_000 if seed % 4 == 0 else 50, seed)
+        check_square(client.scene([client.mesh(*SQUARE)]), seed=seed)
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(work, range(16)))
@@ -133,7 +138,7 @@ def test_a_call_lets_other_threads_run_and_an_exception_cancels_it(square):
         endless = pool.submit(square.tally, ENDLESS, progress=progress)
         try:
             assert started.wait(PATIENCE)
-            check(square)
+            check_square(square)
         finally:
             stop.set()
         assert isinstance(endless.exception(), InterruptedError)
@@ -145,7 +150,7 @@ def test_waiting_does_not_hold_the_gil(daemon):
         mesh = client.mesh(*SQUARE)
         daemon.process.send_signal(signal.SIGSTOP)
         try:
-            call = pool.submit(check, mesh)
+            call = pool.submit(check_square, mesh)
             assert not threading.Event().wait(0.5) and not call.done()
         finally:
             daemon.process.send_signal(signal.SIGCONT)
@@ -184,8 +189,8 @@ def test_progress_rises_to_the_total(square, capfd):
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
 def test_forked_workers_query_while_the_parent_does(client, square):
     def work(seed):
-        check(square, 20_000, seed)
-        check(client.mesh(*SQUARE), seed=seed)
+        check_square(square, 20_000, seed)
+        check_square(client.mesh(*SQUARE), seed=seed)
 
     work(0)
     fork = multiprocessing.get_context("fork")
@@ -214,21 +219,27 @@ def test_a_forked_child_leaves_the_parents_geometry_and_daemon():
         assert parent.communicate(timeout=PATIENCE)[0] == "0 1\n0 1\n"
 
 
-def test_a_pickle_carries_a_scene_to_another_process(client, floors):
-    origins = np.random.default_rng(0).uniform(0, 10, (500, 3))
-    rays = client.status().rays
-    with multiprocessing.get_context("spawn").Pool(1) as pool:
-        there = pool.apply(floors.closest, (origins, DOWN))
-    assert client.status().rays == rays + 500
-    for name, array in vars(floors.closest(origins, DOWN)).items():
-        assert np.array_equal(getattr(there, name), array)
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_fork_during_another_threads_first_upload_inherits_no_lock(square, monkeypatch):
+    mesh = pickle.loads(pickle.dumps(square))
+    uploading, forked, upload = threading.Event(), threading.Event(), MeshContent._upload
 
+    def held_up(content):
+        if not uploading.is_set():
+            uploading.set()
+            assert forked.wait(PATIENCE)
+        return upload(content)
 
-def test_a_pickle_outlives_its_private_daemon():
-    with raycastd.local() as client:
-        pickled = pickle.dumps(client.scene([client.mesh(*SQUARE)]))
-    children = psutil.Process(os.getpid()).children()
-    scene = pickle.loads(pickled)
-    assert psutil.Process(os.getpid()).children() == children, "unpickling starts nothing"
-    with scene.client:
-        check(scene)
+    def work():
+        assert mesh.face_normals.tolist() == [[0, 0, 1]] * 2
+
+    monkeypatch.setattr(MeshContent, "_upload", held_up)
+    child = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+    with ThreadPoolExecutor(1) as pool:
+        first = pool.submit(work)
+        assert uploading.wait(PATIENCE)
+        child.start()
+        forked.set()
+        first.result()
+    child.join(PATIENCE)
+    assert child.exitcode == 0

@@ -156,6 +156,14 @@ def test_a_scene_shows_what_its_hits_refer_to(client, cube, square):
     assert_allclose(points, hits.point, atol=1e-5)
 
 
+def test_geometry_cannot_be_changed_in_place(square, floors):
+    for geometry in (square, floors):
+        with pytest.raises(AttributeError):
+            geometry.vertices = geometry.vertices + 1
+        with pytest.raises(ValueError, match="read-only"):
+            geometry.vertices[0] = 1
+
+
 def test_empty_geometry_is_never_hit(client):
     for empty in (client.mesh([], []), client.scene([])):
         assert (empty.bounds, empty.faces.shape) == (None, (0, 3))
