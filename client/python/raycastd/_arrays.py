@@ -2,9 +2,12 @@
 
 import operator
 import os
+from decimal import Decimal
+from numbers import Real
 from typing import Any, TypeAlias
 
 import numpy as np
+from numpy.ma import MaskedArray, getmaskarray
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 Array: TypeAlias = NDArray[Any]
@@ -14,19 +17,44 @@ Path: TypeAlias = str | os.PathLike[str]
 U32_MAX = 0xFFFFFFFF
 
 
+def require(name: str, array: Array, good: Array | np.bool_, complaint: str) -> None:
+    """Raises an error that names the first element of `array` that is not `good`."""
+    if not good.all():
+        index = [int(place) for place in np.unravel_index(np.argmin(good), array.shape)]
+        raise ValueError(f"{name}{index or ''} is {array[tuple(index)]}, {complaint}")
+
+
 def reals(name: str, value: ArrayLike) -> Array:
     """An array of real numbers in any dtype. An array is not copied."""
+    if isinstance(value, MaskedArray) and not value.dtype.names and getmaskarray(value).any():
+        raise ValueError(f"{name} has masked elements; choose their value with .filled()")
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
+    except (TypeError, RuntimeError) as error:
+        # Such as a tensor that is on a GPU or needs gradients.
+        raise TypeError(f"{name} cannot be read as an array: {error}") from error
     if array.dtype.kind in "biuf":
         return array
+    if array.dtype.kind != "O":
+        raise TypeError(f"{name} must hold real numbers, not {array.dtype}")
     # Fractions, decimals and very large integers.
-    if array.dtype.kind == "O" and all(hasattr(item, "__float__") for item in array.flat):
+    for item in array.flat:
+        if not isinstance(item, Real | Decimal):
+            raise TypeError(f"{name} must hold real numbers, not {type(item).__name__}")
+    try:
         return array.astype(np.float64)
-    found = type(value).__name__ if array.dtype.kind == "O" and not array.ndim else array.dtype
-    raise TypeError(f"{name} must hold real numbers, not {found}")
+    except OverflowError:
+        raise ValueError(f"{name} holds a number that is too large for float64") from None
+
+
+def number(name: str, value: ArrayLike) -> float:
+    """One float."""
+    array = reals(name, value)
+    if array.ndim:
+        raise ValueError(f"{name} must be one number, not an array of shape {array.shape}")
+    return float(array)
 
 
 def vectors(name: str, value: ArrayLike) -> Array:
@@ -60,29 +88,27 @@ def words(name: str, value: ArrayLike, *, signed: bool = False) -> NDArray[np.ui
     array = reals(name, value)
     if array.dtype == np.uint32:
         return array
+    if array.dtype.kind == "b":
+        raise TypeError(f"{name} must hold whole numbers, not bool")
+    low = -(2**31) if signed else 0
     if array.dtype.kind == "f":
         array = array.astype(np.float64, copy=False)
-    low = -(2**31) if signed else 0
-    wrong = ~((array >= np.float64(low)) & (array <= np.float64(U32_MAX)))
+    good = (array >= np.float64(low)) & (array <= np.float64(U32_MAX))
     if array.dtype.kind == "f":
-        wrong = wrong | (array != np.floor(array))
-    if wrong.any():
-        index = np.argwhere(np.atleast_1d(wrong))[0].tolist()
-        place = f"{name}{index}" if array.ndim else name
-        found = np.atleast_1d(array)[tuple(index)]
-        raise ValueError(f"{place} is {found}, not a whole number from {low} to {U32_MAX}")
+        good = good & (array == np.floor(array))
+    require(name, array, good, f"not a whole number from {low} to {U32_MAX}")
     return array.astype(np.int64, copy=False).astype(np.uint32)
 
 
-def word(name: str, value: int, *, least: int = 0) -> int:
-    """An integer from `least` to 2^32 - 1."""
+def integer(name: str, value: int, *, least: int = 0, most: int = U32_MAX) -> int:
+    """One integer from `least` to `most`."""
     try:
-        number = operator.index(value)
+        whole = operator.index(value)
     except TypeError:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
-    if not least <= number <= U32_MAX:
-        raise ValueError(f"{name} is {number}, not from {least} to {U32_MAX}")
-    return number
+    if not least <= whole <= most:
+        raise ValueError(f"{name} is {whole}, not from {least} to {most}")
+    return whole
 
 
 def transforms(name: str, value: ArrayLike | None) -> NDArray[np.float64]:

@@ -13,7 +13,7 @@ from weakref import WeakValueDictionary
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import Path, flat, point, table, words
+from ._arrays import Path, flat, number, point, table, words
 from ._content import Content, MeshContent, Settings
 from ._mesh import Instance, Mesh
 from ._route import Route, start_daemon
@@ -183,6 +183,7 @@ def connect(
 
     Later calls retry for up to `patience` seconds while the daemon is away or full.
     """
+    patience = number("patience", patience)
     if not patience >= 0:
         raise ValueError(f"patience is {patience}, not a number of seconds")
     route = Route(
@@ -218,6 +219,8 @@ def receive_on(client: Client | None) -> None:
     each was pickled with.
     """
     global _receiver
+    if not isinstance(client, Client | None):
+        raise TypeError(f"client must be a Client or None, not {type(client).__name__}")
     _receiver = client
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _hits
-from ._arrays import Array, flat, frozen, reals, table, vectors, word
+from ._arrays import Array, flat, frozen, integer, number, reals, require, table, vectors
 from ._batch import Argument, Batch, Cull, Ignore, broadcast, common_shape, filters, restrict
 from ._handle import Handle, remembered
 from ._hits import Fields, Hits
@@ -171,6 +171,8 @@ class Geometry(Handle):
 
     def rays(self, sensor: Sensor) -> tuple[Array, Array]:
         """The origins and directions that a sensor casts at this geometry, in world space."""
+        if not isinstance(sensor, Sensor):
+            raise TypeError(f"sensor must be one such as a Pinhole, not {type(sensor).__name__}")
         batch = _rays(sensor, None, 0, inf, None, None, None)
         rays = self._array("rays", batch, None).reshape(*batch.shape, 8)
         origins, shift = rays[..., :3], self.origin
@@ -240,8 +242,11 @@ class Geometry(Handle):
             if values.ndim not in (1, 2) or len(values) != len(sky):
                 wanted = f"({len(sky)},) or ({len(sky)}, K)"
                 raise ValueError(f"weights must have shape {wanted}, not {values.shape}")
+            single = flat(values, np.float32)
+            finite = np.isfinite(single).reshape(values.shape)
+            require("weights", values, finite, "not a finite float32")
             shape += values.shape[1:]
-            weighting = flat(values, np.float32), values.shape[1] if values.ndim == 2 else 1
+            weighting = single, values.shape[1] if values.ndim == 2 else 1
         with reporting(progress) as report:
             return self._native.visibility(batch, weighting, bool(cosine), report).reshape(shape)
 
@@ -264,7 +269,7 @@ class Geometry(Handle):
         Each point is lifted along its normal by `offset`, which by default suits the geometry's
         scale. The other options broadcast against the points.
         """
-        samples, seed = word("samples", samples, least=1), word("seed", seed)
+        samples, seed = integer("samples", samples, least=1), integer("seed", seed)
         surface = Argument.of_vectors("points", points), Argument.of_vectors("normals", normals)
         options = filters(t_max=t_max, mask=mask, ignore=ignore)
         shape = common_shape([*surface, *options.values()])
@@ -346,15 +351,10 @@ def _points(points: ArrayLike, radius: ArrayLike, mask: ArrayLike | None) -> Bat
 
 
 def _side(cull: Cull) -> Cull:
-    if cull not in (None, "front", "back"):
+    if not isinstance(cull, str | None) or cull not in (None, "front", "back"):
         raise ValueError(f'cull is {cull!r}, not "front", "back" or None')
     return cull
 
 
 def _distance(name: str, value: float | None) -> float | None:
-    if value is None:
-        return None
-    number = reals(name, value)
-    if number.ndim:
-        raise ValueError(f"{name} must be one number, not an array of shape {number.shape}")
-    return float(number)
+    return None if value is None else number(name, value)

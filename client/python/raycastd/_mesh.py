@@ -8,7 +8,7 @@ from typing import cast
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import U32_MAX, flat, frozen, table
+from ._arrays import U32_MAX, flat, frozen, reals, table
 from ._content import MeshContent
 from ._geometry import Geometry
 from ._handle import remembered
@@ -85,3 +85,8 @@ class Instance:
     mask: int = U32_MAX
     label: int = 0
     name: str = ""
+
+    def __post_init__(self) -> None:
+        # A loop may fill one matrix again for each instance.
+        if self.transform is not None:
+            object.__setattr__(self, "transform", frozen(reals("transform", self.transform).copy()))

@@ -63,4 +63,5 @@ def _program() -> str:
 
 def _read(path: str | None, variable: str) -> str | None:
     path = path or os.environ.get(variable)
-    return Path(path).read_text(encoding="utf-8") if path else None
+    # A decoding error would carry the secret's bytes.
+    return Path(path).read_text(encoding="utf-8", errors="replace") if path else None

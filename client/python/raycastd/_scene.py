@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, cast
 import numpy as np
 from numpy.typing import NDArray
 
-from ._arrays import Array, frozen, transforms, words
+from ._arrays import Array, frozen, integer, transforms
 from ._content import MeshContent, Placings, SceneContent
 from ._geometry import Geometry
 from ._handle import remembered
@@ -90,14 +90,16 @@ def upload_scene(
     client: Client, items: Iterable[Instance | Mesh], origin: Sequence[float] | None
 ) -> Scene:
     """Checks the instances, and sends the scene and any of its meshes that the client lacks."""
+    if isinstance(items, Instance | Geometry):
+        raise TypeError(f"instances must be a list, not one {type(items).__name__}")
     instances = [_instance(index, item) for index, item in enumerate(items)]
     numbers: dict[MeshContent, int] = {}
     listed = [numbers.setdefault(instance.mesh._content, len(numbers)) for instance in instances]
     placings = Placings(
         np.array(listed, np.uint32),
         _stack(instances),
-        words("masks", [instance.mask for instance in instances], signed=True),
-        np.array([instance.label for instance in instances], np.int64),
+        _integers("mask", instances, -(2**31), 2**32 - 1).astype(np.uint32),
+        _integers("label", instances, -(2**63), 2**63 - 1),
         tuple(instance.name for instance in instances),
     )
     scene = Scene(SceneContent(client, [mesh.on(client) for mesh in numbers], placings, origin))
@@ -106,12 +108,24 @@ def upload_scene(
 
 
 def _instance(index: int, item: Instance | Mesh) -> Instance:
-    instance = Instance(item) if isinstance(item, Mesh) else item
-    if not isinstance(instance, Instance) or not isinstance(instance.mesh, Mesh):
+    instance = item if isinstance(item, Instance) else Instance(item)
+    if isinstance(instance.mesh, Scene):
+        raise TypeError(
+            f"instances[{index}] is a Scene, and scenes do not nest; add its instances, or join it "
+            "into one mesh with client.mesh(scene.vertices, scene.faces)"
+        )
+    if not isinstance(instance.mesh, Mesh):
         raise TypeError(f"instances[{index}] must be a Mesh or an Instance of one, not {item!r}")
-    if not isinstance(instance.label, int | np.integer):
-        raise TypeError(f"the label of instances[{index}] must be an integer; text goes in name")
     return instance
+
+
+def _integers(attribute: str, instances: list[Instance], least: int, most: int) -> Array:
+    values = (getattr(instance, attribute) for instance in instances)
+    checked = [
+        integer(f"the {attribute} of instances[{index}]", value, least=least, most=most)
+        for index, value in enumerate(values)
+    ]
+    return np.array(checked, np.int64)
 
 
 def _stack(instances: list[Instance]) -> Array:

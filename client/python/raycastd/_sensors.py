@@ -1,12 +1,14 @@
 """Rays that are made on the GPU from a few numbers."""
 
+import copy
 import dataclasses
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, Shape, flat, reals, transforms, vectors, word
+from ._arrays import Array, Shape, flat, integer, number, reals, transforms, vectors
 from ._batch import Argument, Batch, broadcast, common_shape
 
 
@@ -25,6 +27,10 @@ class Sensor:
     def shape(self) -> Shape:
         """The shape of a query's results."""
         return self._batch.shape
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Arrays that travelled outside the pickle, as Dask sends them, may lie unaligned.
+        vars(self).update(copy.deepcopy(state))
 
     def __repr__(self) -> str:
         return f"<raycastd.{type(self).__name__} of shape {self.shape}>"
@@ -50,8 +56,9 @@ class Pinhole(Sensor):
         intrinsics: ArrayLike | None = None,
         poses: ArrayLike | None = None,
     ) -> None:
-        width, height = word("width", width, least=1), word("height", height, least=1)
+        width, height = integer("width", width, least=1), integer("height", height, least=1)
         if fov is not None and intrinsics is None:
+            fov = number("fov", fov)
             if not 0 < fov < math.pi:
                 raise ValueError(f"fov is {fov}; it is in radians, between 0 and pi")
             focal = height / 2 / math.tan(fov / 2)
@@ -81,7 +88,7 @@ class Orthographic(Sensor):
         up: ArrayLike | None = None,
         poses: ArrayLike | None = None,
     ) -> None:
-        width, height = word("width", width, least=1), word("height", height, least=1)
+        width, height = integer("width", width, least=1), integer("height", height, least=1)
         sides = reals("window", window)
         if sides.shape != (2,):
             raise ValueError(f"window must have shape (2,), not {sides.shape}")
@@ -112,7 +119,9 @@ class Pattern(Sensor):
             "origins": Argument.of_vectors("origins", origins),
             "aims": Argument.of_vectors("directions", directions),
         }
-        super().__init__(broadcast("directions", rays), transforms("poses", poses))
+        # The caller may go on to change its arrays.
+        pattern = copy.deepcopy(broadcast("directions", rays))
+        super().__init__(pattern, transforms("poses", poses))
 
 
 def _angles(name: str, value: ArrayLike) -> list[float]:

@@ -1,5 +1,6 @@
 """Any dtype, order, stride and broadcast gives the right answer; anything else a clear error."""
 
+import pickle
 import re
 import tracemalloc
 from fractions import Fraction
@@ -31,6 +32,7 @@ FORMS = {
     "unaligned": lambda array: unaligned(array.astype("f4")),
     "unaligned words": lambda array: unaligned(array.astype("u4")),
     "memoryview": memoryview,
+    "nothing masked": lambda array: np.ma.masked_less(array, 0),
 }
 
 
@@ -105,6 +107,36 @@ def test_float32_rays_and_products_are_not_copied_or_expanded(square):
     assert_array_equal(product, np.broadcast_to(paired[:300, None], (300, 200)))
 
 
+def test_instances_and_sensors_keep_the_values_that_they_were_given(client, square):
+    matrix, origin = np.eye(4), np.array([0.5, 0.2, 9])
+    instances, sensors = [], []
+    for z in (1, 2):
+        matrix[2, 3], origin[2] = z, 10 * z
+        instances.append(raycastd.Instance(square, matrix))
+        sensors.append(raycastd.Pattern(origin, DOWN, matrix))
+    assert_allclose(client.scene(instances).all_hits([0.5, 0.2, 9], DOWN).t, [7, 8], rtol=1e-6)
+    assert_allclose([square.closest(sensor).t for sensor in sensors], [11, 22], rtol=1e-6)
+
+
+def test_arrays_that_travel_beside_a_pickle_may_arrive_unaligned(floors):
+    sensor, buffers = raycastd.Pattern([5, 2, 9], [DOWN], np.eye(4)), []
+    pickled = pickle.dumps((floors, sensor), 5, buffer_callback=buffers.append)
+    shifted = [memoryview(b"\0" + bytes(buffer.raw()))[1:] for buffer in buffers]
+    scene, sensor = pickle.loads(pickled, buffers=shifted)
+    assert scene.closest(sensor).label.tolist() == [9]
+
+
+class Stubborn:
+    """Refuses to be an array, as a tensor that needs gradients does."""
+
+    def __array__(self, *arguments, **options):
+        raise RuntimeError("detach it")
+
+
+def scene_of(mesh, **options):
+    return mesh.client.scene([mesh, raycastd.Instance(mesh, **options)])
+
+
 ONES = np.ones
 CAMERA = raycastd.Pinhole(4, 2, fov=1)
 MISTAKES = {
@@ -124,7 +156,23 @@ MISTAKES = {
     "cull is 'both'": lambda m: m.closest(DOWN, DOWN, cull="both"),
     "fields is ['tt']": lambda m: m.closest(DOWN, DOWN, fields=["tt"]),
     "(1,) or (1, K), not (2,)": lambda m: m.visibility(DOWN, [DOWN], weights=[1, 2]),
-    "weights[0] is not finite": lambda m: m.visibility(DOWN, [DOWN], weights=[np.nan]),
+    "weights[0, 1] is nan": lambda m: m.visibility(DOWN, [DOWN], weights=[[1, np.nan]]),
+    "weights[0] is 1e+60": lambda m: m.visibility(DOWN, [DOWN], weights=[1e60]),
+    "origins has masked elements": lambda m: m.closest(np.ma.masked_less(DOWN, 0), DOWN),
+    "origins cannot be read as an array: detach it": lambda m: m.closest(Stubborn(), DOWN),
+    "t_max holds a number that is too large": lambda m: m.closest(DOWN, DOWN, t_max=10**400),
+    "t_min must hold real numbers, not complex64": lambda m: m.closest(
+        DOWN, DOWN, t_min=[Fraction(1), np.complex64(1j)]
+    ),
+    "mask must hold whole numbers, not bool": lambda m: m.closest(DOWN, DOWN, mask=[True, False]),
+    "fov must be one number": lambda m: raycastd.Pinhole(4, 4, fov=[1, 1]),
+    "sensor must be one such as": lambda m: m.rays(DOWN),
+    "mask of instances[1] must be an integer": lambda m: scene_of(m, mask=[1, 2]),
+    "mask of instances[1] is 4294967296": lambda m: scene_of(m, mask=2**32),
+    "label of instances[1] is 9223372036854775808": lambda m: scene_of(m, label=np.uint64(2**63)),
+    "scenes do not nest": lambda m: m.client.scene([raycastd.Instance(scene_of(m))]),
+    "instances must be a list, not one Mesh": lambda m: m.client.scene(m),
+    "client must be a Client or None": lambda m: raycastd.receive_on("127.0.0.1:50151"),
     "cosine needs normals": lambda m: m.visibility(DOWN, [DOWN], cosine=True),
     "samples is 0": lambda m: m.ambient_occlusion(DOWN, DOWN, samples=0),
     "faces must have shape (N, 3), not (1, 4)": lambda m: m.client.mesh(SQUARE[0], [[0, 1, 2, 3]]),

@@ -36,6 +36,7 @@ def test_a_token_is_needed_and_never_pickled(tmp_path, monkeypatch):
             assert elsewhere(client.mesh(*SQUARE)) == "1"
         with raycastd.connect(daemon.address, token=TOKEN) as client:
             mesh = client.mesh(*SQUARE)
+            assert TOKEN not in repr([client, vars(client), mesh])
             assert elsewhere(mesh) == "denied"
             monkeypatch.setenv("RAYCASTD_TOKEN_FILE", str(path))
             assert elsewhere(mesh) == "1"
@@ -59,6 +60,11 @@ def test_mutual_tls(tmp_path):
         for lacking in (trust, {"tls_ca": ca, **identity}):
             with pytest.raises(raycastd.Error):
                 raycastd.connect(daemon.address, **lacking)
+        binary = tmp_path / "key.der"
+        binary.write_bytes(b"\x82" + TOKEN.encode())
+        with pytest.raises(ValueError, match="bad TLS settings") as refusal:
+            raycastd.connect(daemon.address, **trust, client_cert=client_cert, client_key=binary)
+        assert TOKEN not in repr(refusal.value)
         with raycastd.connect(daemon.address, **trust, **identity) as client:
             mesh = client.mesh(*SQUARE)
             assert mesh.occluded([0.5, 0.2, 1], DOWN)
