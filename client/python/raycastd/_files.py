@@ -3,7 +3,7 @@
 A missing file raises `OSError`. A damaged one raises `ValueError` with the place and the cause.
 """
 
-from typing import NamedTuple
+from typing import TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,7 +12,7 @@ from . import _native
 from ._arrays import Path
 
 
-class Rays(NamedTuple):
+class Rays(TypedDict):
     """Arrays of shape (N, 3), (N, 3), (N,) and (N,), named as a query's arguments are."""
 
     origins: NDArray[np.float64]
@@ -28,9 +28,9 @@ def read_mesh(path: Path) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
 
 
 def read_rays(path: Path) -> Rays:
-    """The rays of an NPY or CSV file, as in `mesh.closest(**read_rays(path)._asdict())`."""
+    """The rays of an NPY or CSV file, as a dict for `mesh.closest(**read_rays(path))`."""
     rows = _native.read_rays(path).reshape(-1, 8)
-    return Rays(rows[:, :3], rows[:, 3:6], rows[:, 6], rows[:, 7])
+    return Rays(origins=rows[:, :3], directions=rows[:, 3:6], t_min=rows[:, 6], t_max=rows[:, 7])
 
 
 def read_points(path: Path) -> NDArray[np.float64]:

@@ -34,13 +34,13 @@ def test_gltf_nodes_become_named_instances(client):
 
 def test_rays_and_points_are_read_from_tables(square, tmp_path):
     rays = raycastd.read_rays(FIXTURES / "rays.csv")
-    assert [column[1].tolist() for column in rays] == [
-        [-0.125, 5400000.1, 3],
-        [0.6, 0.8, 0],
-        0.001,
-        2000,
-    ]
-    assert square.count(**rays._asdict()).tolist() == [0, 0, 0]
+    assert {name: column[1].tolist() for name, column in rays.items()} == {
+        "origins": [-0.125, 5400000.1, 3],
+        "directions": [0.6, 0.8, 0],
+        "t_min": 0.001,
+        "t_max": 2000,
+    }
+    assert square.count(**rays).tolist() == [0, 0, 0]
     (tmp_path / "points.csv").write_text("Z;Y;X\n1,5;2;3\n")
     assert raycastd.read_points(tmp_path / "points.csv").tolist() == [[3, 2, 1.5]]
 
