@@ -37,9 +37,9 @@ def client():
         yield client
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture
 def daemon():
-    """A shared daemon on TCP. Tests leave no geometry in it."""
+    """A daemon on TCP that holds nothing and has answered nothing."""
     with Daemon() as daemon:
         yield daemon
 

@@ -1,5 +1,6 @@
 """Real daemons and simple geometry for the tests."""
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -78,10 +79,16 @@ def has_ended(process):
         return True
 
 
+@contextlib.contextmanager
 def python(script, *arguments):
-    """Starts a script in a new interpreter, with its input and output piped."""
+    """A script in a new interpreter, with its input and output piped. It ends with the block."""
     command = [sys.executable, "-u", "-c", textwrap.dedent(script), *arguments]
-    return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
 
 
 def above_square(count, seed=0):

@@ -1,7 +1,10 @@
 """Handles, private daemons, threads, Ctrl-C and forks."""
 
+import contextlib
+import io
 import itertools
 import multiprocessing
+import os
 import pickle
 import signal
 import threading
@@ -76,7 +79,9 @@ def test_closing_a_client_stops_its_daemon():
     with raycastd.local() as client:
         mesh = client.mesh(*SQUARE)
         socket = Path(client.address.removeprefix("unix:"))
-        [process] = [p for p in psutil.Process().children() if client.address in p.cmdline()]
+        everyone = psutil.process_iter(["cmdline", "ppid"])
+        ours = (p for p in everyone if p.info["ppid"] == os.getpid())
+        [process] = [p for p in ours if client.address in (p.info["cmdline"] or ())]
     assert has_ended(process)
     assert not socket.parent.exists()
     for use in (client.status, lambda: check_square(mesh)):
@@ -126,7 +131,8 @@ def test_threads_share_a_client(client, square):
         list(pool.map(work, range(16)))
 
 
-def test_a_call_lets_other_threads_run_and_an_exception_cancels_it(square):
+def test_a_call_lets_other_threads_run_and_an_exception_cancels_it(daemon):
+    square = raycastd.connect(daemon.address).mesh(*SQUARE)
     started, stop = threading.Event(), threading.Event()
 
     def progress(done, total):
@@ -145,16 +151,33 @@ def test_a_call_lets_other_threads_run_and_an_exception_cancels_it(square):
 
 
 def test_waiting_does_not_hold_the_gil(daemon):
-    """Only this thread can wake the daemon, and it could not while the other held the GIL."""
-    with raycastd.connect(daemon.address) as client, ThreadPoolExecutor(1) as pool:
-        mesh = client.mesh(*SQUARE)
+    """Only the main thread can wake the daemon, and it runs only if the call lets go of the GIL."""
+    script = """
+    import signal, threading, time
+    pid, calling, answers = int(sys.argv[2]), [], []
+    def note(frame, event, function):
+        if event == "c_call" and type(function.__self__).__module__ == "raycastd._native":
+            calling.append(function)
+    def call():
+        sys.setprofile(note)
+        answers.append(mesh.count([0.5, 0.2, 1], [0, 0, -1]).item())
+    print("ready")
+    input()
+    sys.setswitchinterval(1000)
+    thread = threading.Thread(target=call)
+    thread.start()
+    while not calling:
+        time.sleep(0.01)
+    print(answers)
+    os.kill(pid, signal.SIGCONT)
+    thread.join()
+    print(answers)
+    """
+    with python(START + script, daemon.address, str(daemon.process.pid)) as child:
+        assert child.stdout.readline() == "ready\n"
         daemon.process.send_signal(signal.SIGSTOP)
-        try:
-            call = pool.submit(check_square, mesh)
-            assert not threading.Event().wait(0.5) and not call.done()
-        finally:
-            daemon.process.send_signal(signal.SIGCONT)
-        call.result()
+        os.waitid(os.P_PID, daemon.process.pid, os.WSTOPPED)
+        assert child.communicate("\n", timeout=PATIENCE)[0] == "[]\n[1]\n"
 
 
 def test_ctrl_c_cancels_the_call_and_spares_the_daemon():
@@ -176,14 +199,16 @@ def test_ctrl_c_cancels_the_call_and_spares_the_daemon():
         assert child.communicate(timeout=PATIENCE)[0] == "1\n"
 
 
-def test_progress_rises_to_the_total(square, capfd):
+def test_progress_rises_to_the_total(square):
     reports = []
     origins = above_square(200_000)
     square.occluded(origins, DOWN, progress=lambda *counts: reports.append(counts))
     assert reports[-1] == (200_000, 200_000)
     assert all(a <= b for a, b in itertools.pairwise(reports))
-    square.occluded(origins[:1000], DOWN, progress=True)
-    assert capfd.readouterr().err.endswith("100% of 1,000\n")
+    # The daemon's log shares the real standard error.
+    with contextlib.redirect_stderr(io.StringIO()) as bar:
+        square.occluded(origins[:1000], DOWN, progress=True)
+    assert bar.getvalue().endswith("100% of 1,000\n")
 
 
 @pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
