@@ -186,6 +186,9 @@ def connect(
     patience = number("patience", patience)
     if not patience >= 0:
         raise ValueError(f"patience is {patience}, not a number of seconds")
+    for name, text in (("address", address), ("token", token), ("tls_name", tls_name)):
+        if not isinstance(text, str | None):
+            raise TypeError(f"{name} must be a string, not {type(text).__name__}")
     route = Route(
         address or os.environ.get("RAYCASTD_SERVER") or _native.DEFAULT_ADDRESS,
         _absolute(token_file),
@@ -199,7 +202,7 @@ def connect(
     return Client(route._replace(address=session.address), session)
 
 
-def local(*, device: str | int | None = None, flags: Sequence[str] = ()) -> Client:
+def local(*, device: str | int | None = None, flags: Sequence[Path | int] = ()) -> Client:
     """Starts a private daemon, which ends with its client or with this process.
 
     `device` is "auto", "gpu", or an index or name from `raycastd devices`. `flags` are more
@@ -207,7 +210,8 @@ def local(*, device: str | int | None = None, flags: Sequence[str] = ()) -> Clie
     """
     if isinstance(flags, str):
         raise TypeError("flags must be a list of strings, not one string")
-    arguments = (*(() if device is None else ("--device", str(device))), *flags)
+    given = flags if device is None else ("--device", str(device), *flags)
+    arguments = tuple(str(flag) if isinstance(flag, int) else os.fspath(flag) for flag in given)
     session = start_daemon(arguments)
     return Client(Route(session.address, private=arguments), session)
 

@@ -57,6 +57,8 @@ class Hits:
 
 def chosen(fields: Fields) -> list[str]:
     """The names that `fields` stands for, each once."""
+    if not isinstance(fields, Iterable | None):
+        raise TypeError(f"fields must be a name or a list of names, not {type(fields).__name__}")
     names = _FIELDS if fields is None else [fields] if isinstance(fields, str) else list(fields)
     if not names or any(name not in _FIELDS for name in names):
         raise ValueError(f"fields is {names}; choose one or more of {', '.join(_FIELDS)}")

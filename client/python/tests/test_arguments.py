@@ -188,6 +188,9 @@ MISTAKES = {
     "instances[0]": lambda m: m.client.scene([raycastd.Instance(m, ONES((3, 4)))]),
     "it is in radians": lambda m: raycastd.Pinhole(4, 4, fov=60),
     "eye and target must be": lambda m: raycastd.Pinhole(4, 4, fov=1, eye=DOWN, target=DOWN),
+    "fields must be a name or": lambda m: m.closest(DOWN, DOWN, fields=5),
+    "address must be a string, not int": lambda m: raycastd.connect(50151),
+    "token must be a string, not bytes": lambda m: raycastd.connect(m.client.address, token=b"a"),
     "is not HOST:PORT": lambda m: raycastd.connect("no port"),
 }
 

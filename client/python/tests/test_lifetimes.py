@@ -104,6 +104,26 @@ def test_a_private_daemon_outlives_the_thread_that_started_it():
     check_square(client.mesh(*SQUARE))
 
 
+def test_flags_may_be_numbers():
+    with (
+        raycastd.local(flags=["--max-triangles", 1]) as client,
+        pytest.raises(raycastd.ExhaustedError, match="max-triangles"),
+    ):
+        client.mesh(*SQUARE)
+
+
+def test_a_process_can_exit_while_a_thread_is_in_a_call():
+    script = """
+    import threading
+    started, endless = threading.Event(), raycastd.Pinhole(2**21, 2**21, fov=1)
+    call = lambda: mesh.tally(endless, progress=lambda *counts: started.set())
+    threading.Thread(target=call, daemon=True).start()
+    started.wait()
+    """
+    with python(START + script) as child:
+        assert child.wait(PATIENCE) == 0
+
+
 def test_a_daemon_that_cannot_start_says_why():
     with pytest.raises(raycastd.UnavailableError, match="no-such-gpu"):
         raycastd.local(device="no-such-gpu")
