@@ -18,8 +18,10 @@ seen = part.closest(raycastd.Pinhole(320, 320, eye=eyes, target=centre, up=(0, 0
 
 # From each point seen, go straight in, through the face that it lies on, to the other side.
 # A pixel that shows nothing has a zero normal, which is a miss again.
+facing = np.sum(seen.normal * (seen.point - eyes[:, None, None]), axis=-1, keepdims=True)
+inward = np.sign(facing) * seen.normal  # Whichever way the file winds its faces.
 own_face = seen.instance, seen.primitive
-thickness = part.closest(seen.point, -seen.normal, ignore=own_face, fields="t").t
+thickness = part.closest(seen.point, inward, ignore=own_face, fields="t").t
 print(f"The thinnest wall in view is {thickness.min():.2f}")
 
 figure, panels = plt.subplots(1, 2, figsize=(9, 4), layout="constrained")

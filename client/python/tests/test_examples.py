@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 
 import raycastd
+from shapes import cup
 from support import ROOT, program
 
 # The cup's wall is 30 - 25 - 3.5 mm at its thinnest, and the longest day has 16 hours.
@@ -29,6 +30,15 @@ def test_an_example_ends_in_a_picture(name, tmp_path):
     assert re.search(OUTPUTS[name], output)
     colours = plt.imread(tmp_path / f"{name}.png")[..., :3]
     assert (np.ptp(colours, axis=-1) > 0.1).mean() > 0.05
+
+
+def test_wall_thickness_measures_a_file_that_is_wound_inside_out(tmp_path):
+    vertices, faces = cup()
+    with open(tmp_path / "cup.obj", "w") as file:
+        np.savetxt(file, 2 * vertices, "v %f %f %f")
+        np.savetxt(file, faces[:, ::-1] + 1, "f %d %d %d")
+    example = ROOT / "client/python/examples/wall_thickness.py"
+    assert "in view is 3.00" in output_of(sys.executable, example, "cup.obj", cwd=tmp_path)
 
 
 def test_the_manuals_first_program_prints_what_it_says(tmp_path):
