@@ -115,10 +115,10 @@ def test_flags_may_be_numbers():
 def test_a_process_can_exit_while_a_thread_is_in_a_call():
     script = """
     import threading
-    started, endless = threading.Event(), raycastd.Pinhole(2**21, 2**21, fov=1)
-    call = lambda: mesh.tally(endless, progress=lambda *counts: started.set())
-    threading.Thread(target=call, daemon=True).start()
-    started.wait()
+    endless = raycastd.Pinhole(2**21, 2**21, fov=1)
+    threading.Thread(target=mesh.tally, args=[endless], daemon=True).start()
+    while not client.status().rays:
+        pass
     """
     with python(START + script) as child:
         assert child.wait(PATIENCE) == 0
