@@ -1,57 +1,48 @@
 //! State that must not cross a `fork`: threads, connections, and locks that a thread may hold.
 
-use std::{
-    num::NonZero,
-    process,
-    sync::{LazyLock, OnceLock},
-    thread,
-};
+use std::{num::NonZero, process, sync::OnceLock, thread};
 
+use once_cell::race::OnceBox;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 use tokio::runtime::{Builder, Runtime};
 
 /// One value for each process that asks for it. A forked child never uses or drops its parent's.
 ///
-/// The values form a chain down the generations, so finding one takes no lock.
-pub(crate) struct PerProcess<T>(OnceLock<Box<Generation<T>>>);
+/// The values form a chain down the generations. Neither finding nor adding a link takes a lock,
+/// so a child can be forked while another thread is making the parent's value.
+pub(crate) struct PerProcess<T>(OnceBox<Generation<T>>);
 
 struct Generation<T> {
     pid: u32,
-    value: Option<T>,
+    value: OnceLock<T>,
     child: PerProcess<T>,
 }
 
 impl<T> PerProcess<T> {
     pub const fn new() -> Self {
-        Self(OnceLock::new())
+        Self(OnceBox::new())
     }
 
     /// This process's value, if it has made one.
     pub fn get(&self) -> Option<&T> {
-        let generation = self.0.get()?;
-        if generation.pid == process::id() {
-            generation.value.as_ref()
-        } else {
-            generation.child.get()
-        }
+        self.of(process::id()).get()
     }
 
-    pub fn get_or_init(&self, make: impl Fn() -> T) -> &T {
-        let pid = process::id();
-        let generation = self
-            .0
-            .get_or_init(|| Box::new(Generation { pid, value: Some(make()), child: Self::new() }));
-        match &generation.value {
-            Some(value) if generation.pid == pid => value,
-            _ => generation.child.get_or_init(make),
-        }
+    pub fn get_or_init(&self, make: impl FnOnce() -> T) -> &T {
+        self.of(process::id()).get_or_init(make)
+    }
+
+    fn of(&self, pid: u32) -> &OnceLock<T> {
+        let link = || Box::new(Generation { pid, value: OnceLock::new(), child: Self::new() });
+        let generation = self.0.get_or_init(link);
+        if generation.pid == pid { &generation.value } else { generation.child.of(pid) }
     }
 }
 
 impl<T> Drop for Generation<T> {
     fn drop(&mut self) {
         if self.pid != process::id() {
-            std::mem::forget(self.value.take());
+            std::mem::forget(std::mem::take(&mut self.value));
         }
     }
 }
@@ -59,15 +50,16 @@ impl<T> Drop for Generation<T> {
 /// Enough threads to fill a loopback interface or the memory bus.
 const MAX_THREADS: usize = 8;
 
-static THREAD_COUNT: LazyLock<usize> =
-    LazyLock::new(|| thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS));
+fn thread_count() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
+}
 
 /// Runs the network side of every client, so that callers need no particular executor.
 pub(crate) fn runtime() -> &'static Runtime {
     static RUNTIME: PerProcess<Runtime> = PerProcess::new();
     RUNTIME.get_or_init(|| {
         Builder::new_multi_thread()
-            .worker_threads(*THREAD_COUNT)
+            .worker_threads(thread_count())
             .thread_name("raycastd-net")
             .enable_all()
             .build()
@@ -80,7 +72,7 @@ pub(crate) fn copiers() -> &'static ThreadPool {
     static COPIERS: PerProcess<ThreadPool> = PerProcess::new();
     COPIERS.get_or_init(|| {
         ThreadPoolBuilder::new()
-            .num_threads(*THREAD_COUNT)
+            .num_threads(thread_count())
             .thread_name(|_| "raycastd-copy".into())
             .build()
             .expect("the system should allow a few more threads")
@@ -101,13 +93,18 @@ mod tests {
     #[test]
     fn a_child_neither_uses_nor_drops_its_parents_value() {
         let (parents, own) = (Arc::new("parent's"), Arc::new("own"));
-        let inherited =
-            Generation { pid: 0, value: Some(parents.clone()), child: PerProcess::new() };
-        let values = PerProcess(Box::new(inherited).into());
+        let values = PerProcess::new();
+        values.of(0).get_or_init(|| parents.clone());
         assert_eq!(values.get(), None);
         assert_eq!(values.get_or_init(|| own.clone()), &own);
         assert_eq!(values.get(), Some(&own));
         drop(values);
         assert_eq!([&parents, &own].map(Arc::strong_count), [2, 1]);
+    }
+
+    #[test]
+    fn a_child_does_not_wait_for_a_value_that_its_parent_was_making() {
+        let values = PerProcess::new();
+        assert_eq!(*values.of(0).get_or_init(|| values.get_or_init(|| 1) + 1), 2);
     }
 }

@@ -153,6 +153,7 @@ fn bad_arguments_are_named() {
         ),
         (mesh.ambient_occlusion(&Rays::new(&two, &two)).wait().err(), "hemispheres"),
         (mesh.count(&endless).wait().err(), "no memory"),
+        (mesh.occluded(&endless).wait().err(), "no memory for 1152921504606846976 results"),
         (mesh.refit(&two).wait().err(), "2 vertices"),
         (client.mesh(&three, &[[0, 1, 3]]).wait().err(), "faces"),
         (client.buffer::<u64>(usize::MAX).wait().err(), "cannot make a buffer"),

@@ -19,10 +19,13 @@ const MOST_SPARE_BYTES: usize = 64 << 20;
 pub(super) fn zeroed<T: Pod>(length: u64) -> Result<Vec<T>> {
     let array =
         usize::try_from(length).ok().and_then(|length| bytemuck::try_zeroed_vec(length).ok());
-    let mut array = array
-        .ok_or_else(|| Error::Exhausted(format!("there is no memory for {length} results")))?;
+    let mut array = array.ok_or_else(|| no_memory(length))?;
     prefer_huge_pages(bytemuck::cast_slice_mut(&mut array));
     Ok(array)
+}
+
+pub(super) fn no_memory(results: u64) -> Error {
+    Error::Exhausted(format!("there is no memory for {results} results"))
 }
 
 /// As NumPy does for its own large arrays. Where the system has none, nothing changes.

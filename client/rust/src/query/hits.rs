@@ -5,7 +5,7 @@ use raycastd_proto::v1::{self, QueryResponse};
 use rayon::prelude::*;
 
 use super::{
-    allocation::zeroed,
+    allocation::{no_memory, zeroed},
     array::{GRAIN, in_parallel},
 };
 use crate::{Error, Record, Result, origin::absolute, process::copiers};
@@ -113,7 +113,8 @@ impl Draft {
         let needs_misses = fields.contains(&Field::Point) && origin != [0.0; 3];
         let bits =
             if needs_misses || fields.contains(&Field::Hit) { count.div_ceil(32) } else { 0 };
-        Ok(Self { bits: zeroed(bits)?, ..Self::for_hits(fields, count, origin)? })
+        let bits = zeroed(bits).map_err(|_| no_memory(count))?;
+        Ok(Self { bits, ..Self::for_hits(fields, count, origin)? })
     }
 
     /// Room for `fields` of `count` hits, none of which is a miss.
