@@ -8,6 +8,7 @@
 //! # Ok::<(), raycastd_mesh::Error>(())
 //! ```
 
+mod budget;
 mod error;
 mod gltf;
 mod model;
@@ -34,9 +35,9 @@ use source::Source;
 pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
     Source::read(path.as_ref(), |source| {
         let model = match source.extension.as_str() {
-            "obj" => obj::read(&source.bytes)?.into(),
-            "ply" => ply::read(&source.bytes)?.into(),
-            "stl" => stl::read(&source.bytes)?.into(),
+            "obj" => Model::of(obj::read(&source.bytes)?),
+            "ply" => Model::of(ply::read(&source.bytes)?),
+            "stl" => Model::of(stl::read(&source.bytes)?),
             "gltf" | "glb" => gltf::read(&source.bytes, source.folder)?,
             _ => return Err(source.unsupported(".obj, .ply, .stl, .gltf or .glb")),
         };

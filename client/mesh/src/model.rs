@@ -47,6 +47,10 @@ pub struct Model {
 }
 
 impl Mesh {
+    pub(crate) const VERTEX_BYTES: usize = size_of::<[f64; 3]>();
+    /// The corners and the polygon's number.
+    pub(crate) const FACE_BYTES: usize = size_of::<[u32; 4]>();
+
     /// A mesh with no names, in which each face is its own polygon.
     pub fn new(vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>) -> Self {
         let polygons = (0..).take(faces.len()).collect();
@@ -63,8 +67,14 @@ impl Mesh {
     pub(crate) fn name_faces(&mut self, first: usize, name: &str) {
         if first < self.faces.len() && !name.is_empty() {
             let faces = first as u32..self.faces.len() as u32;
-            self.objects.push(Object { name: name.to_owned(), faces });
+            self.objects.push(Object { name: short_name(name).to_owned(), faces });
         }
+    }
+
+    /// About how much memory a copy takes.
+    pub(crate) fn bytes(&self) -> usize {
+        let names: usize = self.objects.iter().map(|object| object.name.len()).sum();
+        Self::VERTEX_BYTES * self.vertices.len() + Self::FACE_BYTES * self.faces.len() + names
     }
 
     pub(crate) fn polygon_count(&self) -> u32 {
@@ -98,14 +108,12 @@ impl Instance {
     }
 }
 
-impl From<Mesh> for Model {
-    fn from(mesh: Mesh) -> Self {
+impl Model {
+    pub(crate) fn of(mesh: Mesh) -> Self {
         let instance = Instance::new(0, DAffine3::IDENTITY, String::new());
         Self { meshes: vec![mesh], instances: vec![instance] }
     }
-}
 
-impl Model {
     /// Whether the model is one mesh, placed once where it is, and so needs no scene.
     pub fn is_single_mesh(&self) -> bool {
         self.meshes.len() == 1
@@ -125,6 +133,7 @@ impl Model {
         if u32::try_from(vertex_count.max(face_count)).is_err()
             || flat.vertices.try_reserve_exact(vertex_count).is_err()
             || flat.faces.try_reserve_exact(face_count).is_err()
+            || flat.polygons.try_reserve_exact(face_count).is_err()
         {
             return Err(cause!(
                 "{face_count} triangles on {vertex_count} vertices are too many for one mesh"
@@ -140,6 +149,12 @@ impl Model {
         }
         Ok(flat)
     }
+}
+
+/// A name is copied for each run of faces, instance and hit, so its length needs a limit.
+pub(crate) fn short_name(name: &str) -> &str {
+    const MAX_BYTES: usize = 1024;
+    (0..=MAX_BYTES).rev().find_map(|end| name.get(..end.min(name.len()))).unwrap_or_default()
 }
 
 pub(crate) fn finite(vertex: [f64; 3]) -> Result<[f64; 3]> {

@@ -8,11 +8,12 @@ use crate::{Mesh, model, text};
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
     let text = text::decode(bytes);
-    let outline = Outline::of(&text)?;
+    let text = text::without_padding(&text);
+    let outline = Outline::of(text)?;
     if outline.corner_counts.is_empty() {
         return Ok(Mesh::default());
     }
-    let (vertices, corners) = outline.parse().map_err(|error| locate(&text).unwrap_or(error))?;
+    let (vertices, corners) = outline.parse().map_err(|error| locate(text).unwrap_or(error))?;
 
     let mut mesh = Mesh { vertices, ..Mesh::default() };
     let mut corners = &corners[..];
@@ -21,7 +22,11 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
         let first_face = mesh.faces.len();
         for &count in counts.by_ref().take(*polygon_count) {
             let (polygon, rest) = corners.split_at(count);
-            mesh.push_polygon(polygon);
+            let number = mesh.polygon_count() as usize;
+            mesh.push_polygon(polygon).map_err(|error| {
+                let mut faces = statements(text).filter(|statement| statement.keyword == "f");
+                error.at_line(faces.nth(number).map_or(0, |face| face.line))
+            })?;
             corners = rest;
         }
         mesh.name_faces(first_face, name);
@@ -43,17 +48,18 @@ fn statements(text: &str) -> impl Iterator<Item = Statement<'_>> {
     let mut lines = text::lines(text);
     std::iter::from_fn(move || {
         let (line, content) = lines.next()?;
-        let content = content.trim();
-        let (keyword, rest) =
-            content.split_at(content.find(char::is_whitespace).unwrap_or(content.len()));
+        // Files that were joined have a byte-order mark in the middle.
+        let content = content.trim_start_matches('\u{feff}').trim();
+        let end = content.find(|c: char| c.is_whitespace() || c == '#').unwrap_or(content.len());
+        let (keyword, rest) = content.split_at(end);
         // Names and paths may hold a `#` or end in a backslash.
-        if !matches!(keyword, "v" | "f") {
-            return Some(Statement { line, keyword, arguments: before(rest, " #").into() });
-        }
-        let mut arguments = Cow::from(before(rest, "#"));
-        while arguments.ends_with('\\') {
+        let has_name = matches!(keyword, "o" | "g" | "mtllib" | "usemtl" | "//");
+        let mut arguments = Cow::from(before(rest, if has_name { " #" } else { "#" }));
+        let continuation = if has_name { " \\" } else { "\\" };
+        while arguments.ends_with(continuation) {
             let joined = arguments.to_mut();
             joined.pop();
+            joined.truncate(joined.trim_end().len());
             joined.push(' ');
             joined.push_str(lines.next().map_or("", |(_, next)| before(next, "#")));
         }
@@ -91,12 +97,13 @@ impl Outline {
                     }
                     outline.corner_counts.push(count);
                     let name = if group.is_empty() { &object } else { &group };
+                    let name = model::short_name(name);
                     match outline.objects.last_mut() {
                         Some((last, length)) if last == name => *length += 1,
                         _ => outline.objects.push((name.to_string(), 1)),
                     }
                 }
-                _ => {}
+                _ => check_ignorable(keyword).map_err(|error| error.at_line(line))?,
             }
         }
         Ok(outline)
@@ -131,6 +138,26 @@ impl Outline {
         let mut mesh = models.pop().map(|model| model.mesh).unwrap_or_default();
         let vertices = mesh.positions.as_chunks().0.iter().copied().map(model::finite);
         Ok((vertices.collect::<Result<_>>()?, mesh.indices.split_off(self.vertex_count)))
+    }
+}
+
+/// Exporters add keywords of their own, so unknown ones are skipped. What may have been geometry is
+/// not: one lost vertex would renumber all that follow.
+fn check_ignorable(keyword: &str) -> Result<()> {
+    let is_numeric = |c: char| c.is_ascii_digit() || "+-.,;".contains(c);
+    let glued = keyword.strip_prefix(['v', 'f']).is_some_and(|rest| rest.starts_with(is_numeric));
+    let wrapped =
+        keyword.trim_start_matches(['-', '+', '.']).starts_with(|c: char| c.is_ascii_digit());
+    let is_garbled = |c: char| c.is_control() || c == char::REPLACEMENT_CHARACTER;
+    if keyword == "surf" {
+        Err(cause!("free-form surfaces are not supported; export them as a polygon mesh"))
+    } else if glued || wrapped || keyword.contains(is_garbled) || matches!(keyword, "V" | "F") {
+        Err(cause!(
+            "damaged or not OBJ: a statement cannot begin with {:?}",
+            text::excerpt(keyword)
+        ))
+    } else {
+        Ok(())
     }
 }
 

@@ -21,7 +21,7 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
         Encoding::Ascii => read_ascii(&header, header_lines, body, &mut elements)?,
         _ => read_binary(&header, body, &mut elements)?,
     }
-    Ok(elements.into_mesh())
+    elements.into_mesh()
 }
 
 /// The header, how many lines it has, and the bytes after it.
@@ -48,14 +48,43 @@ fn split(bytes: &[u8]) -> Result<(Header, usize, &[u8])> {
     let parser = Parser::<Row>::new();
     let mut clean = String::new();
     for &(line, content) in lines.iter().filter(|(_, content)| !content.is_empty()) {
-        let content = content.split_whitespace().collect::<Vec<_>>().join(" ");
-        if parser.read_header_line(&content).is_err() {
+        let plain = plain_header_line(content, line);
+        if parser.read_header_line(&plain).is_err() {
             return Err(cause!("{content:?} is not a PLY header line").at_line(line));
         }
-        clean.extend([&content, "\n"]);
+        clean.extend([&plain, "\n"]);
     }
     let header = parser.read_header(&mut Reader::new(clean.as_bytes()));
     Ok((header.map_err(|error| Error::new(error).at("header"))?, lines.len(), body))
+}
+
+/// Exporters give other properties types and names that PLY lacks, such as `int64` and `T(K)`.
+/// Those are only skipped, so they become a type of the same size and an identifier.
+fn plain_header_line(line: &str, number: usize) -> String {
+    let mut words: Vec<_> = line.split_whitespace().collect();
+    let name_at = match words[..] {
+        ["property", "list", _, _, _, ..] => 4,
+        ["property", kind, _, ..] if kind != "list" => 2,
+        _ => return words.join(" "),
+    };
+    let name = words[name_at..].join("_");
+    if AXES.contains(&&*name) || CORNER_LISTS.contains(&&*name) {
+        return words.join(" ");
+    }
+    words[name_at - 1] = match words[name_at - 1] {
+        "int64" | "uint64" => "double",
+        "float16" | "half" => "ushort",
+        "bool" => "uchar",
+        kind => kind,
+    };
+    // Errors quote the name, and the line's number keeps it unique.
+    let name = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+    format!("{} _{number}_{name}", words[..name_at].join(" "))
+}
+
+/// A property's name as the header has it, to within punctuation.
+fn given_name(name: &str) -> &str {
+    name.splitn(3, '_').nth(2).filter(|_| name.starts_with('_')).unwrap_or(name)
 }
 
 /// What is kept of one element.
@@ -83,7 +112,9 @@ impl Row {
         let mut words = line.split_whitespace();
         let mut row = Self::default();
         for (name, property) in &element.properties {
-            let mut next = || words.next().ok_or_else(|| cause!("{name} is missing or cut short"));
+            let mut next = || {
+                words.next().ok_or_else(|| cause!("{} is missing or cut short", given_name(name)))
+            };
             let word = next()?;
             if let PropertyType::List(..) = property.data_type {
                 let length: usize = word.parse().map_err(|_| cause!("{word:?} is not a count"))?;
@@ -140,9 +171,11 @@ struct Elements {
 impl Elements {
     fn new(header: &Header, body_bytes: usize) -> Result<Self> {
         let mut elements = Self::default();
+        let mut least_bytes = 0usize;
         for ElementDef { name, count, properties } in header.elements.values() {
             // A property takes at least a byte in every encoding.
-            if count.saturating_mul(properties.len().max(1)) > body_bytes {
+            least_bytes = least_bytes.saturating_add(count.saturating_mul(properties.len().max(1)));
+            if least_bytes > body_bytes {
                 return Err(cause!(
                     "truncated: the header claims {count} of {name}, but {body_bytes} bytes follow"
                 ));
@@ -189,15 +222,15 @@ impl Elements {
         Ok(())
     }
 
-    fn into_mesh(self) -> Mesh {
+    fn into_mesh(self) -> Result<Mesh> {
         let mut mesh = Mesh { vertices: self.vertices, ..Mesh::default() };
         let mut corners = &self.corners[..];
-        for count in self.corner_counts {
+        for (face, count) in self.corner_counts.into_iter().enumerate() {
             let (polygon, rest) = corners.split_at(count);
-            mesh.push_polygon(polygon);
+            mesh.push_polygon(polygon).map_err(|error| error.at(format_args!("face {face}")))?;
             corners = rest;
         }
-        mesh
+        Ok(mesh)
     }
 }
 
@@ -208,7 +241,7 @@ fn read_ascii(
     into: &mut Elements,
 ) -> Result<()> {
     let text = text::decode(body);
-    let mut lines = text::lines(text.trim_end_matches(['\0', '\x1a']))
+    let mut lines = text::lines(text::without_padding(&text))
         .filter(|(_, content)| !content.trim().is_empty())
         .map(|(line, content)| (header_lines + line, content));
     for element in header.elements.values() {

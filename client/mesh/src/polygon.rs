@@ -6,30 +6,41 @@ use earcut::Earcut;
 use glam::DVec3;
 
 use crate::Mesh;
+use crate::error::{Result, cause};
+
+/// Ear clipping takes quadratic time or worse on an outline that crosses itself.
+const MAX_CONCAVE_CORNERS: usize = 1 << 15;
 
 impl Mesh {
     /// Adds a polygon of three or more corners, each the number of a vertex that the mesh has.
-    pub(crate) fn push_polygon(&mut self, corners: &[u32]) {
+    pub(crate) fn push_polygon(&mut self, corners: &[u32]) -> Result<()> {
         let polygon = self.polygon_count();
         if let [a, b, c] = *corners {
             self.faces.push([a, b, c]);
         } else {
             let at = |corner: &u32| DVec3::from(self.vertices[*corner as usize]);
             let ring: Vec<_> = corners.iter().map(|corner| at(corner) - at(&corners[0])).collect();
-            self.faces.extend(triangulate(&ring).iter().map(|face| face.map(|i| corners[i])));
+            self.faces.extend(triangulate(&ring)?.iter().map(|face| face.map(|i| corners[i])));
         }
         self.polygons.resize(self.faces.len(), polygon);
+        Ok(())
     }
 }
 
 /// Triangulates a ring whose first corner is at the origin.
-fn triangulate(ring: &[DVec3]) -> Vec<[usize; 3]> {
+fn triangulate(ring: &[DVec3]) -> Result<Vec<[usize; 3]>> {
     let fan_areas = || ring[1..].windows(2).map(|pair| pair[0].cross(pair[1]));
     let normal: DVec3 = fan_areas().sum();
     // A fan covers the polygon exactly unless one of its triangles is flipped. NaN, from an
     // overflow, counts as not flipped.
     if !fan_areas().any(|area| area.dot(normal) < 0.0) {
-        return (2..ring.len()).map(|i| [0, i - 1, i]).collect();
+        return Ok((2..ring.len()).map(|i| [0, i - 1, i]).collect());
+    }
+    if ring.len() > MAX_CONCAVE_CORNERS {
+        return Err(cause!(
+            "a concave polygon has {} corners, over the limit of {MAX_CONCAVE_CORNERS}; export triangles",
+            ring.len()
+        ));
     }
 
     let axis = normal.abs().max_position();
@@ -40,7 +51,7 @@ fn triangulate(ring: &[DVec3]) -> Vec<[usize; 3]> {
     // Three corners of a polygon, taken in the polygon's order, wind as it does.
     faces.iter_mut().for_each(|face| face.sort_unstable());
     close_gaps(&mut faces, ring.len());
-    faces
+    Ok(faces)
 }
 
 /// Ear clipping drops corners that lie on a straight edge. A neighbour that uses such a corner

@@ -12,11 +12,14 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
     let binary = bytes
         .split_first_chunk::<HEADER_BYTES>()
         .map(|(&[.., a, b, c, d], facets)| (u32::from_le_bytes([a, b, c, d]) as usize, facets));
-    // A binary file may begin with "solid" too, but it has the right length or some zero bytes.
+    // A binary file may begin with "solid" too, but it has the right length, or a zero byte before
+    // anything like a whole facet.
     if binary.is_none_or(|(count, facets)| facets.len() != count * FACET_BYTES) {
         let text = text::decode(bytes);
-        if !text.trim_end_matches('\0').contains('\0') {
-            return read_ascii(text.trim_end_matches(['\0', '\x1a']));
+        let text = text::without_padding(&text);
+        let before_zero = text.split_once('\0').map(|(before, _)| before);
+        if before_zero.is_none_or(|before| before.to_ascii_lowercase().contains("endloop")) {
+            return read_ascii(text);
         }
     }
     let (count, facets) = binary.ok_or_else(|| cause!("truncated in the 84-byte header"))?;
@@ -64,30 +67,40 @@ struct AsciiReader<'a> {
 }
 
 impl<'a> AsciiReader<'a> {
+    /// A line may hold several statements.
     fn line(&mut self, line: &'a str) -> Result<()> {
         let mut words = line.split_whitespace();
-        let Some(keyword) = words.next() else { return Ok(()) };
-        let is = |name: &str| keyword.eq_ignore_ascii_case(name);
-        if is("solid") {
-            self.end_solid();
-            self.solid = Some((line[keyword.len()..].trim(), self.mesh.faces.len()));
-        } else if self.solid.is_none() {
-            return Err(cause!("expected \"solid\", not {keyword:?}"));
-        } else if is("vertex") {
-            self.corners.push(self.mesh.vertices.len() as u32);
-            self.mesh.vertices.push(text::position(words)?);
-        } else if is("endloop") {
-            if self.corners.len() < 3 {
-                return Err(cause!("a facet needs 3 vertices, not {}", self.corners.len()));
+        let mut is_first = true;
+        while let Some(keyword) = words.next() {
+            let is = |name: &str| keyword.eq_ignore_ascii_case(name);
+            let quoted = || text::excerpt(keyword);
+            if is("solid") && is_first {
+                self.end_solid();
+                self.solid = Some((line[keyword.len()..].trim(), self.mesh.faces.len()));
+                break;
+            } else if self.solid.is_none() {
+                return Err(cause!("expected \"solid\", not {:?}", quoted()));
+            } else if is("vertex") {
+                self.corners.push(self.mesh.vertices.len() as u32);
+                self.mesh.vertices.push(text::position(&mut words)?);
+            } else if is("endloop") {
+                if self.corners.len() < 3 {
+                    return Err(cause!("a facet needs 3 vertices, not {}", self.corners.len()));
+                }
+                self.mesh.push_polygon(&self.corners)?;
+                self.corners.clear();
+            } else if !self.corners.is_empty() {
+                return Err(cause!("expected \"vertex\" or \"endloop\", not {:?}", quoted()));
+            } else if is("endsolid") || is("end") {
+                self.end_solid();
+                break;
+            } else if is("facet") || is("color") {
+                // A normal is not used, so it may be missing or in any spelling of NaN.
+                words.find(|word| word.eq_ignore_ascii_case("outer"));
+            } else if !["outer", "loop", "endfacet"].into_iter().any(is) {
+                return Err(cause!("{:?} is not an STL keyword", quoted()));
             }
-            self.mesh.push_polygon(&self.corners);
-            self.corners.clear();
-        } else if !self.corners.is_empty() {
-            return Err(cause!("expected \"vertex\" or \"endloop\", not {keyword:?}"));
-        } else if is("endsolid") || is("end") {
-            self.end_solid();
-        } else if !["facet", "outer", "endfacet", "color"].into_iter().any(is) {
-            return Err(cause!("{keyword:?} is not an STL keyword"));
+            is_first = false;
         }
         Ok(())
     }

@@ -9,13 +9,23 @@ pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
+/// Without the zeros or the DOS end-of-file mark that some programs leave at the end.
+pub(crate) fn without_padding(text: &str) -> &str {
+    text.trim_end_matches(['\0', '\x1a'])
+}
+
+/// As much of a word as an error should quote.
+pub(crate) fn excerpt(word: &str) -> String {
+    word.chars().take(30).collect()
+}
+
 /// The lines, ended by LF, CRLF or CR, with their numbers from 1.
 pub(crate) fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     (1..).zip(text.lines().flat_map(|line| line.split('\r')))
 }
 
 pub(crate) fn number(word: &str) -> Result<f64> {
-    word.parse().map_err(|_| cause!("{word:?} is not a number"))
+    word.parse().map_err(|_| cause!("{:?} is not a number", excerpt(word)))
 }
 
 /// The first three words as a finite position.

@@ -1,17 +1,15 @@
 //! Reads accessors of any component type as f64, checking every offset.
 
-use std::borrow::Cow;
-
-use gltf::json::Root;
 use gltf::json::accessor::{Accessor, ComponentType};
 use gltf::json::validation::{Checked, USize64};
 
-use super::item;
+use super::buffer::Buffers;
+use super::document::{Document, item};
 use crate::error::{Result, cause};
 
 pub(super) struct Accessors<'a> {
-    root: &'a Root,
-    buffers: Vec<Cow<'a, [u8]>>,
+    pub document: &'a Document,
+    pub buffers: Buffers<'a>,
 }
 
 /// Where a run of elements lies, and how its numbers are stored.
@@ -24,13 +22,15 @@ struct Run {
     normalized: bool,
 }
 
-impl<'a> Accessors<'a> {
-    pub fn new(root: &'a Root, buffers: Vec<Cow<'a, [u8]>>) -> Self {
-        Self { root, buffers }
+impl Accessors<'_> {
+    /// The most elements that reading an accessor can give.
+    pub fn count(&self, index: usize) -> u64 {
+        let accessor = self.document.accessors.get(index);
+        accessor.map_or(0, |accessor| accessor.count.0.min(self.buffers.stored_bytes))
     }
 
     pub fn read<const N: usize>(&self, index: usize) -> Result<Vec<[f64; N]>> {
-        self.elements(item(&self.root.accessors, index, "accessor")?)
+        self.elements(item(&self.document.accessors, index, "accessor")?)
             .map_err(|error| error.at(format_args!("accessor {index}")))
     }
 
@@ -47,7 +47,7 @@ impl<'a> Accessors<'a> {
             component,
             normalized: accessor.normalized,
         };
-        let stored: u64 = self.buffers.iter().map(|buffer| buffer.len() as u64).sum();
+        let stored = self.buffers.stored_bytes;
         let mut elements = match accessor.buffer_view {
             Some(view) => {
                 self.run(run(view.value(), accessor.byte_offset.unwrap_or_default(), count))?
@@ -59,6 +59,9 @@ impl<'a> Accessors<'a> {
             }
         };
         if let Some(sparse) = &accessor.sparse {
+            if sparse.count.0 > count {
+                return Err(cause!("it has {} sparse values for {count} elements", sparse.count.0));
+            }
             let (indices, values) = (&sparse.indices, &sparse.values);
             let indices = self.run::<1>(Run {
                 component: valid(&indices.component_type)?.0,
@@ -78,8 +81,8 @@ impl<'a> Accessors<'a> {
 
     fn run<const N: usize>(&self, run: Run) -> Result<Vec<[f64; N]>> {
         let Run { view: index, offset, count, component, normalized } = run;
-        let view = item(&self.root.buffer_views, index, "buffer view")?;
-        let buffer = item(&self.buffers, view.buffer.value(), "buffer")?;
+        let view = item(&self.document.buffer_views, index, "buffer view")?;
+        let buffer = self.buffers.get(view.buffer.value())?;
         let start = view.byte_offset.unwrap_or_default().0;
         let end = start.saturating_add(view.byte_length.0);
         let bytes = buffer.get(start as usize..end as usize).ok_or_else(|| {
@@ -87,7 +90,9 @@ impl<'a> Accessors<'a> {
         })?;
 
         let size = component.size();
-        let stride = view.byte_stride.map_or(N * size, |stride| stride.0);
+        // Older exporters write a stride of 0 for packed elements.
+        let stride =
+            view.byte_stride.filter(|stride| stride.0 > 0).map_or(N * size, |stride| stride.0);
         if stride < N * size {
             return Err(cause!("the stride of buffer view {index} is less than an element"));
         }

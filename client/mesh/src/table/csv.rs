@@ -17,7 +17,7 @@ const MAX_TITLE_ROWS: usize = 100;
 
 pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Result<Vec<[f64; N]>> {
     let text = text::decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
-    let text = text.trim_end_matches('\x1a');
+    let text = text::without_padding(&text);
     let start_with = |delimiter| {
         let mut rows = rows(text, delimiter).take(MAX_TITLE_ROWS);
         rows.find(|row| row.is_data() || row.is_header(columns)).map(|row| (row, delimiter))
@@ -50,10 +50,15 @@ pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Resul
     let mut table = Vec::new();
     let mut last = None;
     for row in rows(text, delimiter).skip_while(|row| row.line < first.line) {
+        row.check_quotes(delimiter).map_err(|error| error.at_line(row.line))?;
         // Files that were joined repeat their header.
         let is_heading =
             has_header && (row.cells == first.cells || table.is_empty() && row.is_units());
         if !(is_heading || row.is_comment()) {
+            if !has_header && row.margin() < first.margin() {
+                let cause = cause!("this row has an extra cell on its left; add headings");
+                return Err(cause.at_line(row.line));
+            }
             let values = row.values(columns, &places, &widths, &mut marks);
             table.push(values.map_err(|error| error.at_line(row.line))?);
             last = Some(row);
@@ -64,6 +69,10 @@ pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Resul
             cause!("this looks like a row of totals; delete or rename it").at_line(row.line)
         );
     }
+    if !has_header && first.counts_columns() && marks.has_fractions() {
+        let cause = cause!("this row may number the columns; delete it, or add headings above it");
+        return Err(cause.at_line(first.line));
+    }
     marks.check(delimiter)?;
     Ok(table)
 }
@@ -71,7 +80,11 @@ pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Resul
 /// Headings that are not ours may put the columns in any order, so they are no title.
 fn check_titles(text: &str, delimiter: u8, first: &Row, columns: &[Column]) -> Result<()> {
     let above = rows(text, delimiter).take_while(|row| row.line < first.line).last();
-    match above.filter(|row| delimiter != b' ' && row.filled().count() >= first.filled().count()) {
+    let is_headings = |row: &Row| match delimiter {
+        b' ' => row.filled().count() == first.filled().count() && !row.is_comment(),
+        _ => row.filled().count() >= first.filled().count(),
+    };
+    match above.filter(is_headings) {
         Some(row) => {
             let expected = expected_widths(columns);
             Err(cause!("unknown headings: the columns must be {expected}").at_line(row.line))
@@ -124,6 +137,29 @@ impl Row {
     /// The number of cells up to the last one that is filled.
     fn width(&self) -> usize {
         self.cells.len() - self.cells.iter().rev().take_while(|cell| cell.is_empty()).count()
+    }
+
+    /// The number of empty cells on the left.
+    fn margin(&self) -> usize {
+        self.cells.iter().take_while(|cell| cell.is_empty()).count()
+    }
+
+    /// Whether it is 0, 1, 2 and so on, the headings that pandas gives an array.
+    fn counts_columns(&self) -> bool {
+        self.filled().enumerate().all(|(place, cell)| cell == place.to_string())
+    }
+
+    /// A quote that is left open takes the rows after it into its cell.
+    fn check_quotes(&self, delimiter: u8) -> Result<()> {
+        let mut inner_lines = self.cells.iter().flat_map(|cell| cell.lines().skip(1));
+        let is_row = |line: &str| {
+            line.split(char::from(delimiter)).filter_map(|cell| numbers::parse(cell.trim())).count()
+                >= 3
+        };
+        match inner_lines.any(is_row) {
+            true => Err(cause!("a quote that opens here is not closed before the next row")),
+            false => Ok(()),
+        }
     }
 
     /// A spreadsheet's `#N/A` or `#DIV/0!` is a bad value, not a comment.
@@ -194,7 +230,7 @@ impl Row {
     }
 
     fn places_by_position<const N: usize>(&self, columns: &[Column; N]) -> Result<Places<N>> {
-        let margin = self.cells.iter().take_while(|cell| cell.is_empty()).count();
+        let margin = self.margin();
         let width = self.width() - margin;
         let places = places_by_width(columns, width).ok_or_else(|| {
             cause!("{width} columns without headings: there must be {}", expected_widths(columns))

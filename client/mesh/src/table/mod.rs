@@ -33,11 +33,15 @@ const RAY_COLUMNS: [Column; 8] = [
     required("ox", &["originx", "x"]),
     required("oy", &["originy", "y"]),
     required("oz", &["originz", "z"]),
-    Column { name: "t_min", aliases: &["tmin", "tnear"], default: Some(0.0) },
+    Column { name: "t_min", aliases: &["tmin", "mint", "tnear", "near"], default: Some(0.0) },
     required("dx", &["directionx", "dirx"]),
     required("dy", &["directiony", "diry"]),
     required("dz", &["directionz", "dirz"]),
-    Column { name: "t_max", aliases: &["tmax", "tfar"], default: Some(f64::INFINITY) },
+    Column {
+        name: "t_max",
+        aliases: &["tmax", "maxt", "tfar", "far"],
+        default: Some(f64::INFINITY),
+    },
 ];
 
 const POINT_COLUMNS: [Column; 3] = [

@@ -6,6 +6,7 @@ use super::{Column, expected_widths, places_by_width};
 use crate::error::{Error, Result, cause};
 
 pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Result<Vec<[f64; N]>> {
+    check_header(bytes).map_err(|error| error.at("header"))?;
     let mut data = bytes;
     let header = npyz::NpyHeader::from_reader(&mut data)
         .map_err(|error| cause!("truncated or not an NPY file: {error}").at("header"))?;
@@ -28,6 +29,28 @@ pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Resul
         std::array::from_fn(|i| places[i].map(at).or(columns[i].default).unwrap_or_default())
     };
     Ok((0..(values.len() / width) as u64).map(row).collect())
+}
+
+/// The library allocates whatever length a header claims, takes exponential time over nested
+/// brackets, and multiplies the shape out unchecked.
+fn check_header(bytes: &[u8]) -> Result<()> {
+    let (length, rest) = match bytes.strip_prefix(b"\x93NUMPY") {
+        Some(&[1, _, a, b, ref rest @ ..]) => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        Some(&[_, _, a, b, c, d, ref rest @ ..]) => (u32::from_le_bytes([a, b, c, d]), rest),
+        _ => return Err(cause!("truncated or not an NPY file")),
+    };
+    let Some(header) = rest.get(..length as usize).map(String::from_utf8_lossy) else {
+        return Err(cause!("truncated: it claims {length} bytes, but {} follow", rest.len()));
+    };
+    // A plain array has one dictionary and one shape.
+    if header.matches(['{', '(', '[']).count() > 2 {
+        return Err(cause!("structured arrays are not supported; save a plain array of numbers"));
+    }
+    let numbers = header.split(|c: char| !c.is_ascii_digit()).filter_map(|word| word.parse().ok());
+    match numbers.filter(|&length| length > 0).try_fold(1, u64::checked_mul) {
+        Some(_) => Ok(()),
+        None => Err(cause!("the shape is too large")),
+    }
 }
 
 fn values(file: NpyFile<&[u8]>, available: usize) -> Result<Vec<f64>> {
@@ -53,6 +76,12 @@ fn values(file: NpyFile<&[u8]>, available: usize) -> Result<Vec<f64>> {
         let shape = file.shape();
         return Err(cause!(
             "truncated: the shape {shape:?} takes {claimed} bytes, but {available} follow the header"
+        ));
+    }
+    if claimed < available as u64 {
+        let (shape, extra) = (file.shape(), available as u64 - claimed);
+        return Err(cause!(
+            "{extra} bytes follow the array of shape {shape:?}; save one array a file"
         ));
     }
     convert(file)

@@ -2,6 +2,15 @@
 
 use crate::error::{Result, cause};
 
+/// Whether a mark between these digits might separate thousands.
+fn might_group((whole, fraction): (&str, &str)) -> bool {
+    let whole = whole.trim_start_matches(['-', '+', '\u{2212}']);
+    (1..=3).contains(&whole.len())
+        && !whole.starts_with('0')
+        && fraction.len() == 3
+        && fraction.bytes().all(|byte| byte.is_ascii_digit())
+}
+
 pub(super) fn parse(cell: &str) -> Option<f64> {
     cell.parse().ok().or_else(|| cell.replace(',', ".").replace('\u{2212}', "-").parse().ok())
 }
@@ -15,6 +24,9 @@ pub(super) struct Marks {
     point: Option<(usize, String)>,
     /// Whether some comma cannot be a thousands separator.
     comma_is_decimal: bool,
+    point_is_decimal: bool,
+    /// Whether some number is written in digits alone.
+    has_whole: bool,
 }
 
 impl Marks {
@@ -25,21 +37,34 @@ impl Marks {
             let hint = if is_grouped { "; save the file without thousands separators" } else { "" };
             cause!("{cell:?} is not a number{hint}")
         })?;
-        if let Some((whole, fraction)) = cell.split_once(',') {
-            let whole = whole.trim_start_matches(['-', '+', '\u{2212}']);
-            let might_group =
-                (1..=3).contains(&whole.len()) && !whole.starts_with('0') && fraction.len() == 3;
-            self.comma_is_decimal |= !might_group;
+        if let Some(parts) = cell.split_once(',') {
+            self.comma_is_decimal |= !might_group(parts);
             self.comma.get_or_insert_with(|| (line, cell.to_owned()));
-        } else if self.point.is_none() && cell.contains('.') {
-            self.point = Some((line, cell.to_owned()));
+        } else if let Some(parts) = cell.split_once('.') {
+            self.point_is_decimal |= !might_group(parts);
+            self.point.get_or_insert_with(|| (line, cell.to_owned()));
+        } else {
+            self.has_whole |= value.is_finite();
         }
         Ok(value)
     }
 
+    pub fn has_fractions(&self) -> bool {
+        self.comma.is_some() || self.point.is_some()
+    }
+
     /// Semicolons between cells are the sign of a locale with a decimal comma.
     pub fn check(self, delimiter: u8) -> Result<()> {
-        let Some((line, cell)) = self.comma else { return Ok(()) };
+        let Some((line, cell)) = self.comma else {
+            // A program that writes 1.500 for one and a half also writes 2.000 for two.
+            let doubtful = delimiter == b';' && !self.point_is_decimal && self.has_whole;
+            return self.point.filter(|_| doubtful).map_or(Ok(()), |(line, cell)| {
+                Err(cause!(
+                    "the point in {cell:?} may mark decimals or thousands; save the file with commas between cells and no thousands separators"
+                )
+                .at_line(line))
+            });
+        };
         let error = match self.point {
             Some((other_line, other)) => cause!(
                 "{cell:?} has a comma but {other:?} on line {other_line} has a point; save the file with one decimal mark and no thousands separators"

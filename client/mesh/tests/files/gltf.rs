@@ -48,6 +48,15 @@ fn gpu_instancing_places_each_copy() {
     let sails = model(&edited(|file| file["nodes"][2]["extensions"] = instancing));
     let xs: Vec<_> = sails.instances.iter().map(|one| one.transform[0][3] - 500000.25).collect();
     assert_eq!(xs, [0.0, 0.0, 4.0, 0.0]);
+
+    let uneven = edited(|file| {
+        let attributes = json!({"TRANSLATION": 0, "SCALE": 2});
+        file["nodes"][2]["extensions"] =
+            json!({"EXT_mesh_gpu_instancing": {"attributes": attributes}});
+        let two = json!({"bufferView": 0, "componentType": 5126, "count": 2, "type": "VEC3"});
+        file["accessors"].as_array_mut().unwrap().push(two);
+    });
+    refused(read_model, "a.gltf", uneven, "node 2: it has 3 copies, but an attribute for only 2");
 }
 
 #[test]
@@ -77,7 +86,7 @@ fn a_buffer_may_lie_beside_the_model() {
     let folder = tempfile::tempdir().unwrap();
     std::fs::write(folder.path().join("my sail.bin"), sail_buffer()).unwrap();
     let path = folder.path().join("a.gltf");
-    std::fs::write(&path, edited(|file| file["buffers"][0]["uri"] = json!("my%20sail.bin")))
+    std::fs::write(&path, edited(|file| file["buffers"][0]["uri"] = json!(".\\my%20sail.bin")))
         .unwrap();
     assert_eq!(read_model(path).unwrap(), model(GLTF));
 }
@@ -94,6 +103,13 @@ fn errors_name_the_place() {
         ("/accessors/0", "count", json!(2), "primitive 0: there is no vertex 2"),
         ("/bufferViews/1", "byteLength", json!(u64::MAX), "truncated: buffer view 1"),
         ("/nodes/1", "children", json!([0]), "node 0: it has two parents or is its own ancestor"),
+        (
+            "/nodes/1",
+            "matrix",
+            json!([1, 0, 0, 5, 0, 1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1]),
+            "node 1: its matrix",
+        ),
+        ("/scenes/0", "nodes", json!([]), "scene 0: the default scene is empty"),
         ("/nodes/1", "mesh", json!(5), "there is no mesh 5"),
         ("/meshes/0/primitives/0", "mode", json!(1), "no faces"),
     ] {
@@ -102,4 +118,68 @@ fn errors_name_the_place() {
     }
     refused(read_model, "a.glb", &glb()[..100], "truncated");
     refused(read_model, "a.gltf", &GLTF[..100], "at line 6");
+}
+
+#[test]
+fn what_does_not_shape_the_model_may_hold_anything() {
+    let pointer = json!({"sampler": 0, "target": {"path": "pointer"}});
+    for (parent, key, value) in [
+        ("", "scenes", json!([{"nodes": [0]}, {"name": "unused"}])),
+        ("", "animations", json!([{"channels": [pointer], "samplers": []}])),
+        ("", "materials", json!([{"emissiveFactor": [0, 0, 0, 1]}])),
+        ("/meshes/0/primitives/0", "material", json!(-1)),
+        ("/bufferViews/0", "byteStride", json!(0)),
+    ] {
+        let text = edited(|file| file.pointer_mut(parent).unwrap()[key] = value);
+        assert_eq!(model(&text), model(GLTF), "{key}");
+    }
+    let lost = json!({"byteLength": 8, "uri": "animation.bin"});
+    let text = edited(|file| file["buffers"].as_array_mut().unwrap().push(lost));
+    assert_eq!(model(&text), model(GLTF));
+}
+
+#[test]
+fn a_small_file_cannot_ask_for_unbounded_memory() {
+    // Accessor 0 has 30,000 vertices, in 90 kB.
+    let large = |edit: fn(&mut Value)| {
+        edited(|file| {
+            file["buffers"][0]["uri"] = json!(format!("data:;base64,{}", "A".repeat(120_000)));
+            file["bufferViews"][0]["byteLength"] = json!(90_000);
+            file["accessors"][0] =
+                json!({"bufferView": 0, "componentType": 5121, "count": 30_000, "type": "VEC3"});
+            file["scenes"] = json!([]);
+            edit(file);
+        })
+    };
+    let primitives = large(|file| {
+        let strip = json!({"attributes": {"POSITION": 0}, "mode": 5});
+        file["meshes"][0]["primitives"] = json!(vec![strip; 5000]);
+    });
+    let copies = large(|file| {
+        let instancing = json!({"EXT_mesh_gpu_instancing": {"attributes": {"TRANSLATION": 0}}});
+        file["nodes"] = json!(vec![json!({"mesh": 0, "extensions": instancing}); 1000]);
+    });
+    let squashed =
+        large(|file| file["nodes"] = json!(vec![json!({"mesh": 0, "scale": [1, 1, 0]}); 5000]));
+    for text in [primitives, copies, squashed] {
+        refused(read_model, "a.gltf", text, "reuses its data so often");
+    }
+}
+
+#[test]
+fn the_summary_of_instances_is_that_of_their_faces() {
+    let node = |at: f64, scale: [f64; 3]| json!({"mesh": 0, "translation": [at, at, at], "rotation": [0.6, 0, 0, 0.8], "scale": scale});
+    let text = edited(|file| {
+        file["scenes"] = json!([]);
+        file["nodes"] = json!([
+            node(-50.0, [1.0; 3]),
+            node(50.0, [1.0; 3]),
+            node(0.0, [-3.0; 3]),
+            node(0.0, [1.0, 5.0, 1.0]),
+            node(49.0, [4.0; 3]),
+        ]);
+    });
+    let (summary, flat) = (model(&text).summary(), model(&text).flatten().unwrap().summary());
+    assert!((summary.area - 2.0 * (1.0 + 1.0 + 9.0 + 5.0 + 16.0)).abs() < 1e-9, "{summary:?}");
+    assert_eq!((summary.bounds, summary.open_edges), (flat.bounds, 15));
 }

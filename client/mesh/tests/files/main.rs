@@ -62,6 +62,7 @@ fn the_name_picks_the_format() {
     refused(raycastd_mesh::read_model, "a.obj.xz", &samples::OBJ_XZ[..90], "damaged xz");
     refused(raycastd_mesh::read_model, "a.fbx", "x", "must end in .obj");
     refused(raycastd_mesh::read_model, "a.obj", "", "empty");
+    refused(raycastd_mesh::read_model, "a.glb", "version https://git-lfs\nsize 9\n", "Git LFS");
     let missing = raycastd_mesh::read_model("no/such.obj").unwrap_err();
     assert_eq!(missing.io_kind(), Some(std::io::ErrorKind::NotFound));
 }

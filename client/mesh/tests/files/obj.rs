@@ -23,10 +23,14 @@ fn encodings_comments_and_continuations_change_nothing() {
     let vertex_first = &OBJ[OBJ.find("v 9").unwrap()..];
     let commented = OBJ.replace("\nv 0 2 0", "#note\n# C:\\models\\\nv 0 2 0 1 0.5 0 # red");
     let continued = OBJ.replace("4/1/1 ", "4/1/1\\\n  ").replace("v 2 1", "v 2 \\ \n1");
+    let joined = OBJ.replace("v 0 2 0", "\u{feff}v 0 2 0") + "vc 1 0 0\nl 1 \\\n2\n// end\n\0\0";
     let latin1 = [b"# caf\xe9\n", OBJ.as_bytes()].concat();
-    for bytes in
-        resaved(vertex_first).into_iter().chain([commented.into(), continued.into(), latin1])
-    {
+    for bytes in resaved(vertex_first).into_iter().chain([
+        commented.into(),
+        continued.into(),
+        joined.into(),
+        latin1,
+    ]) {
         assert_eq!(mesh("a.obj", bytes), clean);
     }
 }
@@ -41,7 +45,7 @@ fn coordinates_keep_f64() {
 
 #[test]
 fn a_group_names_faces_until_the_next_group_or_object() {
-    let text = format!("{TRIANGLE}f 1 2 3\no a#1\ng b c\nf 1 2 3\ng\nf 1 2 3\nusemtl\nf 1 2 3");
+    let text = format!("{TRIANGLE}f 1 2 3\no a#1\ng b \\\nc\nf 1 2 3\ng\nf 1 2 3\nusemtl\nf 1 2 3");
     let objects = mesh("a.obj", text).objects;
     let runs: Vec<_> = objects.iter().map(|object| (&*object.name, object.faces.clone())).collect();
     assert_eq!(runs, [("b c", 1..2), ("a#1", 2..4)]);
@@ -59,7 +63,33 @@ fn errors_name_the_line() {
         ("v 1,5 2 3\nf 1 2 3", "line 4: \"1,5\" is not a number"),
         ("v nan 2 3\nf 1 2 3", "line 4: the vertex [NaN, 2.0, 3.0] is not finite"),
         ("l 1 2 3", "no faces"),
+        ("v1 1 1\nv 2 2 2\nf 1 2 4", "line 4: damaged or not OBJ"),
+        ("V 1 1 1\nv 2 2 2\nf 1 2 4", "line 4: damaged or not OBJ"),
+        ("\0\0\0 1\nv 2 2 2\nf 1 2 4", "line 4: damaged or not OBJ"),
+        ("v 1 1 0\nf 1 2 4\n3", "line 6: damaged or not OBJ: a statement cannot begin with \"3\""),
+        ("f 1 2 3\nsurf 0 1 0 1 1 2 3", "line 5: free-form surfaces"),
     ] {
         refused(read_model, "a.obj", format!("{TRIANGLE}{tail}"), expected);
     }
+}
+
+#[test]
+fn a_long_name_is_cut_between_characters() {
+    let objects = mesh("a.obj", format!("{TRIANGLE}o {}\nf 1 2 3", "€".repeat(9000))).objects;
+    assert_eq!(objects[0].name, "€".repeat(341));
+}
+
+#[test]
+fn open_edges_are_those_of_an_odd_number_of_faces() {
+    let open_edges = |text: String| {
+        let summary = mesh("a.obj", text).summary();
+        assert_eq!(summary.closed, summary.open_edges == 0);
+        summary.open_edges
+    };
+    let cup = format!("{TRIANGLE}v 0 0 1\nf 1 3 2\nf 1 2 4\nf 1 4 3\n");
+    assert_eq!(open_edges(cup.clone()), 3);
+    assert_eq!(open_edges(format!("{cup}v 1e30 0 0")), 3);
+    assert_eq!(open_edges(format!("{cup}f 2 3 4")), 0);
+    let neighbour = "v 0 -1 0\nv 0 0 -1\nf 1 5 2\nf 1 2 6\nf 1 6 5\nf 2 5 6";
+    assert_eq!(open_edges(format!("{cup}f 2 3 4\n{neighbour}")), 0);
 }

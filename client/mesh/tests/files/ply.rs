@@ -23,6 +23,7 @@ fn ascii_floats_keep_f64() {
 fn errors_name_the_place() {
     for (from, to, expected) in [
         ("face 2", "face 4000000000", "claims 4000000000 of face"),
+        ("element face", "element a 40\nelement b 40\nelement face", "claims 40 of b"),
         ("face 2", "face 3", "face 2: truncated"),
         ("face 2", "face 1", "line 20: there are more rows"),
         ("3 7 5 6", "3 8 5 6", "line 20: there is no vertex 8"),
@@ -39,4 +40,27 @@ fn errors_name_the_place() {
     refused(read_model, "a.ply", cloud, "no faces");
     let binary = binary_ply(false);
     refused(read_model, "a.ply", &binary[..binary.len() - 3], "vertex 7: truncated");
+}
+
+#[test]
+fn other_properties_may_have_any_name_and_numpy_types() {
+    let header = |format| {
+        format!(
+            "ply\nformat {format} 1.0\nelement vertex 3\nproperty int64 seg.id\nproperty uchar x\n\
+             property float16 T (K)\nproperty uchar y\nproperty uchar z\nproperty bool seg.id\n\
+             element face 1\nproperty list uchar uchar vertex_indices\nend_header\n"
+        )
+    };
+    let ascii = header("ascii") + "9 1 9 2 3 1\n9 4 9 5 6 1\n9 7 9 8 0 1\n3 2 0 1\n";
+    let vertices = [[1, 2, 3], [4, 5, 6], [7, 8, 0]];
+    let mut binary = header("binary_little_endian").into_bytes();
+    binary
+        .extend(vertices.iter().flat_map(|&[x, y, z]| [9, 9, 9, 9, 9, 9, 9, 9, x, 9, 9, y, z, 1]));
+    binary.extend([3, 2, 0, 1]);
+    for bytes in [ascii.clone().into_bytes(), binary] {
+        let read = mesh("a.ply", bytes);
+        assert_eq!(read.vertices, vertices.map(|vertex| vertex.map(f64::from)));
+        assert_eq!(read.faces, [[2, 0, 1]]);
+    }
+    refused(read_model, "a.ply", ascii.replace("5 6 1", "5 6"), "line 14: seg_id is missing");
 }

@@ -48,3 +48,11 @@ fn a_convex_polygon_is_a_fan() {
     let mesh = crate::mesh("a.obj", "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 2 3 4 1");
     assert_eq!(mesh.faces, [[1, 2, 3], [1, 3, 0]]);
 }
+
+#[test]
+fn a_huge_tangle_is_refused() {
+    let text =
+        format!("v 0 0 0\nv 2 0 0\nv 0 2 0\nf 1 2 3\nf{}", " 1 2 3 1 2 3 1 3 2 2".repeat(4000));
+    let expected = "line 5: a concave polygon has 40000 corners";
+    crate::refused(raycastd_mesh::read_model, "a.obj", text, expected);
+}

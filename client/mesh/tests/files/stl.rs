@@ -11,7 +11,12 @@ fn solids_become_objects() {
         ([4.0, 0.0, 0.1], &[[0, 1, 2], [3, 4, 5]][..])
     );
     assert_eq!([0, 1].map(|face| &*plates.object_of(face).unwrap().name), ["lower plate", "upper"]);
-    for bytes in resaved(STL).into_iter().chain([STL.replace("vertex", "VERTEX").into()]) {
+    let variants = [
+        STL.replace("vertex", "VERTEX"),
+        STL.replace("\n    ", " "),
+        STL.replace("normal 0 0 1", "normal -1.#IND -1.#IND -1.#IND"),
+    ];
+    for bytes in resaved(STL).into_iter().chain(variants.map(Vec::from)) {
         assert_eq!(mesh("a.stl", bytes), plates);
     }
 }
@@ -33,5 +38,7 @@ fn errors_name_the_place() {
     refused(read_model, "a.stl", &binary, "claims 4294967295 facets");
     refused(read_model, "a.stl", STL.replace("endsolid upper\n", ""), "line 17: truncated");
     refused(read_model, "a.stl", STL.replace("vertex 4 0 0.1", ""), "line 7: a facet needs 3");
+    refused(read_model, "a.stl", STL.replace("4 0 0.1", "4 000 0 0.1"), "line 5: expected");
+    refused(read_model, "a.stl", STL.replace("2 0 2.5", "2 0\0 2.5"), "line 14: \"0\\0\" is not");
     refused(read_model, "a.stl", "solid\nendsolid\n", "no faces");
 }

@@ -26,6 +26,9 @@ fn csv_as_people_save_it_reads_like_the_clean_file() {
         european.replace(';', "  "),
         format!("# {}", CSV.replace(',', " ")),
         CSV.to_uppercase().replace("OX", "Origin X (m)").replace(',', " , "),
+        CSV.replace("t_min,t_max", "near,Max t"),
+        CSV.replace(',', ";"),
+        each_line(|line| format!("{line},\"two\nlines, 1\"")),
         CSV.replace("t_max\n", "t_max\nm,m,m,-,-,-,[m],[m]\n"),
         CSV.replace("\n4,", "\n# second pass\nox,oy,oz,dx,dy,dz,t_min,t_max\n4,"),
         each_line(|line| line.rsplit(',').collect::<Vec<_>>().join(",")),
@@ -45,6 +48,8 @@ fn without_headings_the_width_decides() {
     assert_eq!(rays("a.txt", "1 2 3 4 5 6 7 8"), [[1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0]]);
     assert_eq!(read(read_points, "a.csv", "1,5;2,5;3,5").unwrap(), [[1.5, 2.5, 3.5]]);
     assert_eq!(read(read_points, "a.txt", "# x y z band1\n1 2 3 4").unwrap(), [[1.0, 2.0, 3.0]]);
+    assert_eq!(read(read_points, "a.csv", "1.500;2.000;3.250").unwrap(), [[1.5, 2.0, 3.25]]);
+    assert_eq!(read(read_points, "a.csv", "0,1,2").unwrap(), [[0.0, 1.0, 2.0]]);
     assert_eq!(read(read_points, "a.csv", "z,id,Y,x\n1,a,2,3").unwrap(), [[3.0, 2.0, 1.0]]);
 }
 
@@ -64,6 +69,11 @@ fn doubtful_csv_is_refused_with_its_line() {
         ("x;y;z\n1.234;2;3\n1,5;2;3", "line 3: \"1,5\" has a comma but \"1.234\" on line 2"),
         ("x\ty\tz\n1,234\t2\t3", "decimals or thousands"),
         ("id,x,y,z\na,1,2,3\nTotal,1,2,3", "line 3: this looks like a row of totals"),
+        ("north east up\n1 2 3", "line 1: unknown headings"),
+        ("0,1,2\n0.5,1.0,2.0", "line 1: this row may number the columns"),
+        (",0,1,2\n0,5,6,7", "line 2: this row has an extra cell"),
+        ("x,y,z,note\n1,2,3,\"big\n4,5,6,small", "line 2: a quote that opens here"),
+        ("x;y;z\n1.500;2;3", "line 2: the point in \"1.500\" may mark decimals or thousands"),
         ("nothing here", "no table found"),
     ] {
         refused(read_points, "a.csv", text, expected);
@@ -91,5 +101,9 @@ fn bad_npy_is_refused() {
     refused(read_rays, "a.npy", npy("|u1", false, "(1, 7)", 0..7), "the shape is [1, 7]");
     refused(read_rays, "a.npy", npy("<f8", false, "(4000000000, 6)", 0..48), "truncated");
     refused(read_rays, "a.npy", npy("<c8", false, "(1, 6)", 0..48), "the dtype '<c8'");
+    refused(read_rays, "a.npy", npy("|u1", false, "(1, 6)", 0..12), "6 bytes follow the array");
+    refused(read_rays, "a.npy", npy("|u1", false, &"[".repeat(50), []), "structured arrays");
+    refused(read_rays, "a.npy", npy("|u1", true, "(4294967296, 4294967296, 6)", []), "too large");
+    refused(read_rays, "a.npy", b"\x93NUMPY\x02\0\xff\xff\xff\xff{", "claims 4294967295 bytes");
     refused(read_rays, "a.npy", "1,2,3,4,5,6", "not an NPY file");
 }
