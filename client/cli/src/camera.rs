@@ -49,7 +49,8 @@ impl Camera {
         // A view straight up or down has its top towards the back.
         let vertical = (target - eye).normalize_or_zero().cross(up).length() < 1e-6;
         let top = if vertical { -front(up) } else { up };
-        let pose = look_at(eye.into(), target.into(), top.into())?;
+        let pose = look_at(eye.into(), target.into(), top.into())
+            .map_err(|error| parse::Misuse(error.to_string()))?;
         Ok(View { eye, up, rays: Rays::pinhole(Pinhole::with_fov(width, height, fov), pose) })
     }
 }

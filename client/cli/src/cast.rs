@@ -1,20 +1,21 @@
 //! `raycast cast`.
 
 use std::{
-    io::{self, BufWriter},
-    path::PathBuf,
+    path::{Path, PathBuf},
     time::Instant,
 };
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use clap::{ArgGroup, Args, ValueEnum};
 use raycastd_client::{Field, Hits, NO_ID, Points, Rays};
 use raycastd_mesh::{Model, Ray};
 use serde_json::json;
+use tokio::task::spawn_blocking;
 
 use crate::{
     model::{self, Uploaded},
     output::Output,
+    parse::Misuse,
     report::{Report, progress},
     server::Server,
     table::{Table, Values, XYZ},
@@ -101,22 +102,26 @@ enum Batch {
 
 impl Cast {
     pub async fn run(self, server: &Server, json: bool) -> Result<()> {
-        let output =
-            self.output.as_deref().map(|path| Output::new(path, &["npz", "csv"])).transpose()?;
+        let inputs = [&self.mesh, self.batch_file()];
+        let output = self.output.as_deref().map(|path| Output::new(path, &["npz", "csv"], &inputs));
+        let output = output.transpose()?;
+        self.check_query()?;
         let names = self.names()?;
         let (batch, count) = self.batch().await?;
         let model = Uploaded::new(server, &self.mesh).await?;
         let started = Instant::now();
         let table = self.ask(&model, &batch, &names).await?;
         let seconds = started.elapsed().as_secs_f64();
-        model.close().await?;
+        let asks_inside = matches!(self.query, Query::Contains | Query::SignedDistance);
+        let file = model.close().await?;
+        if asks_inside && !spawn_blocking(move || file.summary().closed).await? {
+            let name = self.mesh.display();
+            eprintln!("raycast: {name} is not closed, so what counts as inside may be wrong");
+        }
 
-        let Some(output) = output else {
-            let stdout = BufWriter::new(io::stdout().lock());
-            return if json { table.write_json(stdout) } else { table.write_csv(stdout) };
-        };
-        table.save(&output)?;
+        let Some(output) = output else { return table.print(json).await };
         let (path, rows) = (output.path.display().to_string(), table.row_count());
+        table.save(&output).await?;
         let noun = if self.rays.is_some() { "rays" } else { "points" };
         let text = format!("wrote {path}: {rows} rows for {count} {noun}");
         Report {
@@ -126,15 +131,38 @@ impl Cast {
         .print(json)
     }
 
+    fn batch_file(&self) -> &Path {
+        self.points.as_deref().or(self.rays.as_deref()).expect("clap requires one of them")
+    }
+
+    fn check_query(&self) -> Result<(), Misuse> {
+        let message = match self.query {
+            Query::Any | Query::Count | Query::All if self.rays.is_none() => {
+                "--query any, count and all need --rays, not --points"
+            }
+            Query::Contains | Query::SignedDistance if self.points.is_none() => {
+                "--query contains and signed-distance need --points, not --rays"
+            }
+            _ => return Ok(()),
+        };
+        Err(Misuse(message.into()))
+    }
+
     fn names(&self) -> Result<Vec<Name>> {
         let has_fields = matches!(self.query, Query::Closest | Query::All);
-        ensure!(has_fields || self.fields.is_empty(), "--fields is for --query closest or all");
+        ensure!(
+            has_fields || self.fields.is_empty(),
+            Misuse("--fields is for --query closest or all".into())
+        );
         let mut names = self.fields.clone();
         if names.is_empty() {
             names.extend(Name::value_variants().iter().filter(|&&name| name < Name::Polygon));
         }
         names.retain(|&name| name != Name::Hit || self.query != Query::All);
-        ensure!(!names.is_empty(), "--query all lists only hits, so it has no field hit");
+        ensure!(
+            !names.is_empty(),
+            Misuse("--query all lists only hits, so it has no field hit".into())
+        );
         names.sort();
         names.dedup();
         Ok(names)
@@ -146,8 +174,7 @@ impl Cast {
             let count = points.len();
             return Ok((Batch::Points(Points::new(points)), count));
         }
-        let path = self.rays.clone().unwrap_or_default();
-        let rays = model::read(&path, raycastd_mesh::read_rays).await?;
+        let rays = model::read(self.batch_file(), raycastd_mesh::read_rays).await?;
         let vectors = |part: fn(&Ray) -> [f64; 3]| rays.iter().map(part).collect::<Vec<_>>();
         let limits = |part: fn(&Ray) -> f32| rays.iter().map(part).collect::<Vec<_>>();
         let batch = Rays::new(vectors(|ray| ray.origin), vectors(|ray| ray.direction))
@@ -184,8 +211,7 @@ impl Cast {
                 let distances = geometry.signed_distance(points).progress(bar).await?;
                 return single("signed_distance", Values::F32(distances));
             }
-            (Batch::Rays(_), _) => bail!("that --query needs --points"),
-            (Batch::Points(_), _) => bail!("that --query needs --rays"),
+            _ => unreachable!("check_query refuses the others"),
         };
         Ok(tabulate(hits.progress(bar).await?, names, &model.file))
     }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
+use serde_json::json;
 
 use crate::{
     model,
@@ -23,12 +24,20 @@ impl Inspect {
         let summarise = |path| raycastd_mesh::read_model(path).map(|model| model.summary());
         let summary = model::read(&self.mesh, summarise).await?;
         let [low, high] = summary.bounds;
+        let closed = match summary.open_edges {
+            0 => "yes".into(),
+            count => format!("no: {count} open edges"),
+        };
         let text = listing(&[
             ("triangles", summary.triangles.to_string()),
             ("area", format!("{:?}", summary.area as f32)),
             ("bounds", format!("{low:?} to {high:?}")),
-            ("closed", if summary.closed { "yes" } else { "no" }.into()),
+            ("closed", closed),
         ]);
-        Ok(Report { text, json: serde_json::to_value(summary)? })
+        let json = json!({
+            "triangles": summary.triangles, "area": summary.area, "bounds": summary.bounds,
+            "closed": summary.closed, "open_edges": summary.open_edges,
+        });
+        Ok(Report { text, json })
     }
 }

@@ -73,7 +73,7 @@ async fn main() {
         result = run(cli) => result.map_or_else(complain, |()| 0),
         () = interrupted(), if !stops_by_itself => INTERRUPTED,
     };
-    // Returning would wait for a file that is still being read.
+    // Returning would wait for a file that is still being read or written.
     process::exit(status);
 }
 
@@ -108,5 +108,5 @@ fn complain(error: anyhow::Error) -> i32 {
         return 0;
     }
     eprintln!("raycast: {error:#}");
-    1
+    if error.is::<parse::Misuse>() { 2 } else { 1 }
 }

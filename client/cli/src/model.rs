@@ -3,12 +3,16 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use futures_util::{StreamExt, TryStreamExt, stream};
 use glam::DVec3;
 use raycastd_client::{Geometry, Instance, Mesh, Scene};
 use raycastd_mesh::Model;
 use tokio::task::spawn_blocking;
 
-use crate::server::Server;
+use crate::{report::bar, server::Server};
+
+/// A glTF file may hold thousands of small meshes, each of which costs a round trip.
+const UPLOADS_IN_FLIGHT: usize = 8;
 
 /// Reads a file on another thread, so that Ctrl-C is heard meanwhile.
 pub async fn read<T: Send + 'static>(
@@ -31,13 +35,17 @@ enum Handle {
 
 impl Uploaded {
     pub async fn new(server: &Server, path: &Path) -> Result<Self> {
-        let (file, client) = tokio::join!(read(path, raycastd_mesh::read_model), server.connect());
-        let (file, client) = (file?, client?);
+        // A bad file is reported at once, and before any trouble with the daemon.
+        let connect = async { Ok(server.connect().await) };
+        let (file, client) = tokio::try_join!(read(path, raycastd_mesh::read_model), connect)?;
+        let client = client?;
         let failure = || format!("cannot upload {}", path.display());
-        let mut meshes = Vec::new();
-        for mesh in &file.meshes {
-            meshes.push(client.mesh(&mesh.vertices, &mesh.faces).await.with_context(failure)?);
-        }
+        let bar = bar("uploading", file.meshes.len() as u64);
+        let uploads = stream::iter(&file.meshes)
+            .map(|mesh| client.mesh(&mesh.vertices, &mesh.faces).into_future())
+            .buffered(UPLOADS_IN_FLIGHT);
+        let mut meshes: Vec<_> =
+            uploads.inspect(|_| bar.inc(1)).try_collect().await.with_context(failure)?;
         if file.is_single_mesh() {
             return Ok(Self { file, handle: Handle::Mesh(meshes.swap_remove(0)) });
         }
@@ -56,13 +64,14 @@ impl Uploaded {
         }
     }
 
-    /// Releases the model now; a release in the background would end with this process.
-    pub async fn close(self) -> Result<()> {
+    /// Releases the daemon's copy now; a release in the background would end with this process.
+    pub async fn close(self) -> Result<Model> {
         let close = match self.handle {
             Handle::Mesh(mesh) => mesh.close(),
             Handle::Scene(scene) => scene.close(),
         };
-        Ok(close.await?)
+        close.await?;
+        Ok(self.file)
     }
 }
 

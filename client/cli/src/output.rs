@@ -2,13 +2,16 @@
 
 use std::{
     fs::{self, File, Permissions},
-    io::BufWriter,
-    os::unix::fs::PermissionsExt,
+    io::{self, BufWriter},
+    os::unix::fs::{MetadataExt, PermissionsExt},
     path::{Path, PathBuf},
 };
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
+use tokio::task::spawn_blocking;
+
+use crate::parse::Misuse;
 
 pub struct Output {
     pub path: PathBuf,
@@ -17,36 +20,48 @@ pub struct Output {
 }
 
 impl Output {
-    /// Checks, before any work is done, that the file has one of `extensions` and can be written.
-    pub fn new(path: &Path, extensions: &[&'static str]) -> Result<Self> {
+    /// Checks, before any work is done, that the file has one of `extensions`, is none of `inputs`
+    /// and can be written.
+    pub fn new(path: &Path, extensions: &[&'static str], inputs: &[&Path]) -> Result<Self> {
+        let name = path.display();
         let given = path.extension().unwrap_or_default();
         let Some(extension) = extensions.iter().find(|known| given.eq_ignore_ascii_case(known))
         else {
-            bail!(
-                "{}: the output's name must end in .{}",
-                path.display(),
-                extensions.join(" or .")
-            );
+            let known = extensions.join(" or .");
+            return Err(Misuse(format!("{name}: the output's name must end in .{known}")).into());
         };
-        ensure!(!path.is_dir(), "cannot write {}: it is a folder", path.display());
         let output = Self { path: path.to_owned(), extension };
-        tempfile::tempfile_in(output.folder())
-            .map_err(|error| io_cause(&error))
-            .with_context(|| output.failure())?;
+        if let Ok(existing) = fs::metadata(path) {
+            ensure!(existing.is_file(), "cannot write {name}: it is not a regular file");
+            let mut inputs = inputs.iter().filter_map(|input| fs::metadata(input).ok());
+            ensure!(
+                !inputs.any(|input| (input.dev(), input.ino()) == (existing.dev(), existing.ino())),
+                Misuse(format!("{name} is an input too; give the output another name"))
+            );
+        }
+        let folder = output.folder();
+        ensure!(folder.is_dir(), "cannot write {name}: there is no folder {}", folder.display());
+        output.draft().with_context(|| output.failure())?;
         Ok(output)
     }
 
-    /// Writes a file beside the output, and renames it once it is complete.
-    pub fn write(&self, contents: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<()> {
-        let attempt = || -> Result<()> {
-            let draft = self.draft()?;
-            let mut writer = BufWriter::new(draft.as_file());
-            contents(&mut writer)?;
-            writer.into_inner().map_err(|error| error.into_error())?.sync_all()?;
-            draft.persist(self.target())?;
-            Ok(())
+    /// Writes a file beside the output, and renames it once it is complete. Another thread writes,
+    /// so that Ctrl-C is heard meanwhile and removes the draft.
+    pub async fn write(
+        &self,
+        contents: impl FnOnce(&mut BufWriter<File>) -> Result<()> + Send + 'static,
+    ) -> Result<()> {
+        let attempt = async {
+            let (file, draft) = self.draft()?.into_parts();
+            let fill = || -> Result<()> {
+                let mut writer = BufWriter::new(file);
+                contents(&mut writer)?;
+                Ok(writer.into_inner().map_err(|error| error.into_error())?.sync_all()?)
+            };
+            spawn_blocking(fill).await??;
+            anyhow::Ok(draft.persist(self.target()).map_err(|failure| failure.error)?)
         };
-        attempt().with_context(|| self.failure())
+        attempt.await.with_context(|| self.failure())
     }
 
     /// The file itself, where the path is a link to it.
@@ -58,13 +73,15 @@ impl Output {
         self.target().with_file_name("")
     }
 
-    fn draft(&self) -> std::io::Result<NamedTempFile> {
+    fn draft(&self) -> io::Result<NamedTempFile> {
         let existing = fs::metadata(&self.path).map(|metadata| metadata.permissions());
         let permissions = existing.unwrap_or_else(|_| Permissions::from_mode(0o666));
-        tempfile::Builder::new()
+        let draft = tempfile::Builder::new()
             .prefix(".raycast")
             .permissions(permissions)
-            .tempfile_in(self.folder())
+            .tempfile_in(self.folder());
+        // The draft's name would mean nothing to the user.
+        draft.map_err(|error| error.kind().into())
     }
 
     fn failure(&self) -> String {
@@ -72,7 +89,38 @@ impl Output {
     }
 }
 
-/// An error without the name of the temporary file that met it.
-fn io_cause(error: &std::io::Error) -> std::io::Error {
-    error.kind().into()
+#[cfg(test)]
+mod tests {
+    use std::{io::Write, sync::mpsc};
+
+    use tokio::sync::oneshot;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn a_write_that_fails_or_is_interrupted_leaves_only_the_old_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out.csv");
+        fs::write(&path, "old").unwrap();
+        let output = Output::new(&path, &["csv"], &[]).unwrap();
+        let state = || (fs::read_to_string(&path).unwrap(), fs::read_dir(&folder).unwrap().count());
+
+        let failed = output.write(|file| {
+            file.write_all(b"half")?;
+            anyhow::bail!("no space")
+        });
+        assert!(format!("{:#}", failed.await.unwrap_err()).ends_with("out.csv: no space"));
+        assert_eq!(state(), ("old".into(), 1));
+
+        let (started, has_started) = oneshot::channel();
+        let (_release, released) = mpsc::channel::<()>();
+        tokio::select! {
+            _ = output.write(move |_| {
+                started.send(()).unwrap();
+                Ok(released.recv()?)
+            }) => panic!("the write cannot end"),
+            _ = has_started => assert_eq!(state(), ("old".into(), 2)),
+        }
+        assert_eq!(state(), ("old".into(), 1));
+    }
 }

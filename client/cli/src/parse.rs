@@ -1,11 +1,23 @@
 //! The values of flags.
 
-use std::time::Duration;
+use std::{fmt, time::Duration};
 
 use glam::DVec3;
 
+/// Flags that are each well formed, but cannot be obeyed. It exits as a malformed flag does.
+#[derive(Debug)]
+pub struct Misuse(pub String);
+
+impl fmt::Display for Misuse {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Misuse {}
+
 /// `N` finite numbers joined by commas.
-pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
+fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
     let number = |part: &str| part.trim().parse().ok().filter(|value: &f64| value.is_finite());
     let numbers: Option<Vec<f64>> = text.split(',').map(number).collect();
     let numbers = numbers.and_then(|numbers| numbers.try_into().ok());
@@ -34,6 +46,13 @@ pub fn positive(text: &str) -> Result<f64, String> {
 pub fn field_of_view(text: &str) -> Result<f64, String> {
     let degrees = positive(text).ok().filter(|&degrees| degrees < 180.0);
     degrees.ok_or_else(|| "expected degrees between 0 and 180".into())
+}
+
+/// `LOW,HIGH`, in degrees above the horizon.
+pub fn elevations(text: &str) -> Result<[f64; 2], String> {
+    let degrees =
+        numbers(text).ok().filter(|ends: &[f64; 2]| ends.iter().all(|end| end.abs() <= 90.0));
+    degrees.ok_or_else(|| "expected LOW,HIGH in degrees from -90 to 90".into())
 }
 
 /// `WIDTHxHEIGHT`.

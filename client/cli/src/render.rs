@@ -58,7 +58,7 @@ enum Mode {
 
 impl Render {
     pub async fn run(self, server: &Server) -> Result<Report> {
-        let output = Output::new(&self.output, &["png"])?;
+        let output = Output::new(&self.output, &["png"], &[&self.mesh])?;
         let model = Uploaded::new(server, &self.mesh).await?;
         let geometry = model.geometry();
         let view =
@@ -89,7 +89,7 @@ impl Render {
 
         let mut colours = colours.into_iter();
         let pixel = |&hit: &bool| hit.then(|| colours.next()).flatten().unwrap_or(BACKGROUND);
-        picture::write(&output, self.size, hits.hit.iter().map(pixel))?;
+        picture::write(&output, self.size, hits.hit.iter().map(pixel)).await?;
         if hit_count == 0 {
             eprintln!("raycast: the camera sees nothing of the model");
         }

@@ -38,7 +38,7 @@ pub struct Scan {
     #[arg(long, value_name = "N", default_value_t = 64, value_parser = value_parser!(u32).range(1..=65_536))]
     beams: u32,
     /// The lowest and the highest beam, in degrees
-    #[arg(long, value_name = "LOW,HIGH", default_value = "-45,45", value_parser = parse::numbers::<2>, allow_hyphen_values = true)]
+    #[arg(long, value_name = "LOW,HIGH", default_value = "-45,45", value_parser = parse::elevations, allow_hyphen_values = true)]
     elevation: [f64; 2],
     /// Rays of each beam in a turn
     #[arg(long, value_name = "N", default_value_t = 1024, value_parser = value_parser!(u32).range(1..=65_536))]
@@ -50,7 +50,7 @@ pub struct Scan {
 
 impl Scan {
     pub async fn run(self, server: &Server) -> Result<Report> {
-        let output = Output::new(&self.output, &["ply", "npz", "csv"])?;
+        let output = Output::new(&self.output, &["ply", "npz", "csv"], &[&self.mesh])?;
         let model = Uploaded::new(server, &self.mesh).await?;
         let started = Instant::now();
         let fields =
@@ -62,8 +62,11 @@ impl Scan {
 
         let ray_count = hits.hit.len();
         let cloud = self.cloud(hits);
-        cloud.save(&output)?;
         let (path, point_count) = (output.path.display().to_string(), cloud.row_count());
+        cloud.save(&output).await?;
+        if point_count == 0 {
+            eprintln!("raycast: the lidar sees nothing of the model; check --at and --up");
+        }
         Ok(Report {
             text: format!("wrote {path}: {point_count} points from {ray_count} rays"),
             json: json!({ "output": path, "rays": ray_count, "points": point_count, "seconds": seconds }),

@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    io::Cursor,
+    io::{Cursor, Read},
     path::PathBuf,
     process::{Command, Output, Stdio},
 };
@@ -116,9 +116,9 @@ fn assert_numbers(got: &Value, wanted: &[f64]) {
 #[test]
 fn inspect_needs_no_daemon() {
     let desk = Desk::new(Some("unix:/no/daemon"));
-    let wanted = json!({"triangles": 12, "area": 24.0, "bounds": [[0.0, 0.0, 0.0], [2.0, 2.0, 2.0]], "closed": true});
+    let wanted = json!({"triangles": 12, "area": 24.0, "bounds": [[0.0, 0.0, 0.0], [2.0, 2.0, 2.0]], "closed": true, "open_edges": 0});
     assert_eq!(desk.json("inspect cube.obj"), wanted);
-    assert!(desk.text("inspect plates.gltf").contains("closed     no"));
+    assert!(desk.text("inspect plates.gltf").contains("closed     no: 6 open edges"));
 }
 
 #[test]
@@ -243,7 +243,7 @@ fn a_failed_run_says_why_and_leaves_the_output_as_it_was() {
         ("render missing.obj -o out.png", "missing.obj"),
         ("render broken.obj -o out.png", "line 2"),
         ("render cube.obj -o out.jpg", ".png"),
-        ("render cube.obj -o no/out.png", "cannot write no/out.png"),
+        ("render cube.obj -o no/out.png", "cannot write no/out.png: there is no folder"),
         ("render cube.obj -o out.png --size 0x4", "WIDTHxHEIGHT"),
         ("render cube.obj -o out.png --eye 1,1,1", "eye and target"),
         ("render cube.obj -o out.png --eye 1,nan,1", "3 numbers"),
@@ -251,6 +251,7 @@ fn a_failed_run_says_why_and_leaves_the_output_as_it_was() {
         ("cast cube.obj -o out.csv", "--rays"),
         ("cast cube.obj --rays cube.obj -o out.csv", ".npy"),
         ("cast cube.obj --rays rays.csv --query contains -o out.csv", "--points"),
+        ("cast cube.obj --rays rays.csv -o ./rays.csv", "is an input too"),
         ("status --token-file nowhere", "nowhere"),
     ] {
         desk.fails(line, words);
@@ -265,6 +266,65 @@ fn a_failed_run_says_why_and_leaves_the_output_as_it_was() {
     send(child.id(), Signal::INT);
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_eq!((desk.read("out.png"), desk.file_count()), (b"old".to_vec(), files));
+}
+
+#[test]
+fn bad_flags_exit_with_2_before_a_daemon_is_needed() {
+    let desk = Desk::new(Some("unix:/no/daemon"));
+    for line in [
+        "render cube.obj -o out.jpg",
+        "cast cube.obj --rays rays.csv --query contains",
+        "cast cube.obj --points rays.csv --query count",
+        "cast cube.obj --rays rays.csv --query any --fields t",
+        "cast cube.obj --rays rays.csv -o rays.csv",
+        "scan cube.obj --at 0,0,0 --elevation 0,120 -o out.ply",
+    ] {
+        assert_eq!(desk.run(line).status.code(), Some(2), "{line}");
+    }
+    fs::create_dir(desk.path("folder.png")).unwrap();
+    desk.fails("render cube.obj -o folder.png", "not a regular file");
+}
+
+#[test]
+fn names_in_csv_are_inert_and_doubtful_answers_get_a_warning() {
+    let daemon = Daemon::start();
+    let desk = Desk::new(Some(daemon.unix()));
+    let name = "\u{1b}[0m;=1+1\n@x";
+    let named = TWO_PLATES.replace(r#""near""#, &json!(name).to_string()).replace("far", " -1");
+    desk.write("named.gltf", &named);
+    let line = "cast named.gltf --rays rays.csv --query all --fields object";
+    assert_eq!(desk.text(line), "ray,object\n0, [0m;'=1+1 @x\n0,' -1\n");
+    assert_eq!(desk.json(line)["object"], json!([name, " -1"]));
+
+    desk.write("points.csv", "1,1,1\n");
+    let warning = |line| {
+        let output = desk.run(line);
+        assert!(output.status.success(), "{line}");
+        serde_json::from_slice::<Value>(&output.stdout).unwrap();
+        String::from_utf8(output.stderr).unwrap()
+    };
+    assert_eq!(warning("cast cube.obj --points points.csv --query contains --json"), "");
+    assert!(
+        warning("cast plates.gltf --points points.csv --query contains --json")
+            .contains("not closed")
+    );
+    assert!(
+        warning("scan cube.obj --at 1,50,1 --columns 4 -o out.ply --json").contains("sees nothing")
+    );
+}
+
+#[test]
+fn ctrl_c_is_heard_while_nobody_reads_the_output() {
+    let daemon = Daemon::start();
+    let desk = Desk::new(Some(daemon.unix()));
+    // The answers are larger than a pipe on any size of page.
+    desk.write("many.csv", &"1,1,5,0,0,1\n".repeat(40_000));
+    let mut command = desk.command("cast cube.obj --rays many.csv");
+    let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+    let mut pipe = child.stdout.take().unwrap();
+    pipe.read_exact(&mut [0]).unwrap();
+    send(child.id(), Signal::INT);
+    assert_eq!(wait_for("the exit", || child.try_wait().unwrap()).code(), Some(130));
 }
 
 #[test]

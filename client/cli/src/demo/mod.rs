@@ -42,7 +42,7 @@ pub struct Demo {
 
 impl Demo {
     pub async fn run(self, server: &Server) -> Result<Report> {
-        let output = Output::new(&self.output, &["png"])?;
+        let output = Output::new(&self.output, &["png"], &[])?;
         let client = server.connect().await?;
         let status = client.status().await?;
         let software = status.device.as_ref().is_none_or(|device| device.software);
@@ -83,7 +83,8 @@ impl Demo {
             &output,
             size,
             sums.into_iter().map(|sum| shading::develop(sum / passes as f32)),
-        )?;
+        )
+        .await?;
 
         let (path, device) = (output.path.display().to_string(), status::device(&status));
         Ok(Report {

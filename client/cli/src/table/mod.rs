@@ -4,8 +4,11 @@ mod npz;
 mod ply;
 mod text;
 
+use std::io::{self, BufWriter};
+
 use anyhow::Result;
 use raycastd_client::Positions;
+use tokio::task::spawn_blocking;
 
 use crate::output::Output;
 
@@ -75,11 +78,23 @@ impl Table {
     }
 
     /// Writes the format that the output's extension names.
-    pub fn save(&self, output: &Output) -> Result<()> {
-        output.write(|file| match output.extension {
-            "npz" => self.write_npz(file),
-            "ply" => self.write_ply(file),
-            _ => self.write_csv(file),
-        })
+    pub async fn save(self, output: &Output) -> Result<()> {
+        let extension = output.extension;
+        output
+            .write(move |file| match extension {
+                "npz" => self.write_npz(file),
+                "ply" => self.write_ply(file),
+                _ => self.write_csv(file),
+            })
+            .await
+    }
+
+    /// Writes to standard output on another thread, so that Ctrl-C is heard while a pipe is full.
+    pub async fn print(self, json: bool) -> Result<()> {
+        let print = move || {
+            let stdout = BufWriter::new(io::stdout().lock());
+            if json { self.write_json(stdout) } else { self.write_csv(stdout) }
+        };
+        spawn_blocking(print).await?
     }
 }

@@ -9,7 +9,7 @@ use super::{Column, Table, Values};
 
 impl Table {
     /// One line a row. Where rays have any number of rows, the first column is the ray's number.
-    pub fn write_csv(&self, file: impl Write) -> Result<()> {
+    pub(super) fn write_csv(&self, file: impl Write) -> Result<()> {
         let mut writer = csv::Writer::from_writer(file);
         let names = self.columns.iter().flat_map(|Column { name, parts, .. }| match parts {
             [] => vec![name.to_string()],
@@ -31,7 +31,7 @@ impl Table {
     }
 
     /// An object of arrays, in which an infinite t is null.
-    pub fn write_json(&self, mut file: impl Write) -> Result<()> {
+    pub(super) fn write_json(&self, mut file: impl Write) -> Result<()> {
         serde_json::to_writer(&mut file, self).map_err(io::Error::from)?;
         writeln!(file)?;
         Ok(file.flush()?)
@@ -44,12 +44,19 @@ fn cell(values: &Values, index: usize) -> String {
         Values::U32(values) => values[index].to_string(),
         Values::F32(values) => format!("{:?}", values[index]),
         Values::F64(values) => format!("{:?}", values[index]),
-        // A spreadsheet would run a name that looks like a formula.
-        Values::Text(values) if values[index].starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-            format!("'{}", values[index])
-        }
-        Values::Text(values) => values[index].clone(),
+        Values::Text(values) => inert(&values[index]),
     }
+}
+
+/// A name from a file, made safe for a terminal and for a spreadsheet, which would run a cell that
+/// looks like a formula and in many locales begins a new cell at a semicolon.
+fn inert(name: &str) -> String {
+    let name = name.replace(char::is_control, " ");
+    let guard = |part: &str| {
+        let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+        format!("{}{part}", if is_formula { "'" } else { "" })
+    };
+    name.split_inclusive(';').map(guard).collect()
 }
 
 fn io_error(error: csv::Error) -> io::Error {
