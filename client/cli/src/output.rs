@@ -114,12 +114,16 @@ mod tests {
 
         let (started, has_started) = oneshot::channel();
         let (_release, released) = mpsc::channel::<()>();
+        let midway = async {
+            has_started.await.unwrap();
+            state()
+        };
         tokio::select! {
             _ = output.write(move |_| {
                 started.send(()).unwrap();
                 Ok(released.recv()?)
             }) => panic!("the write cannot end"),
-            _ = has_started => assert_eq!(state(), ("old".into(), 2)),
+            state = midway => assert_eq!(state, ("old".into(), 2)),
         }
         assert_eq!(state(), ("old".into(), 1));
     }

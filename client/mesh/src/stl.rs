@@ -12,13 +12,12 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
     let binary = bytes
         .split_first_chunk::<HEADER_BYTES>()
         .map(|(&[.., a, b, c, d], facets)| (u32::from_le_bytes([a, b, c, d]) as usize, facets));
-    // A binary file may begin with "solid" too, but it has the right length, or a zero byte before
-    // anything like a whole facet.
+    // A binary file may begin with "solid" too, but it has the right length, or zero bytes and no
+    // facet in words.
     if binary.is_none_or(|(count, facets)| facets.len() != count * FACET_BYTES) {
         let text = text::decode(bytes);
         let text = text::without_padding(&text);
-        let before_zero = text.split_once('\0').map(|(before, _)| before);
-        if before_zero.is_none_or(|before| before.to_ascii_lowercase().contains("endloop")) {
+        if !text.contains('\0') || text.contains("endloop") {
             return read_ascii(text);
         }
     }

@@ -40,5 +40,11 @@ fn errors_name_the_place() {
     refused(read_model, "a.stl", STL.replace("vertex 4 0 0.1", ""), "line 7: a facet needs 3");
     refused(read_model, "a.stl", STL.replace("4 0 0.1", "4 000 0 0.1"), "line 5: expected");
     refused(read_model, "a.stl", STL.replace("2 0 2.5", "2 0\0 2.5"), "line 14: \"0\\0\" is not");
+    refused(
+        read_model,
+        "a.stl",
+        STL.replace("outer", "\0"),
+        "line 3: \"\\0\" is not an STL keyword",
+    );
     refused(read_model, "a.stl", "solid\nendsolid\n", "no faces");
 }
