@@ -102,6 +102,10 @@ async fn a_vanished_clients_geometry_is_reclaimed() {
     let daemon = Daemon::with_flags(&["--hold-time", "4s"]);
     let (stayer, leaver) = (Caller::new(&daemon).await, Caller::new(&daemon).await);
     assert_eq!(stayer.status().await.limits.unwrap().hold_millis, 4000);
+    // Compiling the kernels may take longer than a hold lasts.
+    let first = Terrace::upload(&stayer, 8, 0).await;
+    first.verify(&stayer, 1).await;
+    stayer.release(&first.id).await.unwrap();
     let kept = Terrace::upload(&stayer, 8, 1).await;
     kept.verify(&stayer, 1).await;
     let left = Terrace::upload(&leaver, 8, 2).await;

@@ -163,11 +163,14 @@ async fn a_response_that_nobody_reads_gives_back_its_memory() {
     {
         let daemon = Daemon::with_flags(&["--idle-timeout", idle_timeout]);
         let deaf = Caller::new(&daemon).await;
-        let mut flood = deaf.request(QueryRequest {
+        let flood = QueryRequest {
             question: Question::Rays.into(),
             fields: numbers(&[Field::Ray]),
             ..Terrace::upload(&deaf, 8, 0).await.endless_query()
-        });
+        };
+        // Compiling the kernels may take longer than the deadline.
+        deaf.query(QueryRequest { ray_count: Some(1), ..flood.clone() }).await.unwrap();
+        let mut flood = deaf.request(flood);
         deadline.into_iter().for_each(|seconds| flood.set_timeout(Duration::from_secs(seconds)));
         let stream = deaf.rpc().query(flood).await.unwrap().into_inner();
         let is_free = async || Caller::new(&daemon).await.usage().await.queued_bytes == 0;
