@@ -1,8 +1,8 @@
 //! gRPC's framing for `Query`, whose arrays go between HTTP/2 and the caller without a copy.
 //!
-//! tonic copies each message into a buffer of its own, on both sides. Here a large array leaves from
-//! where it lies, within one frame, and is used where it arrived. The bytes on the wire are the same, so either
-//! end may be a stock one.
+//! tonic copies each message into a buffer of its own, on both sides. Here a large array leaves
+//! from where it lies, within one frame, and is used where it arrived. The bytes on the wire are
+//! the same, so either end may be a stock one.
 
 use std::{
     collections::VecDeque,
