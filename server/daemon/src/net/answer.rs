@@ -54,6 +54,12 @@ impl Answering {
     }
 }
 
+/// The trailers that end a response with `status`.
+pub fn trailers(status: &Status) -> Result<HeaderMap, Status> {
+    let mut trailers = HeaderMap::new();
+    status.add_header(&mut trailers).map(|()| trailers)
+}
+
 async fn watch(open: Arc<Mutex<Open>>, deadline: Option<Instant>, idle_timeout: Duration) {
     loop {
         let next = {
@@ -77,10 +83,8 @@ impl Open {
     fn end_with(&mut self, error: Error) {
         let Some(mut call) = self.call.take() else { return };
         self.body = Answer::default();
-        let mut trailers = HeaderMap::new();
-        let written = Status::from(error).add_header(&mut trailers);
-        call.note_status(&trailers);
-        self.cut_short = Some(written.map(|()| trailers));
+        self.cut_short =
+            Some(trailers(&error.into()).inspect(|trailers| call.note_status(trailers)));
         self.waker.take().into_iter().for_each(Waker::wake);
     }
 }

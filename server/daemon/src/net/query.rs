@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bytes::Bytes;
 use futures_util::{StreamExt, stream};
-use http::{HeaderMap, Request, Response, header::CONTENT_TYPE};
+use http::{Request, Response, header::CONTENT_TYPE};
 use http_body::Frame;
 use http_body_util::{BodyExt, StreamBody};
 use raycastd_proto::{
@@ -17,7 +17,11 @@ use tonic::{
     metadata::{GRPC_CONTENT_TYPE, MetadataValue},
 };
 
-use super::{Front, answer::Answer, body::Admitted};
+use super::{
+    Front,
+    answer::{Answer, trailers},
+    body::Admitted,
+};
 use crate::{clients::Client, query::Query};
 
 /// Limits how many of HTTP/2's read buffers requests keep. A request is charged for its own bytes,
@@ -65,8 +69,8 @@ pub(super) async fn answer(
         let mut query = query?;
         Some(match next_frame(&mut query).await {
             Ok(Some(frame)) => (Ok(frame), Some(query)),
-            Ok(None) => (trailers(&Status::ok("")), None),
-            Err(status) => (trailers(&status), None),
+            Ok(None) => (trailers(&Status::ok("")).map(Frame::trailers), None),
+            Err(status) => (trailers(&status).map(Frame::trailers), None),
         })
     });
     let frames = stream::iter(first.map(Ok)).chain(rest);
@@ -93,12 +97,6 @@ async fn read(buffers: &ReadBuffers, request: Request<Admitted>) -> Result<Query
 
 async fn next_frame(query: &mut Query) -> Result<Option<Frame<Rope>>, Status> {
     query.next_chunk().await?.map(|chunk| frame(&chunk).map(Frame::data)).transpose()
-}
-
-fn trailers(status: &Status) -> Result<Frame<Rope>, Status> {
-    let mut trailers = HeaderMap::new();
-    status.add_header(&mut trailers)?;
-    Ok(Frame::trailers(trailers))
 }
 
 #[cfg(test)]
