@@ -61,9 +61,8 @@ constants! {
     WRITE_RECORD = 4;
     /// The paused walks have not begun.
     START_OVER = 8;
-    /// A subgroup takes rays only when all its lanes are idle, so that it reads and writes whole
-    /// runs of memory. The bus needs that.
-    WHOLE_BATCHES = 16;
+    /// The dispatch is the one that `find_tiles` chose.
+    IN_TILES = 16;
 
     /// Flags of the passes that make rays.
     AIM_AT_TARGETS = 1;

@@ -17,7 +17,8 @@ shared_structs! {
         /// mask of the slots that hold nodes, and that of `step[1]` the mask of leaves.
         step: [f32; 3],
         first_leaf: u32,
-        /// For slots 0 to 3 and then 4 to 7: low x, y, z and high x, y, z, a byte a slot.
+        /// For slots 0 to 3 and then 4 to 7: low x, y, z and high x, y, z, a byte a slot. An
+        /// odd slot's plane has the byte before it as its fraction.
         planes: [u32; 12],
     }
 
@@ -112,6 +113,12 @@ shared_structs! {
         entries: u32,
         /// Rays that subgroups have taken.
         taken: u32,
+        /// What `find_tiles` chose: two dispatches, of which one is empty.
+        refill_groups: [u32; 3],
+        tile_groups: [u32; 3],
+        /// 8 times the rays in a row, plus the logarithm of the rows in a tile.
+        tiles: u32,
+        padding: u32,
     }
 
     /// Ray `i` of a slice takes element `(phase + i) / repeat % count`. A zero count means none.

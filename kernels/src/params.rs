@@ -148,6 +148,18 @@ shared_structs! {
         count: u32,
     }
 
+    TileParams {
+        tree: u64,
+        rays: u64,
+        status: u64,
+        count: u32,
+        /// The dispatch without tiles.
+        groups: u32,
+        /// The widest that a tile may be, as a share of the geometry's size.
+        widest: f32,
+        padding: u32,
+    }
+
     WalkParams {
         tree: u64,
         rays: u64,
@@ -165,7 +177,7 @@ shared_structs! {
         stack_size: u32,
         /// The largest condition number of a scene's transforms, which scales rounding errors.
         condition: f32,
-        /// A subgroup of a first ray walk takes rays until it has had this many for each lane.
+        /// A subgroup that refills takes rays until it has had this many for each lane.
         quota: u32,
         padding: u32,
     }

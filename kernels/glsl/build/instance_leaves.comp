@@ -24,14 +24,14 @@ Box bounds_of(Instance instance) {
     Box box = no_box();
     [[unroll]] for (uint slot = 0; slot < WIDTH; slot++) {
         if (((node_slots(root) | leaf_slots(root)) >> slot & 1u) == 0) continue;
-        Box child = Box(root.origin + low_planes(root, slot) * root.step,
-                        root.origin + high_planes(root, slot) * root.step);
+        Box child = Box(root.origin + (low_planes(root, slot) - PLANE_BASE) * root.step,
+                        root.origin + (high_planes(root, slot) - PLANE_BASE) * root.step);
         vec3 centre = centre_of(child) * m, reach = half_size(child) * spread;
         box = join(box, Box(centre - reach, centre + reach));
     }
     // Rays reach the mesh's space with errors that grow with their offset from the position, and
     // with the condition number. The walk pads for the offset to this box; we for the rest.
-    vec3 farthest = max(abs(root.origin), abs(root.origin + 255 * root.step));
+    vec3 farthest = max(abs(root.origin), abs(root.origin + 256 * root.step));
     vec3 pad = vec3(largest(farthest * spread) * condition_of(instance) * exp2(-17.0));
     pad += abs(instance.position) * exp2(-22.0);
     return Box(max(instance.position + (box.low - pad), -1e37), min(instance.position + (box.high + pad), 1e37));

@@ -2,6 +2,9 @@
 
 #include "build.glsl"
 
+// The part of a step that each plane leaves for rounding (see planes_of).
+const float PLANE_ROOM = 1.0 / 64;
+
 uint own_slot() { return gl_SubgroupInvocationID % WIDTH; }
 
 uint or_over_slots(uint bits) {
@@ -16,9 +19,11 @@ Box join_over_slots(Box box) {
     return box;
 }
 
-// Gathers the bytes of four slots.
-uvec3 pack_planes(vec3 planes) {
-    uvec3 words = uvec3(clamp(planes, 0.0, 255.0)) << 8 * (own_slot() % 4);
+// Rounds planes `outward`, -1 or 1, and gathers the bytes of four slots.
+uvec3 pack_planes(vec3 planes, float outward) {
+    vec3 alone = clamp(outward * ceil(outward * planes + PLANE_ROOM), 0.0, 255.0);
+    vec3 fraction = subgroupShuffleXor(alone, 1) * (own_slot() % 2) / 256;
+    uvec3 words = uvec3(clamp(outward * ceil(outward * (planes - fraction) + PLANE_ROOM), 0.0, 255.0)) << 8 * (own_slot() % 4);
     words |= subgroupShuffleXor(words, 1);
     return words | subgroupShuffleXor(words, 2);
 }
@@ -31,13 +36,14 @@ Box encode_node(bool exists, uint64_t address, Box child, uvec2 slots, uvec2 fir
     // is at most that to the node's origin plus the node's size. The walk pads for the first term
     // (see slabs.glsl). Here we pad for the second, and as much again for our own rounding.
     float pad = max(largest(half_size(box)) * exp2(-17.0), 1e-30);
-    precise vec3 origin = box.low - max(vec3(pad), abs(box.low) * exp2(-22.0));
+    // The origin lies over a step further out, which leaves room for any plane's fraction.
+    precise vec3 origin = box.low - (1.01 * pad + half_size(box) / 124 + abs(box.low) * exp2(-22.0));
     precise vec3 reach = box.high - origin + pad;
     // The slot masks replace the step's low byte, so round it up past that.
     uvec3 step_bits = (floatBitsToUint(reach / 254.9) + 256 & ~255u) | uvec3(slots, 0);
     vec3 step = uintBitsToFloat(step_bits);
     precise vec3 low = (child.low - origin - pad) / step, high = (child.high - origin + pad) / step;
-    uvec3 lows = pack_planes(floor(low)), highs = pack_planes(ceil(high));
+    uvec3 lows = pack_planes(low, -1), highs = pack_planes(high, 1);
 
     uvec3 later_lows = subgroupShuffleXor(lows, 4), later_highs = subgroupShuffleXor(highs, 4);
     if (exists && own_slot() == 0) {

@@ -10,7 +10,7 @@
 
 // a * b - c * d. The products are exact, so the result is correctly rounded.
 dvec3 product_differences(vec3 a, vec3 b, vec3 c, vec3 d) {
-    precise dvec3 result = dvec3(a) * dvec3(b) - dvec3(c) * dvec3(d);
+    precise dvec3 result = fma(dvec3(a), dvec3(b), -(dvec3(c) * dvec3(d)));
     return result;
 }
 

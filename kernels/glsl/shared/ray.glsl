@@ -6,7 +6,18 @@ struct Ray { vec3 origin; float t_min; vec3 direction; float t_max; };
 struct Hit { float t; uint instance; uint triangle; uint primitive; };
 struct Crossing { Hit hit; uint instance_index; uint ray; uvec2 padding; };
 struct Page { uvec3 from; uvec3 to; };
-struct Status { uint long_rays; uint paused; uvec2 nodes; uvec2 leaves; uint entries; uint taken; };
+struct Status {
+    uint long_rays;
+    uint paused;
+    uvec2 nodes;
+    uvec2 leaves;
+    uint entries;
+    uint taken;
+    uvec3 refill_groups;
+    uvec3 tile_groups;
+    uint tiles;
+    uint padding;
+};
 struct Column { uvec2 address; uint count; uint repeat; uint phase; };
 
 POINTER(Crossings, Crossing, 16);

@@ -15,7 +15,7 @@ const bool COUNTS_CROSSINGS = QUESTION == WALK_COUNT || QUESTION == WALK_INSIDE;
 // byte has the slots left to visit and whose low byte has all slots of that kind.
 const uint PENDING = 1u << 24;
 const uint ARE_LEAVES = 1u << 8;
-const uvec2 ROOT = uvec2(0, 1u << 31);
+const uvec2 ROOT = uvec2(0, PENDING);
 
 // An inside test counts along these, in the mesh's space. They avoid the axes and diagonals that
 // models are drawn along. Its count holds the parity in bit 0, then rays cast and odd rays.
@@ -45,23 +45,23 @@ void aim() {
     if (is_in_mesh()) shear = shear_of(origin, direction);
 }
 
-// Takes the next child of a group, and returns its quad.
-uint take(inout uvec2 group, uint order, uint quads) {
-    uint bit = findMSB(group.y);
-    group.y ^= 1u << bit;
-    return group.x + quads * rank_of((bit ^ order) & 7u, group.y);
+// Takes the child with this bit out of a group, and returns its quad.
+uint take(inout uvec2 group, uint bit, uint quads) {
+    group.y ^= bit;
+    return group.x + quads * bitCount(group.y & (bit >> 24) - 1);
 }
 
+float scene_pad() { return 2 * BOX_PAD * p.condition; }
+
 void visit_node() {
-    uint quad = take(walk.nodes, slabs.order, NODE_QUADS);
+    uint quad = take(walk.nodes, nearest_of(slabs, walk.nodes.y), NODE_QUADS);
     if (walk.nodes.y >= PENDING) push(walk.nodes);
-    Node node = load_node(tree, quad);
-    float pad = is_in_mesh() ? BOX_PAD : 2 * BOX_PAD * p.condition;
+    Node node = load_node(tree(), quad);
+    float pad = is_in_mesh() ? BOX_PAD : scene_pad();
     uint hits = test_boxes(slabs, node, ray.t_min, walk.t, pad, !is_in_mesh());
     uint nodes = node_slots(node), leaves = leaf_slots(node);
-    uint ordered = in_order((hits & nodes) << 24 | (hits & leaves) << 16, slabs.order);
-    walk.nodes = uvec2(node.first_node, ordered & 0xff000000u | nodes);
-    walk.leaves = uvec2(node.first_leaf, ordered << 8 | leaves | ARE_LEAVES);
+    walk.nodes = uvec2(node.first_node, (hits & nodes) * PENDING + nodes);
+    walk.leaves = uvec2(node.first_leaf, (hits & leaves) * PENDING + (IS_SCENE ? leaves | ARE_LEAVES : leaves));
     if (COUNTS_VISITS) visits.x++;
 }
 
@@ -73,7 +73,7 @@ void enter_instance(uint quad) {
     walk.leaves.y = 0;
     walk.instance = quad;
     walk.instance_depth = walk.depth;
-    tree = tree_of(quad);
+    current_tree = tree_of(quad);
     aim();
 }
 
@@ -92,7 +92,7 @@ bool leave_mesh() {
     }
     if (IS_SCENE) {
         walk.instance = NONE;
-        tree = p.tree;
+        current_tree = p.tree;
         aim();
     }
     return false;
@@ -102,17 +102,15 @@ bool is_filtered_out(uint quad, Wide3 edges) {
     if ((p.flags & (is_front(shear, edges) ? CULL_FRONT : CULL_BACK)) != 0) return true;
     if (p.ignore.count == 0) return false;
     Words ids = Words(element(p.ignore, ray_index, 8));
-    return ids[1].v == primitive_of(tree, quad) && ids[0].v == instance_index(walk.instance);
+    return ids[1].v == primitive_of(tree(), quad) && ids[0].v == instance_index(walk.instance);
 }
 
 // Of the pieces of a split face, the one whose cell has the hit counts it.
 bool is_in_own_cell(uint quad, Wide3 edges) {
-    uint cell = Triangles(quad_address(tree, quad)).v.cell;
+    uint cell = Triangles(quad_address(tree(), quad)).v.cell;
     if (cell == NONE) return true;
-    vec3 point = point_at(load_corners(tree, quad), uv_of(edges));
-    FixedQuads bounds = FixedQuads(quad_address(tree, cell));
-    return all(greaterThanEqual(point, uintBitsToFloat(bounds[0].v.xyz))) &&
-           all(lessThan(point, uintBitsToFloat(bounds[1].v.xyz)));
+    vec3 point = point_at(load_corners(tree(), quad), uv_of(edges));
+    return all(greaterThanEqual(point, load_vector(tree(), cell))) && all(lessThan(point, load_vector(tree(), cell + 1)));
 }
 
 float unscaled(float t) { return t == 0 ? 0.0 : t * scale; }
@@ -122,7 +120,7 @@ bool is_before(uvec3 a, uvec3 b) { return a.x != b.x ? a.x < b.x : a.y != b.y ? 
 // Counts a crossing, and writes it if there is a page with room for it.
 void add_crossing(float t, uint quad) {
     if (p.page != 0) {
-        Hit hit = Hit(unscaled(t), walk.instance, quad, primitive_of(tree, quad));
+        Hit hit = Hit(unscaled(t), walk.instance, quad, primitive_of(tree(), quad));
         uvec3 key = uvec3(ordered_bits(hit.t), instance_index(walk.instance), hit.primitive);
         Page page = Pages(p.page).v;
         if (ray_index == 0 && (is_before(key, page.from) || !is_before(key, page.to))) return;
@@ -136,7 +134,7 @@ void add_crossing(float t, uint quad) {
 
 void visit_triangle(uint quad) {
     if (COUNTS_VISITS) visits.y++;
-    Sheared corners = load_sheared(shear, tree, quad);
+    Sheared corners = load_sheared(shear, tree(), quad);
     if (is_surely_missed(corners)) return;
     Wide3 edges = edges_of(corners);
     float t = distance_of(shear, corners, edges);
@@ -156,20 +154,23 @@ bool can_go_on() { return turns < TURNS && has_room(3); }
 // True if the walk ends within `more_turns` and its stack.
 bool traverse(uint more_turns) {
     for (uint end = min(turns + more_turns, TURNS); turns < end && has_room(3); turns++) {
-        if (walk.leaves.y < PENDING && walk.nodes.y < PENDING) {
-            if (is_in_mesh() && walk.depth == walk.instance_depth && leave_mesh()) return true;
+        if (walk.leaves.y < PENDING) {
             if (walk.nodes.y < PENDING) {
-                if (walk.depth == 0) return true;
-                uvec2 group = pop();
-                if (IS_SCENE && (group.y & ARE_LEAVES) != 0) walk.leaves = group;
-                else walk.nodes = group;
+                if (is_in_mesh() && walk.depth == walk.instance_depth && leave_mesh()) return true;
+                if (walk.nodes.y < PENDING) {
+                    if (walk.depth == 0) return true;
+                    uvec2 group = pop();
+                    if (IS_SCENE && (group.y & ARE_LEAVES) != 0) walk.leaves = group;
+                    else walk.nodes = group;
+                }
             }
+            if (!IS_SCENE || walk.leaves.y < PENDING) visit_node();
         }
-        if (walk.leaves.y < PENDING) visit_node();
         if (walk.leaves.y >= PENDING) {
-            uint quad = take(walk.leaves, slabs.order, is_in_mesh() ? TRIANGLE_QUADS : INSTANCE_QUADS);
-            if (is_in_mesh()) visit_triangle(quad);
-            else enter_instance(quad);
+            // Each triangle is tested whatever the others gave, so their order does not matter.
+            uint lowest = walk.leaves.y & ~(walk.leaves.y - PENDING);
+            if (is_in_mesh()) visit_triangle(take(walk.leaves, lowest, TRIANGLE_QUADS));
+            else enter_instance(take(walk.leaves, nearest_of(slabs, walk.leaves.y), INSTANCE_QUADS));
             if (QUESTION == WALK_ANY && walk.hit_triangle != NONE) return true;
         }
     }
@@ -182,14 +183,25 @@ float scaled(float t) {
     return t > 0 ? max(result, 1.175494351e-38) : result;
 }
 
+// A t before any hit. Box tests lose precision as t_min grows, so it is not left far behind that.
+float earliest_t() {
+    Node root = load_node(p.tree, 0);
+    return -2 * (1 + scene_pad()) * (largest(abs(root.origin - ray.origin)) + 256 * largest(root.step));
+}
+
 // False if the ray can hit nothing.
 bool load_scaled_ray() {
     ray = load_ray(p.rays, ray_index);
     if (QUESTION == WALK_INSIDE) ray = Ray(ray.origin, 0, PROBES[0], INFINITY);
     bool is_valid = is_finite(ray.origin) && is_finite(ray.direction) && !is_nan(ray.t_min) && !is_nan(ray.t_max) &&
-                    exponent_of(largest(abs(ray.direction))) > -127 && ray.t_min < ray.t_max && ray_mask != 0;
+                    exponent_of(largest(abs(ray.direction))) > -127 && ray.t_min < ray.t_max && ray_mask != 0 &&
+                    p.tree != 0;
     scale = unit_scale(ray.direction);
     ray = Ray(ray.origin, scaled(ray.t_min), scaled_direction(ray.direction), scaled(ray.t_max));
+    if (is_valid && ray.t_min < 0) {
+        float earliest = earliest_t();
+        if (earliest > ray.t_min) ray.t_min = earliest;
+    }
     return is_valid;
 }
 
@@ -198,11 +210,11 @@ void write_record() {
     if (walk.hit_triangle != NONE) {
         if (IS_SCENE) {
             walk.instance = walk.hit_instance;
-            tree = tree_of(walk.instance);
+            current_tree = tree_of(walk.instance);
             aim();
         }
-        vec2 uv = uv_of(edges_of(load_sheared(shear, tree, walk.hit_triangle)));
-        record = uvec4(floatBitsToUint(uv), instance_index(walk.instance), primitive_of(tree, walk.hit_triangle));
+        vec2 uv = uv_of(edges_of(load_sheared(shear, tree(), walk.hit_triangle)));
+        record = uvec4(floatBitsToUint(uv), instance_index(walk.instance), primitive_of(tree(), walk.hit_triangle));
     }
     Quads(p.results)[ray_index].v = record;
 }

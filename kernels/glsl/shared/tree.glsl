@@ -28,15 +28,34 @@ Node load_node(uint64_t tree, uint quad) {
                 uint[](c.x, c.y, c.z, c.w, d.x, d.y, d.z, d.w, e.x, e.y, e.z, e.w));
 }
 
+// The first three words of a quad. Naming only those would make three loads of one.
+vec3 load_vector(uint64_t tree, uint quad) {
+    uvec4 words = FixedQuads(quad_address(tree, quad)).v;
+    return uintBitsToFloat(words.xyz);
+}
+
 uint node_slots(Node node) { return floatBitsToUint(node.step.x) & 255u; }
 uint leaf_slots(Node node) { return floatBitsToUint(node.step.y) & 255u; }
 
-vec3 planes_from(Node node, uint word, uint slot) {
-    word += slot / 4 * 6;
-    uvec3 words = uvec3(node.planes[word], node.planes[word + 1], node.planes[word + 2]);
-    return vec3(words >> 8 * (slot % 4) & 255u);
+// The planes of slot 0 to 3 in these words, plus PLANE_BASE. Their bits go under an exponent, in
+// one instruction, and an odd slot takes the byte below along as its fraction. Each rounding at
+// that size costs 1/512 of a step, and the tree has room for eight.
+const float PLANE_BASE = 32768;
+const uvec3 BASE_BITS = uvec3(0x47000000);
+
+vec3 planes_of(uvec3 words, uint slot) {
+    uvec3 upper = (words >> 16) + BASE_BITS;
+    uvec3 even = bitfieldInsert(BASE_BITS, slot == 0 ? words : upper, 8, 8);
+    uvec3 odd = slot == 1 ? bitfieldInsert(words, BASE_BITS >> 16, 16, 16) : upper;
+    return uintBitsToFloat(slot % 2 == 0 ? even : odd);
 }
 
+vec3 planes_from(Node node, uint word, uint slot) {
+    word += slot / 4 * 6;
+    return planes_of(uvec3(node.planes[word], node.planes[word + 1], node.planes[word + 2]), slot % 4);
+}
+
+// These too have PLANE_BASE added.
 vec3 low_planes(Node node, uint slot) { return planes_from(node, 0, slot); }
 vec3 high_planes(Node node, uint slot) { return planes_from(node, 3, slot); }
 
@@ -45,9 +64,7 @@ uint rank_of(uint slot, uint slots) { return bitCount(slots & ((1u << slot) - 1u
 
 // The corners are the columns.
 mat3 load_corners(uint64_t tree, uint quad) {
-    FixedQuads at = FixedQuads(quad_address(tree, quad));
-    return transpose(mat3(uintBitsToFloat(at[0].v.xyz), uintBitsToFloat(at[1].v.xyz),
-                          uintBitsToFloat(at[2].v.xyz)));
+    return transpose(mat3(load_vector(tree, quad), load_vector(tree, quad + 1), load_vector(tree, quad + 2)));
 }
 
 uint primitive_of(uint64_t tree, uint quad) { return Triangles(quad_address(tree, quad)).v.primitive; }

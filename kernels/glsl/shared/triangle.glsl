@@ -17,11 +17,11 @@ struct Shear {
 
 Shear shear_of(vec3 origin, vec3 direction) {
     vec3 size = abs(direction);
-    uint last = size.x >= max(size.y, size.z) ? 0 : size.y >= size.z ? 1 : 2;
-    vec3 turned = last == 0 ? direction.yzx : last == 1 ? direction.zxy : direction;
+    bool is_x = size.x >= max(size.y, size.z), is_y = size.y >= size.z;
+    vec3 turned = mix(mix(direction, direction.zxy, bvec3(is_y)), direction.yzx, bvec3(is_x));
     precise vec2 slope = turned.xy / turned.z;
-    return Shear(last == 0 ? uvec3(1, 2, 0) : last == 1 ? uvec3(2, 0, 1) : uvec3(0, 1, 2),
-                 last == 0 ? origin.yzx : last == 1 ? origin.zxy : origin, slope, turned.z);
+    return Shear(mix(mix(uvec3(0, 1, 2), uvec3(2, 0, 1), bvec3(is_y)), uvec3(1, 2, 0), bvec3(is_x)),
+                 mix(mix(origin, origin.zxy, bvec3(is_y)), origin.yzx, bvec3(is_x)), slope, turned.z);
 }
 
 // The three corners on each sheared axis.
@@ -29,9 +29,9 @@ struct Sheared { vec3 x; vec3 y; vec3 z; };
 
 Sheared load_sheared(Shear ray, uint64_t tree, uint quad) {
     uvec3 quads = quad + ray.axes;
-    precise vec3 x = uintBitsToFloat(FixedQuads(quad_address(tree, quads.x)).v.xyz) - ray.origin.x;
-    precise vec3 y = uintBitsToFloat(FixedQuads(quad_address(tree, quads.y)).v.xyz) - ray.origin.y;
-    precise vec3 z = uintBitsToFloat(FixedQuads(quad_address(tree, quads.z)).v.xyz) - ray.origin.z;
+    precise vec3 x = load_vector(tree, quads.x) - ray.origin.x;
+    precise vec3 y = load_vector(tree, quads.y) - ray.origin.y;
+    precise vec3 z = load_vector(tree, quads.z) - ray.origin.z;
     x = fma(z, -ray.slope.xxx, x);
     y = fma(z, -ray.slope.yyy, y);
     return Sheared(x, y, z);
@@ -40,7 +40,7 @@ Sheared load_sheared(Shear ray, uint64_t tree, uint quad) {
 // Rounding is monotonic, so an edge function in f32 has the right sign or is zero.
 bool is_surely_missed(Sheared s) {
     precise vec3 edges = s.x.yzx * s.y.zxy - s.y.yzx * s.x.zxy;
-    return smallest(edges) < 0 && largest(edges) > 0;
+    return max(smallest(edges), -largest(edges)) < 0;
 }
 
 // The edge function opposite each corner, which is that corner's weight in the hit.

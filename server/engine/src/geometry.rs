@@ -19,7 +19,7 @@ pub(crate) struct Built {
 
 pub(crate) enum Kind {
     Mesh { face_count: usize, preset: Preset, refitted: bool },
-    Scene { condition: Condition, mesh_depth: u32 },
+    Scene { condition: Condition, mesh_depth: u32, mesh_leaves: u64 },
 }
 
 /// See [`raycastd_kernels::layout::Node`] for what the memory holds.
@@ -83,6 +83,14 @@ impl Geometry {
     pub(crate) fn depth(&self) -> u32 {
         let below = if let Kind::Scene { mesh_depth, .. } = self.0.kind { mesh_depth } else { 0 };
         self.0.tree.as_ref().map_or(0, |tree| tree.levels.len() as u32) + below
+    }
+
+    /// Its triangles and pieces of them, those of each instance counted anew.
+    pub(crate) fn leaves(&self) -> u64 {
+        match self.0.kind {
+            Kind::Scene { mesh_leaves, .. } => mesh_leaves,
+            Kind::Mesh { .. } => self.0.tree.as_ref().map_or(0, |tree| tree.leaf_count.into()),
+        }
     }
 
     pub(crate) fn condition(&self) -> Condition {

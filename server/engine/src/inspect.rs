@@ -76,7 +76,10 @@ fn children(node: &Node) -> impl Iterator<Item = (u32, Bounds)> {
     (0..WIDTH).filter(move |slot| (nodes | leaves) >> slot & 1 == 1).map(|slot| {
         let corner = |first: u32| {
             let plane = |axis: usize| node.planes[(slot / 4 * 6 + first) as usize + axis];
-            let planes = [0, 1, 2].map(|axis| f64::from(plane(axis) >> (8 * (slot % 4)) & 255));
+            let planes = [0, 1, 2].map(|axis| {
+                let (bytes, at) = (plane(axis).to_le_bytes().map(f64::from), slot as usize % 4);
+                bytes[at] + if at % 2 == 1 { bytes[at - 1] / 256.0 } else { 0.0 }
+            });
             Vec3::from(node.origin).as_dvec3()
                 + DVec3::from(planes) * Vec3::from(node.step).as_dvec3()
         };

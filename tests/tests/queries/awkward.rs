@@ -2,10 +2,13 @@
 
 use glam::DVec3;
 use rand::{Rng, rngs::StdRng};
-use raycastd_client::{Build, Cull, Preset};
+use raycastd_client::{Build, Cull, Preset, Ray};
 use raycastd_tests::shapes::{Shape, direction, in_cube, rotation};
 
-use crate::support::{Answers, Batch, Shared, Subject, seeded, seeds};
+use crate::{
+    same_bits::subjects,
+    support::{Answers, Batch, Shared, Subject, assert_same_rows, seeded, seeds},
+};
 
 #[track_caller]
 fn holds(make: impl Fn(&mut StdRng) -> Shape) {
@@ -121,4 +124,42 @@ fn sizes_in_a_geometric_series() {
         let face = |i| DVec3::AXES.map(|axis| (axis + 0.25) * 1.25f64.powi(i));
         Shape::from_triangles((-60..90).map(face))
     });
+}
+
+/// Boxes this large overflow a box test, soonest for rays along an axis.
+#[test]
+fn faces_at_the_ends_of_the_number_line_hide_nothing() {
+    for client in Shared::each_arithmetic() {
+        let (rng, near) = (&mut seeded(1), Shape::soup(60, &mut seeded(2)));
+        let subject = Subject::shape(&client, &near);
+        let batch = Batch::aimed(&subject.reference, 400, rng);
+        let expected = subject.check("alone", &batch);
+        for distance in [1e24, 1e30, 1e36, 3e38] {
+            let far = [distance, -distance].map(|at| {
+                [DVec3::ONE, DVec3::new(1.0, 1.0, 0.999), DVec3::new(1.0, 0.999, 1.0)]
+                    .map(|v| v * at)
+            });
+            let all = near.clone().and(&Shape::from_triangles(far));
+            let mesh = client.mesh(&all.vertices, &all.faces).wait().unwrap();
+            let what = format!("beside faces at {distance:e}");
+            let found = Answers::ask(&mesh, &batch);
+            assert_same_rows(&what, &found.closest, &expected.closest);
+            assert_same_rows(&what, &found.nearest, &expected.nearest);
+        }
+    }
+}
+
+#[test]
+fn a_whole_line_meets_what_a_long_enough_interval_does() {
+    for client in Shared::each_arithmetic() {
+        for subject in subjects(&client, Preset::Default) {
+            let aimed = Batch::aimed(&subject.reference, 300, &mut seeded(1));
+            let from =
+                |t_min| Batch::of(aimed.rays.iter().map(|&ray| Ray { t_min, ..ray }).collect());
+            let expected = subject.check("a long interval", &from(-1e12));
+            for t_min in [-1e30, f32::MIN, f32::NEG_INFINITY] {
+                Answers::ask(&subject, &from(t_min)).assert_same(&format!("{t_min:e}"), &expected);
+            }
+        }
+    }
 }

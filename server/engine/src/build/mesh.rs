@@ -26,7 +26,7 @@ pub enum Preset {
     /// Splits the faces whose boxes waste the most.
     #[default]
     Default,
-    /// Splits none.
+    /// Splits none, and sorts them less finely.
     Fast,
 }
 
@@ -94,12 +94,12 @@ impl Faces {
     /// Builds the mesh.
     pub(super) fn build(&self, mut site: Site, preset: Preset) -> Result<Geometry> {
         let budget = preset.split_budget(self.count, site.shop.info.max_triangles);
-        let tree = self.tree(&mut site, budget)?;
+        let tree = self.tree(&mut site, preset, budget)?;
         let kind = Kind::Mesh { face_count: self.count as usize, preset, refitted: false };
         Ok(Geometry::new(tree, kind, site.nanos))
     }
 
-    fn tree(&self, site: &mut Site, budget: u32) -> Result<Option<Tree>> {
+    fn tree(&self, site: &mut Site, preset: Preset, budget: u32) -> Result<Option<Tree>> {
         // A face that is split has at most two pieces for each leaf that it adds.
         let leaves = site.array(self.count + budget, LEAF_BYTES)?;
         let pieces = site.array(2 * budget, PIECE_BYTES)?;
@@ -119,7 +119,7 @@ impl Faces {
         }
         if survey.leaf_count > self.count + budget || survey.piece_count > 2 * budget {
             // Rounding took the faces' shares past the budget.
-            return self.tree(site, 0);
+            return self.tree(site, preset, 0);
         }
 
         let cells = site.array(survey.piece_count * CELL_QUADS, QUAD_BYTES)?;
@@ -132,7 +132,7 @@ impl Faces {
         })?;
         drop(pieces);
         let items = Items::Faces { faces: self, cells: &cells };
-        tree::build(site, &survey, leaves, survey.leaf_count, items).map(Some)
+        tree::build(site, &survey, leaves, survey.leaf_count, items, preset).map(Some)
     }
 }
 

@@ -14,7 +14,7 @@ use super::{
     tree::{self, Items},
 };
 use crate::{
-    Geometry,
+    Geometry, Preset,
     geometry::{Condition, Kind},
     require,
     workshop::Workshop,
@@ -121,7 +121,8 @@ pub(crate) fn scene(
         });
     }
     let mesh_depth = meshes.iter().map(Geometry::depth).max().unwrap_or(0);
-    let kind = Kind::Scene { condition, mesh_depth };
+    let mesh_leaves = instances.iter().map(|one| meshes[one.mesh as usize].leaves()).sum();
+    let kind = Kind::Scene { condition, mesh_depth, mesh_leaves };
     if records.is_empty() {
         return Ok(Geometry::new(None, kind, 0));
     }
@@ -143,6 +144,6 @@ pub(crate) fn scene(
     })?;
     let survey = site.read_survey()?;
     let items = Items::Instances { instances: &memory, meshes };
-    let tree = tree::build(&mut site, &survey, leaves, count, items)?;
+    let tree = tree::build(&mut site, &survey, leaves, count, items, Preset::Default)?;
     Ok(Geometry::new(Some(tree), kind, site.nanos))
 }

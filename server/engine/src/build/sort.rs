@@ -8,12 +8,15 @@ use raycastd_kernels::{
     params::{MortonParams, SortParams},
 };
 
-use super::site::Site;
+use super::{Preset, site::Site};
 
 const DIGIT_BITS: u32 = SORT_RADIX.ilog2();
 const WORD_BITS: u32 = 3 * WORD_AXIS_BITS;
 /// One leaf in this many may be smaller than a cell of the grid.
 const UNRESOLVED_SHARE: u32 = 64;
+/// A second word of the codes adds a sixth to a small build. The fast preset does without it if
+/// that leaves no more than this many bits of each axis unsorted.
+const FAST_SHORTFALL: u32 = 5;
 
 pub(super) struct Sorted {
     pub leaves: Span,
@@ -25,7 +28,7 @@ pub(super) struct Sorted {
 
 /// How many leading bits of the codes to sort by: enough for cells as small as nearly all leaves.
 /// So a dense object in a vast scene gets long codes, and other scenes do not pay for them.
-fn code_bits(survey: &Survey, count: u32) -> u32 {
+fn code_bits(survey: &Survey, count: u32, preset: Preset) -> u32 {
     let half_side = |axis: usize| {
         0.5 * from_ordered_bits(survey.high[axis]) - 0.5 * from_ordered_bits(!survey.low[axis])
     };
@@ -35,11 +38,20 @@ fn code_bits(survey: &Survey, count: u32) -> u32 {
         smaller += leaves;
         smaller <= survey.live_faces / UNRESOLVED_SHARE
     });
-    let by_size = (whole + 2).saturating_sub(small.count() as u32);
+    let mut by_size = (whole + 2).saturating_sub(small.count() as u32);
+    if preset == Preset::Fast && by_size <= WORD_AXIS_BITS + FAST_SHORTFALL {
+        by_size = by_size.min(WORD_AXIS_BITS);
+    }
     3 * by_size.max(count.ilog2() / 2 + 1).min(GRID_BITS)
 }
 
-pub(super) fn sort(site: &mut Site, survey: &Survey, leaves: &Span, count: u32) -> Result<Sorted> {
+pub(super) fn sort(
+    site: &mut Site,
+    survey: &Survey,
+    leaves: &Span,
+    count: u32,
+    preset: Preset,
+) -> Result<Sorted> {
     let (mut pairs, mut spare) = (site.array(count, 8)?, site.array(count, 8)?);
     let tiles = count.div_ceil(SORT_TILE);
     let counts = site.array((tiles + 1) * SORT_RADIX, 4)?;
@@ -50,7 +62,7 @@ pub(super) fn sort(site: &mut Site, survey: &Survey, leaves: &Span, count: u32) 
     ];
 
     // The last word is sorted only by as many whole digits as are needed.
-    let bits = code_bits(survey, count);
+    let bits = code_bits(survey, count, preset);
     let words = bits.div_ceil(WORD_BITS);
     let last_digits = (bits - (words - 1) * WORD_BITS).div_ceil(DIGIT_BITS);
     let unsorted_bits = WORD_BITS.saturating_sub(last_digits * DIGIT_BITS);

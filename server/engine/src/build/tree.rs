@@ -13,7 +13,7 @@ use raycastd_kernels::{
 };
 
 use super::{
-    mesh::Faces,
+    mesh::{Faces, Preset},
     site::{Site, cost_of},
     sort::{Sorted, sort},
 };
@@ -47,8 +47,9 @@ pub(super) fn build(
     leaves: Span,
     count: u32,
     items: Items,
+    preset: Preset,
 ) -> Result<Tree> {
-    let sorted = sort(site, survey, &leaves, count)?;
+    let sorted = sort(site, survey, &leaves, count, preset)?;
     drop(leaves);
     let forks = cluster(site, &sorted, count)?;
     let drafts = collapse(site, sorted, forks, count)?;
@@ -79,7 +80,7 @@ fn collapse(site: &mut Site, sorted: Sorted, forks: Span, count: u32) -> Result<
     let (drafts, table) =
         (site.array(count, DRAFT_BYTES)?, site.array(MAX_LEVELS + 1, LEVEL_BYTES)?);
     site.list.fill(&table, 0);
-    let mut next = 0..count.ilog2() * 2 / 3 + 2;
+    let mut next = 0..count.ilog2() * 2 / 3 + 3;
     while next.end <= MAX_LEVELS {
         for level in next.clone() {
             let row = table.part(u64::from(level) * LEVEL_BYTES, LEVEL_BYTES);

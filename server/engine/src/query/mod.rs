@@ -8,6 +8,7 @@ mod job;
 mod page;
 mod reductions;
 mod source;
+mod tiles;
 mod visits;
 mod walk;
 

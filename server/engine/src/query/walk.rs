@@ -1,14 +1,14 @@
 //! Walking a slice's rays through a tree, in dispatches of bounded length (see `walk.glsl`).
 
-use raycastd_gpu::{CommandList, Location, Result, Span};
+use raycastd_gpu::{CommandList, Groups, Location, Result, Span};
 use raycastd_kernels::{
     NEAREST, TRACE,
-    constants::{CULL_BACK, CULL_FRONT, PAUSED_WORDS, SMALL_GROUP_SIZE, START_OVER, WHOLE_BATCHES},
+    constants::{CULL_BACK, CULL_FRONT, IN_TILES, PAUSED_WORDS, SMALL_GROUP_SIZE, START_OVER},
     layout::{RAY_BYTES, Status},
     params::WalkParams,
 };
 
-use super::{Stage, columns::Staged};
+use super::{Stage, columns::Staged, tiles};
 use crate::{
     Cull, Geometry,
     workshop::{Workshop, first, groups_of},
@@ -24,6 +24,10 @@ const SOFTWARE_QUOTA: u32 = 8;
 const GPU_QUOTA: u32 = 256;
 /// Enough threads to fill the largest GPUs.
 const GPU_THREADS: u32 = 1 << 18;
+/// A slice this many times smaller than the most needs no counter but for its rare long rays. So
+/// its status lies in host memory, and its round is one dispatch.
+const SMALL_SHARE: u32 = 256;
+const STATUS_BYTES: u64 = size_of::<Status>() as u64;
 
 #[derive(Clone, Copy)]
 pub(super) enum Kind {
@@ -54,6 +58,14 @@ enum Phase {
     Done,
 }
 
+/// One dispatch of a walk.
+struct Launch {
+    groups: Groups,
+    /// The rays that each lane may take, if they refill.
+    quota: Option<u32>,
+    flags: u32,
+}
+
 pub(super) struct Walk {
     pub results: Span,
     pub flags: u32,
@@ -65,7 +77,8 @@ pub(super) struct Walk {
     count: u32,
     phase: Phase,
     status: Span,
-    status_copy: Span,
+    /// Where the host reads the status, if not in place.
+    status_copy: Option<Span>,
     long_rays: Span,
     later_rays: u32,
     paused: Option<Span>,
@@ -86,10 +99,10 @@ impl Walk {
             Cull::Front => CULL_FRONT,
             Cull::Back => CULL_BACK,
         };
-        let crosses_bus = rays.is_on_host() || results.is_on_host();
+        let is_small = count <= shop.info.max_slice_rays / SMALL_SHARE;
         Ok(Self {
             results,
-            flags: flags | if crosses_bus { WHOLE_BATCHES } else { 0 },
+            flags,
             page: None,
             kind,
             geometry: geometry.clone(),
@@ -97,8 +110,11 @@ impl Walk {
             filter: filter.clone(),
             count,
             phase: Phase::First,
-            status: shop.scratch(size_of::<Status>() as u64, Location::Device)?,
-            status_copy: shop.scratch(size_of::<Status>() as u64, Location::Host)?,
+            status: shop
+                .scratch(STATUS_BYTES, if is_small { Location::Host } else { Location::Device })?,
+            status_copy: (!is_small)
+                .then(|| shop.scratch(STATUS_BYTES, Location::Host))
+                .transpose()?,
             long_rays: shop.scratch(u64::from(count) * 4, Location::Device)?,
             later_rays: shop.info.max_slice_rays / LATER_SHARE,
             paused: None,
@@ -121,7 +137,7 @@ impl Walk {
 
     /// The counters of the last round.
     pub fn status(&self) -> Status {
-        first(&self.status_copy)
+        first(self.status_copy.as_ref().unwrap_or(&self.status))
     }
 
     pub fn record(
@@ -130,14 +146,25 @@ impl Walk {
         list: &mut CommandList,
         stage: Stage,
     ) -> Result<()> {
-        match stage {
+        match (stage, &self.status_copy) {
             _ if self.is_done() => {}
-            Stage::Input => list.fill(&self.status, 0),
-            Stage::Walk => self.dispatch(shop, list)?,
-            Stage::Output => list.copy(&self.status, &self.status_copy),
-            Stage::Source | Stage::Pose => {}
+            (Stage::Input, None) => self.status.store(&[Status::default()]),
+            (Stage::Input, _) if !self.looks_for_tiles(shop) => list.fill(&self.status, 0),
+            (Stage::Walk, _) => self.dispatch(shop, list)?,
+            (Stage::Output, Some(copy)) => list.copy(&self.status, copy),
+            _ => {}
         }
         Ok(())
+    }
+
+    /// Across the bus a subgroup must read and write whole runs of memory.
+    fn may_refill(&self) -> bool {
+        matches!((self.phase, self.kind), (Phase::First, Kind::Trace(_)))
+            && !(self.rays.is_on_host() || self.results.is_on_host())
+    }
+
+    fn looks_for_tiles(&self, shop: &Workshop) -> bool {
+        self.may_refill() && tiles::are_worth_finding(&shop.info, &self.geometry, self.count)
     }
 
     fn dispatch(&mut self, shop: &mut Workshop, list: &mut CommandList) -> Result<()> {
@@ -161,40 +188,76 @@ impl Walk {
             }
         }
 
-        let frame = [self.geometry.is_scene().into(), (!self.may_end()).into()];
-        let filters = (self.filter.cull != Cull::None || self.filter.ignore.is_present()).into();
-        let pipeline = match self.kind {
-            Kind::Nearest => shop.pipelines.get(&NEAREST, &frame),
-            Kind::Trace(question) | Kind::Measure(question) => {
-                let measures = matches!(self.kind, Kind::Measure(_)).into();
-                shop.pipelines.get(&TRACE, &[frame[0], frame[1], question, filters, measures])
-            }
-        }?;
+        let params = WalkParams { count, flags, stack_size, ..WalkParams::default() };
+        for launch in self.launches(shop, list, count)? {
+            self.launch(shop, list, launch, params, &long_rays)?;
+        }
+        Ok(())
+    }
+
+    fn launches(
+        &self,
+        shop: &mut Workshop,
+        list: &mut CommandList,
+        count: u32,
+    ) -> Result<Vec<Launch>> {
         let (quota, least) =
             if shop.info.software { (SOFTWARE_QUOTA, 0) } else { (GPU_QUOTA, GPU_THREADS) };
-        let (takes_rays, condition) = match self.kind {
-            Kind::Nearest => (false, self.geometry.condition().of_points),
-            _ => (self.may_end(), self.geometry.condition().of_rays),
-        };
-        let threads = if takes_rays { count.div_ceil(quota).max(least.min(count)) } else { count };
-        list.dispatch(&pipeline, groups_of(threads.into(), SMALL_GROUP_SIZE), |access| {
-            WalkParams {
-                tree: self.geometry.read(access),
-                rays: access.read(&self.rays),
-                results: access.write(&self.results),
-                status: access.write(&self.status),
-                long_rays: access.write(&long_rays),
-                paused: self.paused.as_ref().map_or(0, |paused| access.write(paused)),
-                page: self.page.as_ref().map_or(0, |page| access.write(page)),
-                masks: self.filter.masks.read(access),
-                ignore: self.filter.ignore.read(access),
-                count,
-                flags,
-                stack_size,
-                condition,
-                quota,
-                padding: 0,
+        let threads = count.div_ceil(quota).max(least.min(count));
+        let groups = |threads: u32| groups_of(threads.into(), SMALL_GROUP_SIZE);
+        if self.looks_for_tiles(shop) {
+            let [tiled, refilled] = tiles::find(
+                shop,
+                list,
+                &self.geometry,
+                [&self.rays, &self.status],
+                [count, threads],
+            )?;
+            let tiled = Launch { groups: tiled, quota: None, flags: IN_TILES };
+            return Ok(vec![tiled, Launch { groups: refilled, quota: Some(quota), flags: 0 }]);
+        }
+        Ok(vec![match self.may_refill() && threads < count {
+            true => Launch { groups: groups(threads), quota: Some(quota), flags: 0 },
+            false => Launch { groups: groups(count), quota: None, flags: 0 },
+        }])
+    }
+
+    fn launch(
+        &self,
+        shop: &mut Workshop,
+        list: &mut CommandList,
+        Launch { groups, quota, flags }: Launch,
+        params: WalkParams,
+        long_rays: &Span,
+    ) -> Result<()> {
+        let [is_scene, is_later] = [self.geometry.is_scene(), !self.may_end()].map(u32::from);
+        let filters = (self.filter.cull != Cull::None || self.filter.ignore.is_present()).into();
+        let (pipeline, condition) = match self.kind {
+            Kind::Nearest => (
+                shop.pipelines.get(&NEAREST, &[is_scene, is_later])?,
+                self.geometry.condition().of_points,
+            ),
+            Kind::Trace(question) | Kind::Measure(question) => {
+                let measures = matches!(self.kind, Kind::Measure(_)).into();
+                let constants =
+                    [is_scene, is_later, question, filters, measures, quota.is_some().into()];
+                (shop.pipelines.get(&TRACE, &constants)?, self.geometry.condition().of_rays)
             }
+        };
+        list.dispatch(&pipeline, groups, |access| WalkParams {
+            tree: self.geometry.read(access),
+            rays: access.read(&self.rays),
+            results: access.write(&self.results),
+            status: access.write(&self.status),
+            long_rays: access.write(long_rays),
+            paused: self.paused.as_ref().map_or(0, |paused| access.write(paused)),
+            page: self.page.as_ref().map_or(0, |page| access.write(page)),
+            masks: self.filter.masks.read(access),
+            ignore: self.filter.ignore.read(access),
+            flags: params.flags | flags,
+            condition,
+            quota: quota.unwrap_or(1),
+            ..params
         });
         Ok(())
     }
