@@ -1,6 +1,8 @@
 //! The `raycastd.v1` protocol: generated messages and service, and the packed layouts that travel
 //! inside their `bytes` fields.
 
+#[doc(hidden)]
+pub mod awake;
 mod codec;
 #[doc(hidden)]
 pub mod framing;

@@ -14,7 +14,6 @@ use rustix::{
     process::{self, Pid, PidfdFlags, Resource, Rlimit},
 };
 use tokio::{
-    runtime::Runtime,
     signal::unix::{Signal, SignalKind, signal},
     sync::watch,
     task,
@@ -27,7 +26,7 @@ use crate::{
     device::Device,
     health::Health,
     metrics::Metrics,
-    net::{Listeners, Server, Token},
+    net::{Listeners, Server, Threads, Token, one_thread},
     state::State,
 };
 
@@ -36,13 +35,13 @@ pub fn run(config: Config) -> Result<()> {
     // Each connection, shared region and large mesh takes a descriptor.
     let Rlimit { maximum, .. } = process::getrlimit(Resource::Nofile);
     let _ = process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    let runtime = Runtime::new()?;
-    let result = runtime.block_on(serve(config));
+    let (runtime, threads) = (one_thread("scheduler")?, Arc::new(Threads::new()?));
+    let result = runtime.block_on(serve(config, &threads));
     runtime.shutdown_background();
     result
 }
 
-async fn serve(config: Config) -> Result<()> {
+async fn serve(config: Config, threads: &Arc<Threads>) -> Result<()> {
     let mut signals = [signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?];
     let mut orphaned = Box::pin(process_ended(config.parent_pid.and_then(Pid::from_raw)));
     let token = Token::read(config.security.token_file.as_deref())?;
@@ -58,7 +57,7 @@ async fn serve(config: Config) -> Result<()> {
     tokio::spawn(expire_holds(state.clone()));
 
     let announcement = listeners.announcement();
-    let mut server = Server::start(&state, listeners)?;
+    let mut server = Server::start(&state, listeners, threads)?;
     info!(version = env!("CARGO_PKG_VERSION"), device = state.device.info.name, "serving");
     // Whoever started the daemon may have closed its output.
     let _ = io::stdout().write_all(announcement.as_bytes());

@@ -7,7 +7,7 @@ use tokio::sync::watch;
 
 use crate::{
     budget::Budget, clients::Clients, config::Config, device::Device, health::Health,
-    limits::limits, metrics::Metrics, net::Token, regions::Regions, store::Store,
+    limits::limits, metrics::Metrics, net::Token, query::Hurry, regions::Regions, store::Store,
 };
 
 pub struct State {
@@ -19,6 +19,7 @@ pub struct State {
     pub store: Store,
     pub regions: Regions,
     pub device: Device,
+    pub hurry: Hurry,
     pub metrics: Arc<Metrics>,
     pub health: watch::Sender<Health>,
     started: Instant,
@@ -39,6 +40,7 @@ impl State {
             clients: Clients::new(limits.queued_bytes),
             store: Store::new(host.clone()),
             regions: Regions::default(),
+            hurry: Hurry::default(),
             started: Instant::now(),
             run_id: format!("{:032x}", rand::random::<u128>()),
             config,

@@ -15,6 +15,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use raycastd_proto::awake;
 use rustix::process::Signal;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -152,7 +153,12 @@ impl Scheduler {
             Command::Run(mut work) if work.epoch != self.epoch.load(Relaxed) => {
                 work.answer(Verdict::Stale);
             }
-            Command::Run(work) => self.queue.push(work.client.clone(), work),
+            Command::Run(work) => {
+                if work.load.is_awaited {
+                    awake::keep_runtime();
+                }
+                self.queue.push(work.client.clone(), work);
+            }
             Command::Free(key) => self.free(key, link),
             Command::Inject(fault, reply) => self.faults.push_back((fault, reply)),
         }

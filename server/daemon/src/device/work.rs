@@ -24,6 +24,8 @@ pub struct Load {
     pub regions: Vec<Arc<SharedRegion>>,
     /// The part of a round that the slice is expected to take.
     pub cost: f32,
+    /// Whether the scheduler should stay awake for it.
+    pub is_awaited: bool,
 }
 
 impl Load {

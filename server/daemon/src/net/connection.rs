@@ -14,12 +14,13 @@ use raycastd_proto::framing::REQUEST_FRAME_BYTES;
 use rustix::net::sockopt;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
+    net::{TcpStream, UnixStream},
     sync::OwnedSemaphorePermit,
     time::{Instant, sleep, sleep_until, timeout},
 };
 use tracing::debug;
 
-use super::{Front, admit, call, listen::Listener};
+use super::{Front, Threads, admit, call, listen::Listener};
 use crate::{metrics::Counted, sync::lock};
 
 /// With these windows and large frames, one connection carries 2.5 times what the defaults allow.
@@ -58,33 +59,39 @@ impl Activity {
 }
 
 /// Serves connections until the daemon drains, and then closes the listener.
-pub async fn accept(front: Arc<Front>, listener: Listener) {
+pub async fn accept(front: Arc<Front>, listener: Listener, threads: Arc<Threads>) {
     let accepting = async {
         loop {
-            accept_one(front.clone(), &listener).await;
+            accept_one(front.clone(), &listener, &threads).await;
         }
     };
     front.draining.run_until_cancelled(accepting).await;
 }
 
-async fn accept_one(front: Arc<Front>, listener: &Listener) {
+async fn accept_one(front: Arc<Front>, listener: &Listener, threads: &Threads) {
     let (state, limit) = (&front.state, &front.connections);
     match listener {
         Listener::Unix(listener) => {
             let ((stream, _), permit) = admit(state, limit, || listener.accept()).await;
             // The default would make a chunk wait for its reader twenty times.
             let _ = sockopt::set_socket_send_buffer_size(&stream, SEND_BUFFER_BYTES);
-            tokio::spawn(serve(front, stream, permit));
+            let stream = stream.into_std();
+            threads.spawn(async move {
+                serve(front, UnixStream::from_std(stream?)?, permit).await;
+                Ok(())
+            });
         }
         Listener::Tcp(listener, tls) => {
             let ((stream, peer), permit) = admit(state, limit, || listener.accept()).await;
             let _ = stream.set_nodelay(true);
-            let Some(tls) = tls.clone() else {
-                tokio::spawn(serve(front, stream, permit));
-                return;
-            };
+            let (stream, tls) = (stream.into_std(), tls.clone());
             let time = HANDSHAKE_TIME.min(state.config.limits.idle_timeout);
-            tokio::spawn(async move {
+            threads.spawn(async move {
+                let stream = TcpStream::from_std(stream?)?;
+                let Some(tls) = tls else {
+                    serve(front, stream, permit).await;
+                    return Ok(());
+                };
                 match timeout(time, tls.accept(stream))
                     .await
                     .unwrap_or_else(|late| Err(late.into()))
@@ -92,6 +99,7 @@ async fn accept_one(front: Arc<Front>, listener: &Listener) {
                     Ok(stream) => serve(front, stream, permit).await,
                     Err(error) => debug!(%peer, %error, "a TLS handshake failed"),
                 }
+                Ok(())
             });
         }
     }

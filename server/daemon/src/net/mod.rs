@@ -8,6 +8,7 @@ mod listen;
 mod monitor;
 mod query;
 mod shared_memory;
+mod threads;
 mod tls;
 mod token;
 
@@ -25,7 +26,11 @@ use tonic::service::Routes;
 use tracing::warn;
 
 use self::listen::SocketFile;
-pub use self::{listen::Listeners, token::Token};
+pub use self::{
+    listen::Listeners,
+    threads::{Threads, one_thread},
+    token::Token,
+};
 use crate::{health, service::Service, state::State};
 
 /// After the last call of a drain has ended, how long its last bytes have to leave.
@@ -49,7 +54,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(state: &Arc<State>, listeners: Listeners) -> Result<Self> {
+    pub fn start(state: &Arc<State>, listeners: Listeners, threads: &Arc<Threads>) -> Result<Self> {
         let (reporter, health_service) = tonic_health::server::health_reporter();
         let reflection = || {
             tonic_reflection::server::Builder::configure()
@@ -77,7 +82,7 @@ impl Server {
         let mut acceptors = JoinSet::new();
         acceptors.spawn(health::report(state.health.subscribe(), reporter));
         for listener in listeners.grpc {
-            acceptors.spawn(connection::accept(front.clone(), listener));
+            acceptors.spawn(connection::accept(front.clone(), listener, threads.clone()));
         }
         let regions = limit();
         for listener in listeners.shared_memory {

@@ -62,7 +62,8 @@ pub(super) async fn answer(
     request: Request<Admitted>,
 ) -> Result<Response<Answer>, Status> {
     let request = read(&front.read_buffers, request).await?;
-    let mut query = Query::new(front.state.clone(), client, request)?;
+    let open_calls = *front.open_calls.borrow();
+    let mut query = Query::new(front.state.clone(), client, request, open_calls)?;
     // Holding the headers back lets them leave in one write with a small batch's answer.
     let first = next_frame(&mut query).await?;
     let rest = stream::unfold(Some(query), async |query| {

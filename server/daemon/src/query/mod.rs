@@ -12,10 +12,13 @@ mod tally;
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
 use raycastd_engine::{HitKey, Question};
-use raycastd_proto::v1::{Field, FieldData, QueryRequest, QueryResponse};
+use raycastd_proto::{
+    awake,
+    v1::{Field, FieldData, QueryRequest, QueryResponse},
+};
 use tracing::debug;
 
-pub use self::pace::Pace;
+pub use self::pace::{Hurry, Pace};
 use self::{
     output::Output,
     plan::Plan,
@@ -52,6 +55,8 @@ struct Context {
     client: Arc<Client>,
     geometry: Arc<Geometry>,
     plan: Plan,
+    /// Whether its threads stay awake for it.
+    is_awaited: bool,
 }
 
 /// Dropping a query cancels it. It cuts new slices only as its chunks are taken, so a slow reader
@@ -83,8 +88,19 @@ struct Paging {
 }
 
 impl Query {
-    pub fn new(state: Arc<State>, client: Arc<Client>, request: QueryRequest) -> Result<Self> {
+    pub fn new(
+        state: Arc<State>,
+        client: Arc<Client>,
+        request: QueryRequest,
+        open_calls: usize,
+    ) -> Result<Self> {
         let (geometry, plan) = Plan::check(&state, &client, request)?;
+        let (ray_count, device) = (plan.rays.end - plan.rays.start, &state.device.info);
+        state.hurry.note(ray_count, device);
+        let is_awaited = awake::is_worth_it(ray_count, open_calls, device.software);
+        if is_awaited {
+            awake::keep_runtime();
+        }
         // A quarter of the queue covers the slices ahead and the chunk being sent.
         let share = state.limits.queued_bytes / 4 - CALL_BYTES;
         let chunk_bytes = CHUNK_BYTES.min(share / (SLICES_AHEAD as u64 + 1));
@@ -105,7 +121,7 @@ impl Query {
             paging: Paging { resume: None, hits_per_ray: 4 },
             totals: Totals::default(),
             tally: Tally::new(state.host.charge(0)?),
-            context: Arc::new(Context { state, client, geometry, plan }),
+            context: Arc::new(Context { state, client, geometry, plan, is_awaited }),
         })
     }
 
@@ -147,11 +163,12 @@ impl Query {
 
     /// The longest slice that suits the pace and fits a slot and a chunk.
     fn next_cut(&self) -> Cut {
-        let Context { state, geometry, plan, .. } = &*self.context;
+        let Context { state, client, geometry, plan, .. } = &*self.context;
         let device = &state.device.info;
         let paced = geometry.pace.rays(plan.question, device);
         let left = plan.rays.end - self.next_ray;
-        let mut count = paced.min(self.max_slice_rays).min(left.saturating_add(SLICE_STEP - 1));
+        let longest = paced * state.hurry.stretch(state.store.is_only_holder(&client.id));
+        let mut count = longest.min(self.max_slice_rays).min(left.saturating_add(SLICE_STEP - 1));
         loop {
             count = (count - count % SLICE_STEP).max(SLICE_STEP);
             let rays = self.next_ray..self.next_ray + count.min(left);

@@ -82,7 +82,7 @@ fn padded(bytes: u64) -> u64 {
 }
 
 pub async fn run(context: Arc<Context>, cut: Cut) -> Result<Answer, Failure> {
-    let Context { state, client, geometry, plan } = &*context;
+    let Context { state, client, geometry, plan, .. } = &*context;
     let slot_bytes = cut.slot_bytes(plan);
     let fill = || fill(context.clone(), cut.clone(), slot_bytes);
     let Done { report, slot } = state.device.run(client, geometry, fill).await?;
@@ -117,7 +117,13 @@ async fn fill(context: Arc<Context>, cut: Cut, slot_bytes: u64) -> Result<Load> 
         let mut filler = Filler { context: &context, cut: &cut, slot, used, regions: Vec::new() };
         let slice = Some(filler.slice()?);
         context.state.metrics.transfer_seconds.inc_by(began.elapsed().as_secs_f64());
-        Ok(Load { slice, slot: filler.slot, regions: filler.regions, cost: cut.cost })
+        Ok(Load {
+            slice,
+            slot: filler.slot,
+            regions: filler.regions,
+            cost: cut.cost,
+            is_awaited: context.is_awaited,
+        })
     })
     .await
 }

@@ -95,6 +95,12 @@ impl Store {
         drop(released);
     }
 
+    /// Whether no other caller holds anything. Callers that send no id may be many.
+    pub fn is_only_holder(&self, client: &str) -> bool {
+        let holds = lock(&self.holds);
+        !client.is_empty() && holds.len() == 1 && holds.contains_key(client)
+    }
+
     /// Drops the holds that were idle for `hold_time`.
     pub fn expire(&self, hold_time: Duration) {
         let mut expired = Vec::new();

@@ -1,0 +1,93 @@
+//! Keeping threads awake through a run of small calls, for the daemon and the client alike.
+//!
+//! A small call passes five threads. Waking one can take longer than the GPU does over the whole
+//! call, above all in a virtual machine, so each polls for a moment instead of sleeping.
+
+use std::{
+    cell::Cell,
+    future::poll_fn,
+    pin::pin,
+    sync::LazyLock,
+    thread,
+    time::{Duration, Instant},
+};
+
+/// How long a thread polls.
+pub const MOMENT: Duration = Duration::from_millis(1);
+const SMALL_CALL_RAYS: u64 = 1 << 14;
+/// With more calls at once or fewer cores, polling would take processors from work.
+const MOST_CALLS: usize = 2;
+const LEAST_CORES: usize = 8;
+
+/// Whether to stay awake for a call of `rays`, one of `calls` under way.
+pub fn is_worth_it(rays: u64, calls: usize, software_device: bool) -> bool {
+    static CORES: LazyLock<usize> =
+        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
+    rays <= SMALL_CALL_RAYS && calls <= MOST_CALLS && !software_device && *CORES >= LEAST_CORES
+}
+
+/// Keeps this runtime, which has one thread, polling for a moment from now.
+pub fn keep_runtime() {
+    thread_local!(static UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
+    if UNTIL.replace(Some(Instant::now() + MOMENT)).is_none() {
+        tokio::spawn(async {
+            while UNTIL.get().is_some_and(|until| Instant::now() < until) {
+                thread::yield_now();
+                tokio::task::yield_now().await;
+            }
+            UNTIL.set(None);
+        });
+    }
+}
+
+/// Waits for `future`, and keeps whatever executor polls it from sleeping before `until`.
+pub async fn keep_executor<T>(until: Instant, future: impl Future<Output = T>) -> T {
+    let mut future = pin!(future);
+    poll_fn(|context| {
+        let outcome = future.as_mut().poll(context);
+        if outcome.is_pending() && Instant::now() < until {
+            thread::yield_now();
+            context.waker().wake_by_ref();
+        }
+        outcome
+    })
+    .await
+}
+
+#[cfg(test)]
+mod tests {
+    use std::task::Poll;
+
+    use tokio::runtime::Handle;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn one_task_keeps_a_runtime_awake_and_ends_by_itself() {
+        let tasks = || Handle::current().metrics().num_alive_tasks();
+        for _ in 0..2 {
+            keep_runtime();
+            keep_runtime();
+            assert_eq!(tasks(), 1);
+            while tasks() > 0 {
+                tokio::time::sleep(MOMENT).await;
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_future_is_polled_unasked_only_until_the_time_is_up() {
+        async fn polls(until: Instant) -> u32 {
+            let mut polls = 0;
+            let never_woken = poll_fn(|_| {
+                polls += 1;
+                if polls == 100 { Poll::Ready(()) } else { Poll::Pending }
+            });
+            let _ = tokio::time::timeout(Duration::from_secs(2), keep_executor(until, never_woken))
+                .await;
+            polls
+        }
+        assert_eq!(polls(Instant::now() + Duration::from_secs(60)).await, 100);
+        assert!(polls(Instant::now()).await <= 2);
+    }
+}
