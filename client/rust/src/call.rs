@@ -62,18 +62,19 @@ impl<'a, T: Send + 'a> IntoFuture for Call<'a, T> {
     fn into_future(self) -> Self::IntoFuture {
         let work = (self.start)(self.progress);
         let Some(timeout) = self.timeout else { return work };
-        let _context = runtime().enter();
+        let _context = runtime(0).enter();
         let limited = tokio::time::timeout(timeout, work);
         Box::pin(async { limited.await.unwrap_or(Err(Error::DeadlineExceeded)) })
     }
 }
 
-/// Runs `work` on the client's runtime, for as long as the returned future lives.
+/// Runs `work` on a network thread, for as long as the returned future lives.
 pub(crate) async fn on_runtime<T: Send + 'static>(
+    number: usize,
     work: impl Future<Output = T> + Send + 'static,
 ) -> T {
     let mut task = JoinSet::new();
-    task.spawn_on(work, runtime().handle());
+    task.spawn_on(work, runtime(number).handle());
     joined(task.join_next().await.expect("a task was just spawned"))
 }
 

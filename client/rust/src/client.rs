@@ -62,7 +62,7 @@ impl Client {
             Inner { target: Arc::new(target), sessions: PerProcess::new(), _daemon: daemon };
         let client = Self(Arc::new(inner));
         let session = client.session();
-        on_runtime(async move { session.pool.lease().await.map(drop) })
+        on_runtime(session.pool.home, async move { session.pool.lease().await.map(drop) })
             .await
             .map_err(|failure| failure.into_error())?;
         Ok(client)
@@ -77,7 +77,7 @@ impl Client {
     pub fn status(&self) -> Call<'_, Status> {
         Call::new(|_| {
             let session = self.session();
-            on_runtime(async move {
+            on_runtime(session.pool.home, async move {
                 let mut attempts = session.attempts(None);
                 loop {
                     let connection = attempts.connection().await?;
@@ -96,7 +96,7 @@ impl Client {
         let request = InjectFaultRequest { fault: fault.to_owned() };
         Call::new(|_| {
             let session = self.session();
-            on_runtime(async move {
+            on_runtime(session.pool.home, async move {
                 let connection = session.attempts(None).connection().await?;
                 let answer = connection.rpc().inject_fault(request).await;
                 answer.map(drop).map_err(|status| Error::from_status(&status))

@@ -69,7 +69,9 @@ impl Geometry {
         refit_of: Option<String>,
     ) -> Result<Self> {
         let session = client.session();
-        let content = on_runtime(net::upload(session.clone(), shape, origin, refit_of)).await?;
+        let content =
+            on_runtime(session.pool.home, net::upload(session.clone(), shape, origin, refit_of))
+                .await?;
         session.add_handle(&content.id);
         Ok(Self(Arc::new(Handle { client: client.clone(), content: Arc::new(content) })))
     }
@@ -125,7 +127,7 @@ fn close<'a>(handle: impl Deref<Target = Geometry> + Send + 'a) -> Call<'a, ()> 
         let client = handle.client().clone();
         drop(handle);
         if let Some(session) = client.existing_session() {
-            on_runtime(session.clone().send_releases()).await;
+            on_runtime(session.pool.home, session.clone().send_releases()).await;
         }
         Ok(())
     })

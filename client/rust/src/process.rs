@@ -47,19 +47,19 @@ impl<T> Drop for Generation<T> {
     }
 }
 
-/// Enough threads to fill a loopback interface or the memory bus.
-const MAX_THREADS: usize = 8;
+/// Enough threads to fill a loopback interface, and the memory bus.
+const NETWORK_THREADS: usize = 8;
+const MAX_COPIERS: usize = 16;
 
-fn thread_count() -> usize {
-    thread::available_parallelism().map_or(1, NonZero::get).min(MAX_THREADS)
-}
-
-/// Runs the network side of every client, so that callers need no particular executor.
-pub(crate) fn runtime() -> &'static Runtime {
-    static RUNTIME: PerProcess<Runtime> = PerProcess::new();
-    RUNTIME.get_or_init(|| {
+/// Runs the network side of clients, so that callers need no particular executor. Numbers go round.
+///
+/// Each runtime has one thread. Several that shared their tasks would wake each other at every
+/// step, which doubles the time of a small call.
+pub(crate) fn runtime(number: usize) -> &'static Runtime {
+    static RUNTIMES: PerProcess<[OnceLock<Runtime>; NETWORK_THREADS]> = PerProcess::new();
+    RUNTIMES.get_or_init(Default::default)[number % NETWORK_THREADS].get_or_init(|| {
         Builder::new_multi_thread()
-            .worker_threads(thread_count())
+            .worker_threads(1)
             .thread_name("raycastd-net")
             .enable_all()
             .build()
@@ -67,12 +67,14 @@ pub(crate) fn runtime() -> &'static Runtime {
     })
 }
 
-/// Copies to and from the caller's slices, which tasks on the runtime cannot borrow.
+/// Copies to and from the caller's slices, which tasks on a runtime cannot borrow.
 pub(crate) fn copiers() -> &'static ThreadPool {
     static COPIERS: PerProcess<ThreadPool> = PerProcess::new();
     COPIERS.get_or_init(|| {
+        // The network threads, and a daemon on the same host, need a few cores too.
+        let cores = thread::available_parallelism().map_or(1, NonZero::get);
         ThreadPoolBuilder::new()
-            .num_threads(thread_count())
+            .num_threads((cores - cores / 8).min(MAX_COPIERS))
             .thread_name(|_| "raycastd-copy".into())
             .build()
             .expect("the system should allow a few more threads")

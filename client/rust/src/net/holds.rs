@@ -42,7 +42,7 @@ impl Session {
         state.handles.remove(id);
         state.unreleased.push(id.to_owned());
         if state.unreleased.len() == 1 {
-            runtime().spawn(self.clone().send_releases());
+            runtime(self.pool.home).spawn(self.clone().send_releases());
         }
     }
 

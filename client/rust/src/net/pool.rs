@@ -16,7 +16,7 @@ use super::{
     connection::{Daemon, random_id},
     target::Peer,
 };
-use crate::{Error, process::lock};
+use crate::{Error, call::on_runtime, process::lock};
 
 pub(super) const MAX_CONNECTIONS: usize = 64;
 const DEFAULT_CONNECTIONS: usize = 8;
@@ -26,6 +26,8 @@ const LOOKUP_INTERVAL: Duration = Duration::from_secs(10);
 /// Lane `i` goes to address `first_peer + i`, going round, or to the next that answers. Each
 /// failure in a row moves its start on by one, past a daemon that answers but cannot work.
 pub(crate) struct Pool {
+    /// The network thread of lane 0. Each further lane has the next.
+    pub home: usize,
     target: Arc<Target>,
     client_id: u128,
     lanes: Vec<Lane>,
@@ -56,8 +58,10 @@ struct Turn<'a>(&'a Lane);
 
 impl Pool {
     pub fn new(target: Arc<Target>, client_id: u128) -> Self {
+        static POOLS: AtomicUsize = AtomicUsize::new(0);
         let connections = target.options.connections;
         Self {
+            home: POOLS.fetch_add(1, Relaxed),
             target,
             client_id,
             lanes: (0..connections.unwrap_or(MAX_CONNECTIONS)).map(|_| Lane::default()).collect(),
@@ -120,7 +124,9 @@ impl Pool {
             if current.as_ref().is_some_and(|current| current.peer == peer) {
                 break;
             }
-            match Connection::open(&self.target, peer, self.client_id).await {
+            let (target, client_id) = (self.target.clone(), self.client_id);
+            let open = async move { Connection::open(&target, peer, client_id).await };
+            match on_runtime(self.home + index, open).await {
                 Ok(connection) => {
                     *lock(&self.latest) = Some(connection.daemon.clone());
                     let connection = Arc::new(connection);

@@ -1,6 +1,6 @@
 //! What one process has with the daemon: an id, connections, holds and shared memory.
 
-use std::sync::Arc;
+use std::sync::{Arc, atomic::AtomicBool};
 
 use super::{
     Content, Target,
@@ -18,6 +18,8 @@ pub(crate) struct Session {
     /// `None` where the daemon is not on a Unix socket.
     pub memory: Option<Memory>,
     pub spares: Arc<Spares>,
+    /// Whether the last query ended soon enough to be worth staying awake for.
+    pub was_quick: AtomicBool,
     pub(super) restoring: tokio::sync::Mutex<()>,
 }
 
@@ -30,6 +32,7 @@ impl Session {
             holds: Holds::default(),
             memory: target.memory_socket().map(|socket| Memory::new(socket, id_text(id), token)),
             spares: Arc::default(),
+            was_quick: false.into(),
             restoring: tokio::sync::Mutex::default(),
             target,
         }
@@ -46,7 +49,9 @@ impl Session {
             return Ok(daemon);
         }
         let session = self.clone();
-        on_runtime(async move { Ok(session.attempts(None).connection().await?.daemon.clone()) })
-            .await
+        on_runtime(self.pool.home, async move {
+            Ok(session.attempts(None).connection().await?.daemon.clone())
+        })
+        .await
     }
 }

@@ -5,6 +5,7 @@ mod array;
 mod camera;
 mod chunk;
 mod column;
+mod flight;
 mod hits;
 mod pipeline;
 mod plan;

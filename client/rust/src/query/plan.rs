@@ -68,6 +68,7 @@ pub(super) struct Plan<'a> {
     pub wire_rays: u64,
     /// The rays of a chunk that goes through a slot, if slots are worth using.
     pub slot_rays: Option<u64>,
+    pub is_software: bool,
     /// A request with no columns and no rays.
     template: QueryRequest,
     inputs: Vec<Input<'a>>,
@@ -106,11 +107,18 @@ impl<'a> Plan<'a> {
             sums: query.sums.clone(),
             ..Default::default()
         };
-        let spares = session.spares.clone();
-        let mut plan =
-            Self { ray_count, wire_rays: 0, slot_rays: None, template, inputs, outputs, spares };
+        let (spares, daemon) = (session.spares.clone(), session.daemon().await?);
+        let mut plan = Self {
+            ray_count,
+            wire_rays: 0,
+            slot_rays: None,
+            is_software: daemon.software,
+            template,
+            inputs,
+            outputs,
+            spares,
+        };
 
-        let daemon = session.daemon().await?;
         let most_rays = if daemon.software { SOFTWARE_CHUNK_RAYS } else { GPU_CHUNK_RAYS };
         let envelope = plan.template.encoded_len() as u64 + ENVELOPE_BYTES;
         let request_room =

@@ -90,7 +90,7 @@ impl Region {
             return Ok(link.name.clone());
         }
         let region = self.clone();
-        let link = joined(runtime().spawn_blocking(move || region.attach()).await)?;
+        let link = joined(runtime(0).spawn_blocking(move || region.attach()).await)?;
         let name = link.name.clone();
         lock(&self.links).current = Some(Arc::new(link));
         Ok(name)
