@@ -184,9 +184,21 @@ float scaled(float t) {
 }
 
 // A t before any hit. Box tests lose precision as t_min grows, so it is not left far behind that.
-float earliest_t() {
-    Node root = load_node(p.tree, 0);
+float earliest_t(Node root) {
     return -2 * (1 + scene_pad()) * (largest(abs(root.origin - ray.origin)) + 256 * largest(root.step));
+}
+
+// A ray that starts beyond this may overflow box tests, and so pass them all.
+const float REMOTE = exp2(80.0);
+
+// A box test for a remote ray, at a scale where it does not overflow.
+bool passes_by(Node root) {
+    const float SCALE = exp2(-64.0);
+    vec3 low = root.origin * SCALE - ray.origin * SCALE, size = root.step * (256 * SCALE);
+    float pad = (largest(abs(low)) + largest(size)) * 2 * scene_pad();
+    vec3 inverse = slabs_of(ray.origin, ray.direction).inverse;
+    vec3 a = (low - pad) * inverse, b = (low + size + pad) * inverse;
+    return is_finite(vec3(pad)) && max(largest(min(a, b)), ray.t_min * SCALE) > smallest(max(a, b));
 }
 
 // False if the ray can hit nothing.
@@ -198,9 +210,12 @@ bool load_scaled_ray() {
                     p.tree != 0;
     scale = unit_scale(ray.direction);
     ray = Ray(ray.origin, scaled(ray.t_min), scaled_direction(ray.direction), scaled(ray.t_max));
-    if (is_valid && ray.t_min < 0) {
-        float earliest = earliest_t();
+    bool is_remote = max(largest(abs(ray.origin)), ray.t_min) > REMOTE;
+    if (is_valid && (ray.t_min < 0 || is_remote)) {
+        Node root = load_node(p.tree, 0);
+        float earliest = earliest_t(root);
         if (earliest > ray.t_min) ray.t_min = earliest;
+        is_valid = !(is_remote && passes_by(root));
     }
     return is_valid;
 }

@@ -176,3 +176,23 @@ fn a_squashed_instance_does_not_make_rays_visit_the_others() {
         assert!(even >= 60 && squashed < 2 * even, "{even} nodes became {squashed}");
     });
 }
+
+/// Callers switch a ray off in such ways.
+#[test]
+fn a_ray_from_the_end_of_the_number_line_does_not_visit_the_whole_tree() {
+    with_engine(|engine| {
+        let soup = scattered(9, 500, 0.1);
+        let mesh = engine.build_mesh(soup.as_flattened(), &faces_of(&soup), Preset::Fast).unwrap();
+        let rays = [
+            [0.5, 0.5, 0.5, f32::MAX, 1.0, 1.0, 1.0, f32::INFINITY],
+            [0.5, 0.5, 0.5, 1e30, 0.0, 0.0, 1.0, f32::INFINITY],
+            [1e30, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, f32::INFINITY],
+            [3e38, 3e38, 3e38, 0.0, 1.0, 1.0, 1.0, f32::INFINITY],
+        ];
+        let region = Region { memory: 1, offset: 0, length: size_of_val(&rays) as u64 };
+        engine.allocate(region.memory, region.length).unwrap();
+        engine.write(region, bytemuck::cast_slice(&rays)).unwrap();
+        let visits = engine.count_visits(&mesh, region, false).unwrap();
+        assert!(visits.nodes <= 4 && visits.triangles == 0, "{visits:?}");
+    });
+}

@@ -2,12 +2,12 @@
 
 use glam::DVec3;
 use rand::{Rng, rngs::StdRng};
-use raycastd_client::{Build, Cull, Preset, Ray};
+use raycastd_client::{Build, Cull, Field, Preset, Ray, Rays};
 use raycastd_tests::shapes::{Shape, direction, in_cube, rotation};
 
 use crate::{
     same_bits::subjects,
-    support::{Answers, Batch, Shared, Subject, assert_same_rows, seeded, seeds},
+    support::{Answers, Batch, Shared, Subject, assert_same_rows, ray, seeded, seeds},
 };
 
 #[track_caller]
@@ -160,6 +160,18 @@ fn a_whole_line_meets_what_a_long_enough_interval_does() {
             for t_min in [-1e30, f32::MIN, f32::NEG_INFINITY] {
                 Answers::ask(&subject, &from(t_min)).assert_same(&format!("{t_min:e}"), &expected);
             }
+        }
+    }
+}
+
+#[test]
+fn a_ray_from_very_far_away_still_hits() {
+    for client in Shared::each_arithmetic() {
+        let subject = Subject::shape(&client, &Shape::cube(2));
+        for distance in [1e20, 1e26, 1e33] {
+            let ray = Ray { t_min: distance / 2.0, ..ray([0.25, 0.5, distance], [0.0, 0.0, -1.0]) };
+            let rays = Rays::packed(vec![ray, Ray { t_min: 0.0, ..ray }]);
+            assert_eq!(subject.closest(&rays, &[Field::T]).wait().unwrap().t, [distance; 2]);
         }
     }
 }

@@ -14,8 +14,8 @@ const DIGIT_BITS: u32 = SORT_RADIX.ilog2();
 const WORD_BITS: u32 = 3 * WORD_AXIS_BITS;
 /// One leaf in this many may be smaller than a cell of the grid.
 const UNRESOLVED_SHARE: u32 = 64;
-/// A second word of the codes adds a sixth to a small build. The fast preset does without it if
-/// that leaves no more than this many bits of each axis unsorted.
+/// A second word of the codes adds a sixth to a small build. The fast preset does not sort by it
+/// for the sake of small leaves, unless they need over this many more bits of each axis.
 const FAST_SHORTFALL: u32 = 5;
 
 pub(super) struct Sorted {

@@ -24,8 +24,8 @@ const SOFTWARE_QUOTA: u32 = 8;
 const GPU_QUOTA: u32 = 256;
 /// Enough threads to fill the largest GPUs.
 const GPU_THREADS: u32 = 1 << 18;
-/// A slice this many times smaller than the most needs no counter but for its rare long rays. So
-/// its status lies in host memory, and its round is one dispatch.
+/// A slice this many times smaller than the most seldom touches its status. So that lies in host
+/// memory, and its round is one dispatch.
 const SMALL_SHARE: u32 = 256;
 const STATUS_BYTES: u64 = size_of::<Status>() as u64;
 
