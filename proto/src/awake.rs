@@ -7,7 +7,7 @@ use std::{
     cell::Cell,
     future::poll_fn,
     pin::pin,
-    sync::LazyLock,
+    sync::atomic::{AtomicUsize, Ordering::Relaxed},
     thread,
     time::{Duration, Instant},
 };
@@ -18,26 +18,42 @@ const SMALL_CALL_RAYS: u64 = 1 << 14;
 /// With more calls at once or fewer cores, polling would take processors from work.
 const MOST_CALLS: usize = 2;
 const LEAST_CORES: usize = 8;
+/// The scheduler's, and one for each call.
+const MOST_RUNTIMES: usize = 1 + MOST_CALLS;
 
 /// Whether to stay awake for a call of `rays`, one of `calls` under way.
 pub fn is_worth_it(rays: u64, calls: usize, software_device: bool) -> bool {
-    static CORES: LazyLock<usize> =
-        LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from));
-    rays <= SMALL_CALL_RAYS && calls <= MOST_CALLS && !software_device && *CORES >= LEAST_CORES
+    rays <= SMALL_CALL_RAYS && calls <= MOST_CALLS && !software_device && cores() >= LEAST_CORES
 }
 
-/// Keeps this runtime, which has one thread, polling for a moment from now.
+/// Takes no lock, which a fork could leave held.
+fn cores() -> usize {
+    static CORES: AtomicUsize = AtomicUsize::new(0);
+    if CORES.load(Relaxed) == 0 {
+        CORES.store(thread::available_parallelism().map_or(1, usize::from), Relaxed);
+    }
+    CORES.load(Relaxed)
+}
+
+/// Keeps this runtime, which has one thread, polling for a moment from now, unless enough are.
 pub fn keep_runtime() {
+    static AWAKE: AtomicUsize = AtomicUsize::new(0);
     thread_local!(static UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
-    if UNTIL.replace(Some(Instant::now() + MOMENT)).is_none() {
+    if UNTIL.get().is_none() {
+        let one_more = |awake| (awake < MOST_RUNTIMES).then_some(awake + 1);
+        if AWAKE.fetch_update(Relaxed, Relaxed, one_more).is_err() {
+            return;
+        }
         tokio::spawn(async {
             while UNTIL.get().is_some_and(|until| Instant::now() < until) {
                 thread::yield_now();
                 tokio::task::yield_now().await;
             }
             UNTIL.set(None);
+            AWAKE.fetch_sub(1, Relaxed);
         });
     }
+    UNTIL.set(Some(Instant::now() + MOMENT));
 }
 
 /// Waits for `future`, and keeps whatever executor polls it from sleeping before `until`.

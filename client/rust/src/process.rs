@@ -51,19 +51,32 @@ impl<T> Drop for Generation<T> {
 const NETWORK_THREADS: usize = 8;
 const MAX_COPIERS: usize = 16;
 
+fn cores() -> usize {
+    thread::available_parallelism().map_or(1, NonZero::get)
+}
+
 /// Runs the network side of clients, so that callers need no particular executor. Numbers go round.
 ///
 /// Each runtime has one thread. Several that shared their tasks would wake each other at every
 /// step, which doubles the time of a small call.
 pub(crate) fn runtime(number: usize) -> &'static Runtime {
-    static RUNTIMES: PerProcess<[OnceLock<Runtime>; NETWORK_THREADS]> = PerProcess::new();
-    RUNTIMES.get_or_init(Default::default)[number % NETWORK_THREADS].get_or_init(|| {
-        Builder::new_multi_thread()
-            .worker_threads(1)
-            .thread_name("raycastd-net")
-            .enable_all()
-            .build()
-            .expect("the system should allow a few more threads")
+    static RUNTIMES: PerProcess<Vec<OnceLock<Runtime>>> = PerProcess::new();
+    let all = RUNTIMES
+        .get_or_init(|| (0..cores().min(NETWORK_THREADS)).map(|_| OnceLock::new()).collect());
+    let own = &all[number % all.len()];
+    own.get().unwrap_or_else(|| {
+        let mut builder = Builder::new_multi_thread();
+        match builder.worker_threads(1).thread_name("raycastd-net").enable_all().build() {
+            Ok(new) => {
+                // Another thread may have been first, and this may be a task of a runtime.
+                own.set(new).unwrap_or_else(Runtime::shutdown_background);
+                own.wait()
+            }
+            Err(_) => all
+                .iter()
+                .find_map(OnceLock::get)
+                .expect("the system should allow a few more descriptors"),
+        }
     })
 }
 
@@ -72,7 +85,7 @@ pub(crate) fn copiers() -> &'static ThreadPool {
     static COPIERS: PerProcess<ThreadPool> = PerProcess::new();
     COPIERS.get_or_init(|| {
         // The network threads, and a daemon on the same host, need a few cores too.
-        let cores = thread::available_parallelism().map_or(1, NonZero::get);
+        let cores = cores();
         ThreadPoolBuilder::new()
             .num_threads((cores - cores / 8).min(MAX_COPIERS))
             .thread_name(|_| "raycastd-copy".into())

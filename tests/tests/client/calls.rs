@@ -100,6 +100,22 @@ fn progress_rises_to_the_whole_batch() {
     assert_eq!(reports.last(), Some(&(10_000, 10_000)));
 }
 
+/// Its answers are always there before it asks, so nothing but the client makes it yield.
+#[test]
+fn a_call_that_keeps_its_caller_busy_ends_and_can_time_out_even_within_a_runtime() {
+    let daemon = Daemon::with_flags(&["--max-request", "64KiB"]);
+    let mesh = floor::upload(&floor::connect(daemon.tcp()));
+    let slowly = |count| {
+        let rays = Rays::packed(floor::rays(count));
+        let call = mesh.occluded(&rays).progress(|_, _| thread::sleep(Duration::from_millis(30)));
+        call.timeout(Duration::from_secs(if count > 10_000 { 1 } else { 100 })).wait().map(drop)
+    };
+    tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
+        assert_eq!(slowly(10_000), Ok(()));
+        assert_eq!(slowly(200_000), Err(Error::DeadlineExceeded));
+    });
+}
+
 #[test]
 fn threads_and_tasks_share_a_client() {
     let daemon = Daemon::start();

@@ -18,12 +18,15 @@ use crate::{
     Geometry, Result,
     call::joined,
     net::{Content, Session},
-    process::runtime,
+    process::{PerProcess, runtime},
     shared::Region,
 };
 
 /// The queries under way in this process.
-static FLIGHTS: AtomicUsize = AtomicUsize::new(0);
+fn flights() -> &'static AtomicUsize {
+    static FLIGHTS: PerProcess<AtomicUsize> = PerProcess::new();
+    FLIGHTS.get_or_init(AtomicUsize::default)
+}
 
 /// A chunk that has been answered.
 pub(super) struct Answer {
@@ -50,7 +53,7 @@ pub(super) struct Flight {
 impl Flight {
     pub fn new(session: &Arc<Session>, geometry: &Geometry, plan: &Plan) -> Self {
         let (alive, all_gone) = mpsc::channel();
-        let flights = FLIGHTS.fetch_add(1, Relaxed) + 1;
+        let flights = flights().fetch_add(1, Relaxed) + 1;
         Self {
             session: session.clone(),
             content: geometry.content().clone(),
@@ -102,7 +105,7 @@ impl Flight {
 impl Drop for Flight {
     /// A buffer is the caller's again only once the GPU has finished with it.
     fn drop(&mut self) {
-        FLIGHTS.fetch_sub(1, Relaxed);
+        flights().fetch_sub(1, Relaxed);
         if self.written.is_empty() {
             return;
         }

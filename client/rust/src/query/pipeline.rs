@@ -6,9 +6,12 @@
 
 use std::{
     collections::HashMap,
+    future::poll_fn,
+    mem,
     ops::Range,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::Arc,
+    task::Poll,
     time::{Duration, Instant},
 };
 
@@ -96,20 +99,34 @@ pub(super) async fn run(
         responses.into_iter().for_each(&mut take);
         progress(answered, plan.ray_count);
     };
+    let mut yielded = Instant::now();
     while pipeline.answered < plan.ray_count {
+        if yielded.elapsed() >= SPELL {
+            yield_once().await;
+            yielded = Instant::now();
+        }
         let first = pipeline.wait_for_work().await?;
-        let began = Instant::now();
         if plan.moved_bytes(plan.ray_count) <= SMALL_BYTES {
             pipeline.spell(None, first, &mut report)?;
         } else {
             copiers().in_place_scope(|scope| pipeline.spell(Some(scope), first, &mut report))?;
         }
-        if began.elapsed() >= SPELL {
-            task::yield_now().await;
-        }
     }
     pipeline.flight.finish();
     Ok(())
+}
+
+/// Lets the caller in. Tokio's own yield would wait for a runtime that `Call::wait` may be blocking.
+async fn yield_once() {
+    let mut has_yielded = false;
+    poll_fn(|context| {
+        if mem::replace(&mut has_yielded, true) {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
+    .await;
 }
 
 impl<'a> Pipeline<'a> {
