@@ -112,6 +112,8 @@ async fn expire_holds(state: Arc<State>) {
     let hold_time = state.config.limits.hold_time;
     loop {
         sleep((hold_time / 4).min(Duration::from_secs(10))).await;
-        state.store.expire(hold_time);
+        // Unmapping large meshes would hold up the scheduler, whose thread this is.
+        let state = state.clone();
+        let _ = task::spawn_blocking(move || state.store.expire(hold_time)).await;
     }
 }

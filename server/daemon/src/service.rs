@@ -60,7 +60,7 @@ impl Raycaster for Service {
     }
 
     async fn release(&self, request: Request<v1::ReleaseRequest>) -> Reply<v1::ReleaseResponse> {
-        self.0.store.release(&caller(&request)?.id, &request.get_ref().ids);
+        self.0.store.release(&caller(&request)?.id, &request.get_ref().ids).await?;
         Ok(Response::new(v1::ReleaseResponse {}))
     }
 

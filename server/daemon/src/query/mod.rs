@@ -96,7 +96,7 @@ impl Query {
     ) -> Result<Self> {
         let (geometry, plan) = Plan::check(&state, &client, request)?;
         let (ray_count, device) = (plan.rays.end - plan.rays.start, &state.device.info);
-        state.hurry.note(ray_count, device);
+        state.hurry.note(ray_count, state.store.is_only_holder(&client.id), device);
         let is_awaited = awake::is_worth_it(ray_count, open_calls, device.software);
         if is_awaited {
             awake::keep_runtime();
@@ -129,7 +129,7 @@ impl Query {
         loop {
             self.launch();
             let Some(Running { rays, task }) = self.running.pop_front() else {
-                let entries = self.tally.take(self.chunk_bytes);
+                let entries = self.tally.take(self.chunk_bytes).await?;
                 return Ok(entries.map(|data| QueryResponse {
                     first_ray: self.next_ray,
                     fields: vec![FieldData { field: Field::Tally.into(), data }],
@@ -165,9 +165,10 @@ impl Query {
     fn next_cut(&self) -> Cut {
         let Context { state, client, geometry, plan, .. } = &*self.context;
         let device = &state.device.info;
-        let paced = geometry.pace.rays(plan.question, device);
+        let paced = geometry.pace.rays(plan.question, device, 1);
         let left = plan.rays.end - self.next_ray;
-        let longest = paced * state.hurry.stretch(state.store.is_only_holder(&client.id));
+        let stretch = state.hurry.stretch(state.store.is_only_holder(&client.id));
+        let longest = geometry.pace.rays(plan.question, device, stretch);
         let mut count = longest.min(self.max_slice_rays).min(left.saturating_add(SLICE_STEP - 1));
         loop {
             count = (count - count % SLICE_STEP).max(SLICE_STEP);

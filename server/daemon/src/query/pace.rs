@@ -26,19 +26,19 @@ struct Target {
 const GPU: Target = Target { nanos: 1_000_000, least_rays: 65_536 };
 const SOFTWARE: Target = Target { nanos: 20_000_000, least_rays: 256 };
 
-/// The device drains between slices, so they are this many times longer while nobody can be
-/// waiting for a turn.
+/// The device drains between slices, so they are this many times longer while no other caller is
+/// likely to want a turn.
 const STRETCH: u64 = 4;
-/// How long a small query shows that its caller minds latency.
+/// How long a query that wanted a turn soon keeps slices short.
 const HURRY: Duration = Duration::from_secs(1);
 
-/// When the last small query came.
+/// When the last query came that was small, or whose client had company.
 #[derive(Default)]
 pub struct Hurry(Mutex<Option<Instant>>);
 
 impl Hurry {
-    pub fn note(&self, rays: u64, device: &Info) {
-        if rays <= target(device).least_rays {
+    pub fn note(&self, rays: u64, alone: bool, device: &Info) {
+        if !alone || rays <= target(device).least_rays {
             *lock(&self.0) = Some(Instant::now());
         }
     }
@@ -50,8 +50,8 @@ impl Hurry {
 }
 
 impl Pace {
-    pub fn rays(&self, question: Question, device: &Info) -> u64 {
-        self.cell(question).load(Relaxed).max(target(device).least_rays)
+    pub fn rays(&self, question: Question, device: &Info, stretch: u64) -> u64 {
+        (self.cell(question).load(Relaxed) * stretch).max(target(device).least_rays)
     }
 
     /// A quick slice can only raise the pace: small batches are mostly fixed cost, and say little
@@ -80,4 +80,26 @@ impl Pace {
 
 fn target(device: &Info) -> Target {
     if device.software { SOFTWARE } else { GPU }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn slices_are_long_only_for_a_lone_client_with_large_queries() {
+        let device = raycastd_engine::Engine::new(&Default::default()).unwrap().info().clone();
+        let stretch_after = |rays, alone| {
+            let hurry = Hurry::default();
+            hurry.note(rays, alone, &device);
+            // As if it had come just now, however slowly this test runs.
+            lock(&hurry.0).iter_mut().for_each(|when| *when += 100 * HURRY);
+            hurry.stretch(true)
+        };
+        assert_eq!(stretch_after(1 << 20, true), STRETCH);
+        assert_eq!([stretch_after(100, true), stretch_after(1 << 20, false)], [1, 1]);
+        assert_eq!(Hurry::default().stretch(false), 1);
+        let unmeasured = |stretch| Pace::default().rays(Question::Closest, &device, stretch);
+        assert_eq!(unmeasured(STRETCH), unmeasured(1));
+    }
 }

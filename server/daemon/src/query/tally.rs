@@ -38,12 +38,19 @@ impl Tally {
     }
 
     /// Removes the first entries, up to `bytes` of them.
-    pub fn take(&mut self, bytes: u64) -> Option<Bytes> {
-        let entries: Vec<_> = iter::from_fn(|| self.rays.pop_first())
-            .take(bytes as usize / size_of::<TallyEntry>())
-            .map(|((instance, primitive), rays)| TallyEntry { instance, primitive, rays })
-            .collect();
-        (!entries.is_empty()).then(|| Bytes::copy_from_slice(cast_slice(&entries)))
+    pub async fn take(&mut self, bytes: u64) -> Result<Option<Bytes>> {
+        let mut rest = mem::take(&mut self.rays);
+        let count = rest.len().min(bytes as usize / size_of::<TallyEntry>());
+        let take = offload(count as u64 * 128, move || {
+            let entries: Vec<_> = iter::from_fn(|| rest.pop_first())
+                .take(count)
+                .map(|((instance, primitive), rays)| TallyEntry { instance, primitive, rays })
+                .collect();
+            Ok((rest, (count > 0).then(|| Bytes::copy_from_slice(cast_slice(&entries)))))
+        });
+        let entries;
+        (self.rays, entries) = take.await?;
+        Ok(entries)
     }
 }
 

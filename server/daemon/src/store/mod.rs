@@ -23,7 +23,7 @@ use crate::{
     clients::Client,
     error::{Error, Result},
     state::State,
-    sync::{Index, lock},
+    sync::{Index, lock, offload},
 };
 
 /// About what the records of one hold, or of one geometry, take.
@@ -83,16 +83,25 @@ impl Store {
         Ok(())
     }
 
-    pub fn release(&self, client: &str, ids: &[String]) {
+    pub async fn release(&self, client: &str, ids: &[String]) -> Result<()> {
+        let released = self.take_holds(client, ids);
+        // Unmapping a large mesh takes too long to do under the lock, or on a connection's thread.
+        let bytes = released.iter().map(|hold| hold.geometry.host_bytes).sum();
+        offload(bytes, move || {
+            drop(released);
+            Ok(())
+        })
+        .await
+    }
+
+    fn take_holds(&self, client: &str, ids: &[String]) -> Vec<Hold> {
         let mut holds = lock(&self.holds);
-        let Some(own) = holds.get_mut(client) else { return };
-        let released: Vec<_> = ids.iter().filter_map(|id| own.remove(id)).collect();
+        let Some(own) = holds.get_mut(client) else { return Vec::new() };
+        let taken = ids.iter().filter_map(|id| own.remove(id)).collect();
         if own.is_empty() {
             holds.remove(client);
         }
-        // Unmapping a large mesh takes too long to do under the lock.
-        drop(holds);
-        drop(released);
+        taken
     }
 
     /// Whether no other caller holds anything. Callers that send no id may be many.
