@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use glam::{DVec3, Vec3};
-use raycastd_client::{Client, Mesh, NO_ID, Ray, Record};
+use raycastd_client::{Mesh, NO_ID, Ray, Record};
 
 use super::{
     Load, Query, Transport,
@@ -27,7 +27,7 @@ const SLACK: f64 = 1e-4;
 pub fn expected_answers(
     load: &Load,
     workload: &Workload,
-    client: &Client,
+    mesh: &Mesh,
 ) -> Result<BTreeMap<Query, Vec<u32>>> {
     let mut queries: Vec<_> = load.queries().into_iter().map(reference).collect();
     queries.push(Query::Closest);
@@ -37,11 +37,11 @@ pub fn expected_answers(
     queries.sort();
     queries.dedup();
 
-    let mut caller = Caller::new(load, workload, client, Transport::Auto)?;
+    let mut caller = Caller::new(load, workload, mesh.client(), Transport::Auto)?;
     let mut answers = BTreeMap::new();
     for query in queries {
         let words = caller.ask(query, workload.whole(query))?.words.into_owned();
-        let wrong = first_wrong(query, &words, &answers, workload)?;
+        let wrong = first_wrong(query, &words, &answers, workload, mesh)?;
         let (query_name, number) = (name(query), wrong.unwrap_or_default());
         ensure!(
             wrong.is_none(),
@@ -58,8 +58,9 @@ fn first_wrong(
     words: &[u32],
     earlier: &BTreeMap<Query, Vec<u32>>,
     workload: &Workload,
+    mesh: &Mesh,
 ) -> Result<Option<usize>> {
-    let (mesh, rays) = (&workload.mesh, &workload.rays);
+    let rays = &workload.rays;
     let sample_size = (SAMPLE_TESTS / mesh.faces().len()).max(LEAST_SAMPLE);
     // An odd step does not stay in one column of the picture.
     let mut sample = (0..rays.len()).step_by((rays.len() / sample_size) | 1);

@@ -43,7 +43,7 @@ impl<'a> Caller<'a> {
         client: &Client,
         transport: Transport,
     ) -> Result<Self> {
-        let mesh = client.mesh_with(&workload.vertices, workload.mesh.faces(), workload.build());
+        let mesh = client.mesh_with(&workload.vertices, &workload.faces, workload.build());
         let mesh = mesh.timeout(load.timeout).wait()?;
         let ray_count = workload.rays.len();
         let (mut shared_rays, mut records) =

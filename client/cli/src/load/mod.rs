@@ -155,8 +155,10 @@ impl Load {
         // Clients are threads that block, as most callers are: a timer of theirs is also finer
         // than an executor's.
         tokio::task::spawn_blocking(move || {
-            let mut workload = Workload::new(&self, &client, mesh, up)?;
-            workload.expected = audit::expected_answers(&self, &workload, &client)?;
+            let (mut workload, mesh) = Workload::new(&self, &client, mesh, up)?;
+            workload.expected = audit::expected_answers(&self, &workload, &mesh)?;
+            // The daemon would count its holder as one more client, and schedule for company.
+            mesh.close().wait()?;
             Run::new(&self, &workload, &stop).measure(&client, &options)
         })
         .await?

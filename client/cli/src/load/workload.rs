@@ -21,10 +21,10 @@ const MOST_SIDE: usize = 16_384;
 
 /// Positions are relative to the mesh's origin.
 pub struct Workload {
-    /// Uploaded by the first client. Its last vertex is in no face, so changing that gives new
-    /// content with the same answers.
-    pub mesh: Mesh,
+    /// The last is in no face, so changing it gives new content with the same answers.
     pub vertices: Vec<[f64; 3]>,
+    pub faces: Vec<[u32; 3]>,
+    origin: [f64; 3],
     pub rays: Vec<Ray>,
     /// Points that the camera sees, and their normals.
     pub surface: Vec<[f32; 3]>,
@@ -39,12 +39,13 @@ pub struct Workload {
 }
 
 impl Workload {
+    /// Also gives the mesh, which `client` holds.
     pub fn new(
         load: &Load,
         client: &Client,
         file: raycastd_mesh::Mesh,
         usual_up: DVec3,
-    ) -> Result<Self> {
+    ) -> Result<(Self, Mesh)> {
         let mut vertices = file.vertices;
         vertices.push(vertices[0]);
         let mesh = client.mesh(&vertices, &file.faces).wait()?;
@@ -73,9 +74,10 @@ impl Workload {
         let lifted = |(&point, &normal)| (Vec3::from(point) + lift * Vec3::from(normal)).to_array();
         let probes = points.iter().zip(&normals).map(lifted).collect();
         let sky = sky(view.up.as_vec3());
-        Ok(Self {
-            mesh,
+        let workload = Self {
             vertices,
+            faces: file.faces,
+            origin: mesh.origin(),
             rays,
             surface: points,
             normals,
@@ -84,12 +86,13 @@ impl Workload {
             sky,
             batch: load.batch,
             expected: BTreeMap::new(),
-        })
+        };
+        Ok((workload, mesh))
     }
 
     /// Gives every client's meshes the same origin, whatever their last vertex.
     pub fn build(&self) -> Build {
-        Build::default().origin(self.mesh.origin())
+        Build::default().origin(self.origin)
     }
 
     /// All the rays or points that requests of this kind draw on.

@@ -10,19 +10,22 @@ pub struct Queue<T> {
     turns: VecDeque<Arc<str>>,
     /// Never holds an empty line.
     lines: HashMap<Arc<str>, VecDeque<T>>,
+    /// Whether the last in `turns` had the latest turn.
+    last_was_served: bool,
 }
 
 impl<T> Default for Queue<T> {
     fn default() -> Self {
-        Self { turns: VecDeque::new(), lines: HashMap::new() }
+        Self { turns: VecDeque::new(), lines: HashMap::new(), last_was_served: false }
     }
 }
 
 impl<T> Queue<T> {
+    /// A newcomer goes before the client that had the latest turn, and after all others.
     pub fn push(&mut self, client: Arc<str>, item: T) {
         let line = self.lines.entry(client.clone()).or_default();
         if line.is_empty() {
-            self.turns.push_back(client);
+            self.turns.insert(self.turns.len() - usize::from(self.last_was_served), client);
         }
         line.push_back(item);
     }
@@ -40,6 +43,7 @@ impl<T> Queue<T> {
         let client = self.turns.remove(place)?;
         let line = self.lines.get_mut(&client)?;
         let item = line.pop_front();
+        self.last_was_served = !line.is_empty();
         if line.is_empty() {
             self.lines.remove(&client);
         } else {
@@ -54,6 +58,7 @@ impl<T> Queue<T> {
 
     pub fn drain(&mut self) -> impl Iterator<Item = T> {
         self.turns.clear();
+        self.last_was_served = false;
         self.lines.drain().flat_map(|(_, line)| line)
     }
 }
@@ -75,6 +80,17 @@ mod tests {
         let mut queue = queue(&["a1", "a2", "a3", "b1", "c1", "c2"]);
         let order: Vec<_> = iter::from_fn(|| queue.take(|_| true)).collect();
         assert_eq!(order, ["a1", "b1", "c1", "a2", "c2", "a3"]);
+    }
+
+    #[test]
+    fn newcomers_overtake_a_busy_client_once_a_turn() {
+        let mut queue = queue(&["a1", "a2", "a3"]);
+        let order = ["b1", "c1", "d1", "e1"].map(|newcomer| {
+            let taken = queue.take(|_| true).unwrap();
+            queue.push(newcomer[..1].into(), newcomer);
+            taken
+        });
+        assert_eq!(order, ["a1", "b1", "a2", "c1"]);
     }
 
     #[test]
