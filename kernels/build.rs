@@ -7,6 +7,11 @@ use glslang::{
     VulkanVersion,
     include::{IncludeHandler, IncludeResult, IncludeType},
 };
+use rspirv::{
+    binary::Assemble,
+    dr::{Builder, load_words},
+    spirv::{Capability, ExecutionMode},
+};
 
 #[path = "src/constants.rs"]
 mod constants;
@@ -37,7 +42,21 @@ fn compile(path: &Path, use_f64: bool) -> Result<Vec<u32>> {
     let no_defines = None::<&[(&str, Option<&str>)]>;
     let input =
         ShaderInput::new(&source, ShaderStage::Compute, &options, no_defines, Some(&mut folder))?;
-    Ok(Compiler::acquire().ok_or("glslang did not start")?.create_shader(input)?.compile()?)
+    let compiler = Compiler::acquire().ok_or("glslang did not start")?;
+    preserve_infinities(&compiler.create_shader(input)?.compile()?, use_f64)
+}
+
+/// Unless told otherwise, a driver may assume that no value is infinite or NaN. NVIDIA's does: for
+/// `INFINITY - x` it reads whatever some register holds. GLSL cannot ask this for two widths.
+fn preserve_infinities(words: &[u32], use_f64: bool) -> Result<Vec<u32>> {
+    let module = load_words(words)?;
+    let main = module.entry_points[0].operands[1].unwrap_id_ref();
+    let mut builder = Builder::new_from_module(module);
+    builder.capability(Capability::SignedZeroInfNanPreserve);
+    for width in [32].into_iter().chain(use_f64.then_some(64)) {
+        builder.execution_mode(main, ExecutionMode::SignedZeroInfNanPreserve, [width]);
+    }
+    Ok(builder.module().assemble())
 }
 
 fn main() -> Result<()> {

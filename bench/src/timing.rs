@@ -86,7 +86,7 @@ pub struct Heater {
 impl Heater {
     pub fn new(engine: Engine, warm_up: Duration) -> Result<Self> {
         const FACES: u32 = 20_000;
-        let ray_count = engine.info().max_slice_rays as usize;
+        let ray_count = engine.info().full_slice_rays as usize;
         let triangles = seeded(FACES as usize, |_, rng| {
             let centre = Vec3::from(rng.random::<[f32; 3]>());
             [(); 3].map(|()| (centre + 0.02 * uniform_direction(rng)).to_array())

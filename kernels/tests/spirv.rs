@@ -5,7 +5,7 @@ use std::{collections::HashMap, fs, process::Command};
 use raycastd_kernels::{ALL, Kernel, TRACE, layout, params};
 use rspirv::{
     dr::{Instruction, Module, Operand, load_words},
-    spirv::{Capability, Decoration, Op},
+    spirv::{Capability, Decoration, ExecutionMode, Op},
 };
 
 fn run_on(kernel: &Kernel, use_f64: bool, program: &str, arguments: &[&str]) -> String {
@@ -83,6 +83,21 @@ fn shared_structs_have_the_same_offsets_on_both_sides() {
             }
         }
         assert!(copies > 0, "no kernel lays out {name}");
+    }
+}
+
+/// Without this, `contains` is wrong on NVIDIA, and a software device will not show it.
+#[test]
+fn no_driver_may_assume_that_values_are_finite() {
+    for kernel in ALL {
+        for (use_f64, expected) in [(false, &[32][..]), (true, &[32, 64])] {
+            let module = load_words(kernel.spirv(use_f64)).unwrap();
+            let widths: Vec<_> = instructions(&module.execution_modes, Op::ExecutionMode)
+                .filter(|mode| mode[1] == ExecutionMode::SignedZeroInfNanPreserve.into())
+                .map(|mode| mode[2].unwrap_literal_bit32())
+                .collect();
+            assert_eq!(widths, expected, "{}", kernel.name);
+        }
     }
 }
 

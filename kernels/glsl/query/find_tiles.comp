@@ -17,6 +17,8 @@ layout(push_constant, scalar) uniform TileParams {
 } p;
 
 const uint SHORTEST_ROW = 8, ROW_BITS = 13;
+// Every device takes this many workgroups each way.
+const uint MOST_GROUPS = 65535;
 // Gaps are averaged as logarithms in fixed point, so that a few jumps count for little.
 const float LOG_UNIT = 256, LEAST_LOG = -32;
 
@@ -93,9 +95,10 @@ void main() {
 
     Status status = Status(0, 0, uvec2(0), uvec2(0), 0, 0, uvec3(p.groups, 1, 1), uvec3(0), 0, 0);
     uint columns = SMALL_GROUP_SIZE >> uint(rows), band = row << uint(rows);
-    if (max(sides.x, sides.y) <= p.widest && row >= 4 * columns) {
+    uint bands = (p.count + band - 1) / band;
+    if (max(sides.x, sides.y) <= p.widest && row >= 4 * columns && bands <= MOST_GROUPS) {
         status.refill_groups = uvec3(0);
-        status.tile_groups = uvec3((row + columns - 1) / columns, (p.count + band - 1) / band, 1);
+        status.tile_groups = uvec3((row + columns - 1) / columns, bands, 1);
         status.tiles = row << 3 | uint(rows);
     }
     Statuses(p.status).v = status;

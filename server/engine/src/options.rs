@@ -11,6 +11,9 @@ const MAX_INSTANCES: u32 = 1 << 24;
 /// What one leaf takes of the largest buffer of a build, with its share of the nodes.
 const TRIANGLE_BYTES: u64 = 72;
 const INSTANCE_BYTES: u64 = 144;
+/// A discrete GPU with this budget can spare the gigabyte of a slice that is this many times full.
+const AMPLE_MEMORY: u64 = 32 << 30;
+const LONG_SLICE: u32 = 4;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Options {
@@ -70,6 +73,8 @@ pub struct Info {
     pub imports_memory: bool,
     pub uuid: [u8; 16],
     pub memory_budget: u64,
+    /// Enough that a slice's fixed costs are a small part of it.
+    pub full_slice_rays: u32,
     /// Few enough that a slice ends well within a timeout even if every ray uses all its turns.
     pub max_slice_rays: u32,
     pub max_page_hits: u32,
@@ -80,11 +85,12 @@ pub struct Info {
 impl Info {
     pub(crate) fn new(device: &Device, options: &Options) -> Self {
         let properties = device.properties();
-        let (max_slice_rays, max_page_hits) = match (properties.software, properties.discrete) {
+        let (full_slice_rays, max_page_hits) = match (properties.software, properties.discrete) {
             (true, _) => (1 << 14, 1 << 18),
             (false, false) => (1 << 18, 1 << 20),
             (false, true) => (1 << 22, 1 << 20),
         };
+        let is_ample = properties.discrete && properties.memory_budget >= AMPLE_MEMORY;
         let fit = |bytes: u64, limit: u32| (properties.max_buffer_bytes / bytes).min(limit.into());
         Self {
             name: properties.name.clone(),
@@ -93,7 +99,8 @@ impl Info {
             imports_memory: options.import_memory && device.can_import(),
             uuid: properties.uuid,
             memory_budget: properties.memory_budget,
-            max_slice_rays,
+            full_slice_rays,
+            max_slice_rays: full_slice_rays * if is_ample { LONG_SLICE } else { 1 },
             max_page_hits,
             max_triangles: fit(TRIANGLE_BYTES, MAX_TRIANGLES) as u32,
             max_instances: fit(INSTANCE_BYTES, MAX_INSTANCES) as u32,

@@ -152,6 +152,10 @@ impl Adapter {
             (features12.buffer_device_address == vk::TRUE, "bufferDeviceAddress"),
             (features12.scalar_block_layout == vk::TRUE, "scalarBlockLayout"),
             (features.shader_int64 == vk::TRUE, "shaderInt64"),
+            (
+                v12.shader_signed_zero_inf_nan_preserve_float32 == vk::TRUE,
+                "shaderSignedZeroInfNanPreserveFloat32",
+            ),
             (v11.subgroup_supported_operations.contains(operations), "subgroup operations"),
             ((8..=64).contains(&v11.subgroup_size), "subgroups of 8 to 64"),
             (core.limits.max_compute_work_group_invocations >= 256, "workgroups of 256"),
@@ -180,7 +184,8 @@ impl Adapter {
             core,
             uuid: v11.device_uuid,
             max_allocation: v11.max_memory_allocation_size,
-            has_f64: features.shader_float64 == vk::TRUE,
+            has_f64: features.shader_float64 == vk::TRUE
+                && v12.shader_signed_zero_inf_nan_preserve_float64 == vk::TRUE,
             queue_family: family.unwrap_or(0) as u32,
             timestamp_bits: family.map_or(0, |family| families[family].timestamp_valid_bits),
             rank,

@@ -60,7 +60,7 @@ impl Pace {
         let (rays, cell) = (u64::from(report.ray_count), self.cell(question));
         let ideal = rays * target(device).nanos / report.gpu_nanos.max(1);
         if ideal >= rays {
-            cell.fetch_max(ideal.min(4 * rays).min(device.max_slice_rays.into()), Relaxed);
+            cell.fetch_max(ideal.min(4 * rays).min(device.full_slice_rays.into()), Relaxed);
         } else {
             cell.store(ideal, Relaxed);
         }

@@ -9,14 +9,14 @@ use raycastd_kernels::{
 
 use crate::{Geometry, Info, workshop::Workshop};
 
-/// A slice with this many times fewer rays than the most is too short to repay the search.
+/// A slice with this many times fewer rays than a full one is too short to repay the search.
 const LEAST_SHARE: u32 = 8;
 /// A tile's rays stay together if it is no wider than this many triangles, were they spread evenly
 /// over a square as wide as the geometry. Wider ones part too soon, and gain more from refills.
 const TILE_TRIANGLES: f32 = 40.0;
 
 pub(super) fn are_worth_finding(device: &Info, geometry: &Geometry, count: u32) -> bool {
-    count >= device.max_slice_rays / LEAST_SHARE && geometry.leaves() > 0
+    count >= device.full_slice_rays / LEAST_SHARE && geometry.leaves() > 0
 }
 
 /// Has the device start the `status`, and choose between tiles and `threads` that refill. Gives

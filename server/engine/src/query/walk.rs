@@ -14,7 +14,7 @@ use crate::{
     workshop::{Workshop, first, groups_of},
 };
 
-/// A later dispatch has this many times fewer rays than a slice may, since each may take longer.
+/// A later dispatch has this many times fewer rays than a full slice, since each may take longer.
 const LATER_SHARE: u32 = 16;
 /// Stack entries beyond one for each level: the rest of a node's instances, and one to spare.
 const EXTRA_ENTRIES: u32 = 2;
@@ -24,7 +24,7 @@ const SOFTWARE_QUOTA: u32 = 8;
 const GPU_QUOTA: u32 = 256;
 /// Enough threads to fill the largest GPUs.
 const GPU_THREADS: u32 = 1 << 18;
-/// A slice this many times smaller than the most seldom touches its status. So that lies in host
+/// A slice this many times smaller than a full one seldom touches its status. So that lies in host
 /// memory, and its round is one dispatch.
 const SMALL_SHARE: u32 = 256;
 const STATUS_BYTES: u64 = size_of::<Status>() as u64;
@@ -99,7 +99,7 @@ impl Walk {
             Cull::Front => CULL_FRONT,
             Cull::Back => CULL_BACK,
         };
-        let is_small = count <= shop.info.max_slice_rays / SMALL_SHARE;
+        let is_small = count <= shop.info.full_slice_rays / SMALL_SHARE;
         Ok(Self {
             results,
             flags,
@@ -116,7 +116,7 @@ impl Walk {
                 .then(|| shop.scratch(STATUS_BYTES, Location::Host))
                 .transpose()?,
             long_rays: shop.scratch(u64::from(count) * 4, Location::Device)?,
-            later_rays: shop.info.max_slice_rays / LATER_SHARE,
+            later_rays: shop.info.full_slice_rays / LATER_SHARE,
             paused: None,
         })
     }
