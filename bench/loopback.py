@@ -1,7 +1,7 @@
 """What bare TCP sockets carry on this host's loopback: 32 bytes a ray one way and 16 the other.
 
 There is no framing, no copy but the kernel's, and no tracing, and each end of each direction has a
-thread to itself. So no client and daemon can be faster over as many connections.
+thread to itself. So this is about the most that a client and a daemon can expect.
 """
 
 import argparse
