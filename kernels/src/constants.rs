@@ -63,11 +63,15 @@ constants! {
     START_OVER = 8;
     /// The dispatch is the one that `find_tiles` chose.
     IN_TILES = 16;
+    /// The result is a u32, which is 1 for a hit.
+    WRITE_WORD = 32;
+    /// Rays that point behind their point's normal would get no weight, and need not be traced. It
+    /// is for the pass that makes the rays, or for the walk if they are kept as a product.
+    SKIP_BELOW_HORIZON = 64;
 
     /// Flags of the passes that make rays.
     AIM_AT_TARGETS = 1;
-    SKIP_BELOW_HORIZON = 2;
-    ORTHOGRAPHIC = 4;
+    ORTHOGRAPHIC = 2;
 
     FIELD_T = 0;
     FIELD_PRIMITIVE = 1;

@@ -121,6 +121,14 @@ shared_structs! {
         padding: u32,
     }
 
+    /// How the rays of every point × every direction are kept: a ray for each of `row_length`
+    /// directions, and then one for each point, aimed along its normal. Ray `i` of the slice joins
+    /// the two halves that `phase + i` gives when divided by that length. With zero, rays are whole.
+    Product {
+        row_length: u32,
+        phase: u32,
+    }
+
     /// Ray `i` of a slice takes element `(phase + i) / repeat % count`. A zero count means none.
     Column {
         address: [u32; 2],

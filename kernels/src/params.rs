@@ -1,6 +1,6 @@
 //! The push constants of each pass. A `u64` is a device address.
 
-use crate::layout::Column;
+use crate::layout::{Column, Product};
 
 shared_structs! {
     /// Of the passes that turn faces into leaves.
@@ -152,6 +152,7 @@ shared_structs! {
         tree: u64,
         rays: u64,
         status: u64,
+        product: Product,
         count: u32,
         /// The dispatch without tiles.
         groups: u32,
@@ -171,6 +172,7 @@ shared_structs! {
         page: u64,
         masks: Column,
         ignore: Column,
+        product: Product,
         count: u32,
         flags: u32,
         /// Entries in the stack of a paused walk.
@@ -197,11 +199,13 @@ shared_structs! {
 
     SumParams {
         rays: u64,
+        /// A u32 a ray, zero where it is clear.
         hits: u64,
         sums: u64,
         weights: Column,
         /// None without the cosine.
         normals: Column,
+        product: Product,
         count: u32,
         /// The group size, the rays of the first group that are in the slice, and the most runs
         /// of `SUM_RUN` rays that a group has in it.

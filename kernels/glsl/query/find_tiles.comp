@@ -11,6 +11,7 @@ layout(push_constant, scalar) uniform TileParams {
     uint64_t tree;
     uint64_t rays;
     uint64_t status;
+    Product product;
     uint count;
     uint groups;
     float widest;
@@ -28,6 +29,8 @@ shared int along_sum, across_sum;
 vec3 centre;
 float inverse_size;
 
+Ray ray_at(uint index) { return load_ray(p.rays, p.product, index); }
+
 vec3 rough_unit(vec3 v) { return v * inversesqrt(max(dot(v, v), 1e-36)); }
 
 // How far apart two rays are where they meet the geometry, as a share of its size. At most 1.
@@ -44,13 +47,13 @@ int log_of(float gap) { return int(LOG_UNIT * log2(max(gap, exp2(LEAST_LOG)))); 
 // work, so it measures more roughly.
 uint find_row_length() {
     uint middle = p.count / 2, best = NONE;
-    Ray own = load_ray(p.rays, middle);
+    Ray own = ray_at(middle);
     float inverse_length = unit_scale(own.direction);
-    float near_enough = min(2 * gap_between(own, load_ray(p.rays, middle + 1)), p.widest);
+    float near_enough = min(2 * gap_between(own, ray_at(middle + 1)), p.widest);
     for (uint first = 0; first < 1u << ROW_BITS; first += 8 * GROUP_SIZE) {
         [[unroll]] for (uint i = 0; i < 8; i++) {
             uint step = clamp(first + i * GROUP_SIZE + local_index() + 1, SHORTEST_ROW, p.count / 8);
-            Ray other = load_ray(p.rays, middle + step);
+            Ray other = ray_at(middle + step);
             vec3 gaps = abs(other.origin - own.origin) * inverse_size + abs(other.direction - own.direction) * inverse_length;
             best = min(best, floatBitsToUint(gaps.x + gaps.y + gaps.z) >> ROW_BITS << ROW_BITS | step - 1);
         }
@@ -77,9 +80,9 @@ void main() {
 
     // Multiples of the golden ratio fall evenly on rows of any length.
     uint index = uint(uint64_t(local_index() * 0x9e3779b9u) * (p.count - row) >> 32);
-    Ray own = load_ray(p.rays, index);
-    int along = subgroupAdd(log_of(gap_between(own, load_ray(p.rays, index + 1))));
-    int across = subgroupAdd(log_of(gap_between(own, load_ray(p.rays, index + row))));
+    Ray own = ray_at(index);
+    int along = subgroupAdd(log_of(gap_between(own, ray_at(index + 1))));
+    int across = subgroupAdd(log_of(gap_between(own, ray_at(index + row))));
     if (subgroupElect()) {
         atomicAdd(along_sum, along);
         atomicAdd(across_sum, across);

@@ -11,6 +11,7 @@ layout(push_constant, scalar) uniform SumParams {
     uint64_t sums;
     Column weights;
     Column normals;
+    Product product;
     uint count;
     uint group_size;
     uint first_group_size;
@@ -28,9 +29,9 @@ void main() {
 
     uint64_t sum = 0;
     for (uint i = first + lane; i < min(end, first + SUM_RUN); i += SUM_LANES) {
-        if (load_hit(p.hits, i).triangle != NONE) continue;
+        if (Words(p.hits)[i].v != 0) continue;
         precise float weight = Floats(element(p.weights, i, 4 * p.channels))[channel].v;
-        if (p.normals.count != 0) weight *= clamped_cosine(load_ray(p.rays, i).direction, vector_of(p.normals, i));
+        if (p.normals.count != 0) weight *= clamped_cosine(load_ray(p.rays, p.product, i).direction, vector_of(p.normals, i));
         sum += uint64_t(int64_t(weight));
     }
     [[unroll]] for (uint step = 1; step < SUM_LANES; step *= 2) {

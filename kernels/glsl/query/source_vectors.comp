@@ -27,7 +27,6 @@ void main() {
         ray.t_min = p.margin > 0 ? p.margin * scale / length(ray.direction * scale) : 0.0;
         ray.t_max = 1 - ray.t_min;
     }
-    // Such a ray would get no weight, so it need not be traced.
     if ((p.source.flags & SKIP_BELOW_HORIZON) != 0 && clamped_cosine(ray.direction, normal) == 0) {
         ray.t_max = ray.t_min;
     }

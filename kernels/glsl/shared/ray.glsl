@@ -19,6 +19,7 @@ struct Status {
     uint padding;
 };
 struct Column { uvec2 address; uint count; uint repeat; uint phase; };
+struct Product { uint row_length; uint phase; };
 
 POINTER(Crossings, Crossing, 16);
 POINTER(Pages, Page, 4);
@@ -28,6 +29,20 @@ Ray load_ray(uint64_t rays, uint index) {
     Quads at = Quads(rays + uint64_t(index) * 32);
     vec4 a = uintBitsToFloat(at[0].v), b = uintBitsToFloat(at[1].v);
     return Ray(a.xyz, a.w, b.xyz, b.w);
+}
+
+Ray load_point(uint64_t rays, Product product, uint index) {
+    return load_ray(rays, product.row_length + (product.phase + index) / product.row_length);
+}
+
+Ray join_ray(uint64_t rays, Product product, uint index) {
+    Ray point = load_point(rays, product, index);
+    Ray aim = load_ray(rays, (product.phase + index) % product.row_length);
+    return Ray(point.origin, point.t_min, aim.direction, aim.t_max);
+}
+
+Ray load_ray(uint64_t rays, Product product, uint index) {
+    return product.row_length == 0 ? load_ray(rays, index) : join_ray(rays, product, index);
 }
 
 void store_ray(uint64_t rays, uint index, Ray ray) {

@@ -8,6 +8,7 @@ layout(constant_id = 2) const uint QUESTION = WALK_CLOSEST;
 // Whether the flags cull, or a face is ignored.
 layout(constant_id = 3) const bool IS_FILTERED = false;
 layout(constant_id = 4) const bool COUNTS_VISITS = false;
+layout(constant_id = 5) const bool IS_PRODUCT = false;
 
 const bool COUNTS_CROSSINGS = QUESTION == WALK_COUNT || QUESTION == WALK_INSIDE;
 
@@ -203,7 +204,10 @@ bool passes_by(Node root) {
 
 // False if the ray can hit nothing.
 bool load_scaled_ray() {
-    ray = load_ray(p.rays, ray_index);
+    ray = IS_PRODUCT ? join_ray(p.rays, p.product, ray_index) : load_ray(p.rays, ray_index);
+    if (IS_PRODUCT && (p.flags & SKIP_BELOW_HORIZON) != 0) {
+        if (clamped_cosine(ray.direction, load_point(p.rays, p.product, ray_index).direction) == 0) ray.t_max = ray.t_min;
+    }
     if (QUESTION == WALK_INSIDE) ray = Ray(ray.origin, 0, PROBES[0], INFINITY);
     bool is_valid = is_finite(ray.origin) && is_finite(ray.direction) && !is_nan(ray.t_min) && !is_nan(ray.t_max) &&
                     exponent_of(largest(abs(ray.direction))) > -127 && ray.t_min < ray.t_max && ray_mask != 0 &&
@@ -237,6 +241,7 @@ void write_record() {
 void write_result() {
     if (QUESTION == WALK_COUNT) Words(p.results)[ray_index].v = walk.count;
     else if (QUESTION == WALK_INSIDE) Words(p.results)[ray_index].v = uint(walk.count / ONE_VOTE == 2);
+    else if (QUESTION == WALK_ANY && (p.flags & WRITE_WORD) != 0) Words(p.results)[ray_index].v = uint(walk.hit_triangle != NONE);
     else if ((p.flags & WRITE_RECORD) != 0) write_record();
     else store_hit(p.results, ray_index, best_hit(unscaled(walk.t)));
 }

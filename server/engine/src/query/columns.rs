@@ -23,6 +23,17 @@ impl Staged {
     pub fn is_present(&self) -> bool {
         self.0.is_some()
     }
+
+    /// Zeros if it is absent.
+    pub fn shape(&self) -> layout::Column {
+        self.0.as_ref().map(|(_, shape)| *shape).unwrap_or_default()
+    }
+
+    /// The same elements, one to a ray from element `first` on.
+    pub fn unrepeated(&self, first: u32) -> Self {
+        let shape = layout::Column { repeat: 1, phase: first, ..self.shape() };
+        Self(self.0.clone().map(|(span, _)| (span, shape)))
+    }
 }
 
 /// Resolves the regions of one slice, and collects the copies that stage its columns.

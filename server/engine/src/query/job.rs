@@ -2,7 +2,7 @@
 
 use raycastd_gpu::{CommandList, Result, Span};
 use raycastd_kernels::{
-    constants::{WALK_ANY, WALK_CLOSEST, WALK_COUNT, WALK_INSIDE, WRITE_RECORD},
+    constants::{WALK_ANY, WALK_CLOSEST, WALK_COUNT, WALK_INSIDE, WRITE_RECORD, WRITE_WORD},
     layout::{Hit, RAY_BYTES},
 };
 
@@ -11,6 +11,7 @@ use super::{
     columns::{Staged, Stager},
     fields::{Answers, Fields},
     page::Pager,
+    rays::Rays,
     reductions::{Sums, Tally},
     source::RayMaker,
     walk::{Filter, Kind, Walk},
@@ -51,7 +52,7 @@ struct Work {
     /// What the first round does before the walks.
     copies: Vec<(Span, Span)>,
     maker: Option<RayMaker>,
-    rays: Span,
+    rays: Rays,
     /// Usually one. A signed distance has a second, for its sign.
     walks: Vec<Walk>,
     writer: Writer,
@@ -129,7 +130,7 @@ impl Job {
         let Slice { first_ray, ray_count, .. } = *slice;
         let mut stager = Stager { shop, memories, first_ray, ray_count, copies: Vec::new() };
         let (rays, maker, writer) = match direct_path(&mut stager, slice)? {
-            Some((rays, output)) => (rays, None, Writer::Direct(output)),
+            Some((rays, output)) => (rays.into(), None, Writer::Direct(output)),
             None => {
                 let maker = RayMaker::new(&mut stager, slice)?;
                 let writer = writer_for(&mut stager, geometry, slice, &maker)?;
@@ -145,10 +146,11 @@ impl Job {
         for &(kind, bytes) in walks_for(slice.question) {
             let (results, flags) = match &writer {
                 Writer::Direct(output) => (output.span.clone(), WRITE_RECORD),
+                Writer::Sums(_) => (stager.scratch(ray_count, 4)?, WRITE_WORD),
                 _ => (stager.scratch(ray_count, bytes)?, 0),
             };
             let mut walk = Walk::new(stager.shop, kind, geometry, &filter, &rays, results)?;
-            walk.flags |= flags;
+            walk.flags |= flags | maker.as_ref().map_or(0, RayMaker::walk_flags);
             walks.push(walk);
         }
         let (copies, report) = (stager.copies, Report { ray_count, ..Report::default() });
@@ -210,7 +212,7 @@ impl Job {
 
 impl Work {
     fn write(&mut self, shop: &mut Workshop, list: &mut CommandList, stage: Stage) -> Result<()> {
-        let rays = &self.rays;
+        let rays = &self.rays.span;
         let results = &self.walks.first().map_or(rays, |walk| &walk.results).clone();
         match (&mut self.writer, stage) {
             (Writer::Page(fields, pager), _) => {
@@ -226,7 +228,7 @@ impl Work {
                 )?;
             }
             (Writer::Sums(sums), Stage::Input) => sums.clear(list),
-            (Writer::Sums(sums), Stage::Output) => sums.record(shop, list, rays, results)?,
+            (Writer::Sums(sums), Stage::Output) => sums.record(shop, list, &self.rays, results)?,
             (Writer::Tally(tally), Stage::Input) => tally.clear(list),
             (Writer::Tally(tally), Stage::Output) => tally.record(shop, list, results)?,
             _ => {}

@@ -6,6 +6,7 @@ mod columns;
 mod fields;
 mod job;
 mod page;
+mod rays;
 mod reductions;
 mod source;
 mod tiles;

@@ -8,7 +8,10 @@ use raycastd_kernels::{
     params::{SumParams, TallyParams},
 };
 
-use super::columns::{Staged, Stager};
+use super::{
+    columns::{Staged, Stager},
+    rays::Rays,
+};
 use crate::{
     Column, Geometry, Region, Slice,
     memories::Output,
@@ -60,13 +63,14 @@ impl Sums {
         &self,
         shop: &mut Workshop,
         list: &mut CommandList,
-        rays: &Span,
+        rays: &Rays,
         hits: &Span,
     ) -> Result<()> {
         let SumParams { group_count, channels, runs, .. } = self.shape;
         let threads = u64::from(group_count * channels) * u64::from(runs * SUM_LANES);
         shop.pass(list, &SINK_SUMS, threads, |access| SumParams {
-            rays: access.read(rays),
+            rays: access.read(&rays.span),
+            product: rays.product,
             hits: access.read(hits),
             sums: access.write(&self.sums),
             weights: self.weights.read(access),

@@ -7,6 +7,7 @@ use raycastd_kernels::{
     FIND_TILES, constants::SMALL_GROUP_SIZE, layout::Status, params::TileParams,
 };
 
+use super::rays::Rays;
 use crate::{Geometry, Info, workshop::Workshop};
 
 /// A slice with this many times fewer rays than a full one is too short to repay the search.
@@ -25,13 +26,15 @@ pub(super) fn find(
     shop: &mut Workshop,
     list: &mut CommandList,
     geometry: &Geometry,
-    [rays, status]: [&Span; 2],
+    rays: &Rays,
+    status: &Span,
     [count, threads]: [u32; 2],
 ) -> Result<[Groups; 2]> {
     shop.pass(list, &FIND_TILES, 1u32, |access| TileParams {
         tree: geometry.read(access),
-        rays: access.read(rays),
+        rays: access.read(&rays.span),
         status: access.write(status),
+        product: rays.product,
         count,
         groups: threads.div_ceil(SMALL_GROUP_SIZE),
         widest: TILE_TRIANGLES / (geometry.leaves() as f32).sqrt(),
@@ -85,7 +88,7 @@ mod tests {
             shop.allocate(u64::from(count) * size_of::<Hit>() as u64, Location::Device).unwrap();
         let kind = Kind::Trace(WALK_CLOSEST);
         let mut walk =
-            Walk::new(shop, kind, &mesh, &Filter::default(), &rays, hits.clone()).unwrap();
+            Walk::new(shop, kind, &mesh, &Filter::default(), &rays.into(), hits.clone()).unwrap();
         Stage::ALL.into_iter().for_each(|stage| walk.record(shop, &mut list, stage).unwrap());
         shop.device.run(list).unwrap();
 

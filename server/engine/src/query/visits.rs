@@ -34,7 +34,8 @@ impl Visits {
             let (given, own) = (rays.part(first * RAY_BYTES, count * RAY_BYTES), Location::Device);
             let copy = shop.scratch(given.size(), own)?;
             let hits = shop.scratch(count * size_of::<Hit>() as u64, own)?;
-            let mut walk = Walk::new(shop, kind, geometry, &Filter::default(), &copy, hits)?;
+            let mut walk =
+                Walk::new(shop, kind, geometry, &Filter::default(), &copy.clone().into(), hits)?;
             let mut list = CommandList::default();
             list.copy(&given, &copy);
             Stage::ALL.into_iter().try_for_each(|stage| walk.record(shop, &mut list, stage))?;

@@ -4,11 +4,11 @@ use raycastd_gpu::{CommandList, Groups, Location, Result, Span};
 use raycastd_kernels::{
     NEAREST, TRACE,
     constants::{CULL_BACK, CULL_FRONT, IN_TILES, PAUSED_WORDS, SMALL_GROUP_SIZE, START_OVER},
-    layout::{RAY_BYTES, Status},
+    layout::Status,
     params::WalkParams,
 };
 
-use super::{Stage, columns::Staged, tiles};
+use super::{Stage, columns::Staged, rays::Rays, tiles};
 use crate::{
     Cull, Geometry,
     workshop::{Workshop, first, groups_of},
@@ -72,7 +72,7 @@ pub(super) struct Walk {
     pub page: Option<Span>,
     kind: Kind,
     geometry: Geometry,
-    rays: Span,
+    rays: Rays,
     filter: Filter,
     count: u32,
     phase: Phase,
@@ -90,10 +90,10 @@ impl Walk {
         kind: Kind,
         geometry: &Geometry,
         filter: &Filter,
-        rays: &Span,
+        rays: &Rays,
         results: Span,
     ) -> Result<Self> {
-        let count = (rays.size() / RAY_BYTES) as u32;
+        let count = rays.count;
         let flags = match filter.cull {
             Cull::None => 0,
             Cull::Front => CULL_FRONT,
@@ -160,7 +160,7 @@ impl Walk {
     /// Across the bus a subgroup must read and write whole runs of memory.
     fn may_refill(&self) -> bool {
         matches!((self.phase, self.kind), (Phase::First, Kind::Trace(_)))
-            && !(self.rays.is_on_host() || self.results.is_on_host())
+            && !(self.rays.span.is_on_host() || self.results.is_on_host())
     }
 
     fn looks_for_tiles(&self, shop: &Workshop) -> bool {
@@ -174,11 +174,11 @@ impl Walk {
         if let Phase::Later { start, total, begun } = self.phase {
             count = self.later_rays.min(total - start);
             long_rays = long_rays.part(u64::from(start) * 4, u64::from(count) * 4);
-            if self.rays.is_on_host() {
+            if self.rays.span.is_on_host() {
                 // A paused walk's stack only makes sense for the ray that began it, so the caller
                 // must not be able to change that.
-                let copy = shop.scratch(self.rays.size(), Location::Device)?;
-                list.copy(&std::mem::replace(&mut self.rays, copy), &self.rays);
+                let copy = shop.scratch(self.rays.span.size(), Location::Device)?;
+                list.copy(&std::mem::replace(&mut self.rays.span, copy), &self.rays.span);
             }
             if !begun {
                 flags |= START_OVER;
@@ -210,7 +210,8 @@ impl Walk {
                 shop,
                 list,
                 &self.geometry,
-                [&self.rays, &self.status],
+                &self.rays,
+                &self.status,
                 [count, threads],
             )?;
             let tiled = Launch { groups: tiled, quota: None, flags: IN_TILES };
@@ -239,14 +240,14 @@ impl Walk {
             ),
             Kind::Trace(question) | Kind::Measure(question) => {
                 let measures = matches!(self.kind, Kind::Measure(_)).into();
-                let constants =
-                    [is_scene, is_later, question, filters, measures, quota.is_some().into()];
+                let [joins, refills] = [self.rays.is_product(), quota.is_some()].map(u32::from);
+                let constants = [is_scene, is_later, question, filters, measures, joins, refills];
                 (shop.pipelines.get(&TRACE, &constants)?, self.geometry.condition().of_rays)
             }
         };
         list.dispatch(&pipeline, groups, |access| WalkParams {
             tree: self.geometry.read(access),
-            rays: access.read(&self.rays),
+            rays: access.read(&self.rays.span),
             results: access.write(&self.results),
             status: access.write(&self.status),
             long_rays: access.write(long_rays),
@@ -254,6 +255,7 @@ impl Walk {
             page: self.page.as_ref().map_or(0, |page| access.write(page)),
             masks: self.filter.masks.read(access),
             ignore: self.filter.ignore.read(access),
+            product: self.rays.product,
             flags: params.flags | flags,
             condition,
             quota: quota.unwrap_or(1),
