@@ -1,6 +1,6 @@
-//! Keeping threads awake through a run of small calls, for the daemon and the client alike.
+//! Keeping threads awake through a run of brief calls, for the daemon and the client alike.
 //!
-//! A small call passes five threads. Waking one can take longer than the GPU does over the whole
+//! A call passes five threads. Waking one can take longer than the GPU does over a whole small
 //! call, above all in a virtual machine, so each polls for a moment instead of sleeping.
 
 use std::{
@@ -12,18 +12,26 @@ use std::{
     time::{Duration, Instant},
 };
 
-/// How long a thread polls.
+/// How long a thread polls for the smallest call.
 pub const MOMENT: Duration = Duration::from_millis(1);
-const SMALL_CALL_RAYS: u64 = 1 << 14;
+/// Beyond either of these, waking is a small part of a call. The bytes are 2^14 rays and records.
+const MOST_RAYS: u64 = 1 << 23;
+const MOST_COPIED_BYTES: u64 = 769 << 10;
 /// With more calls at once or fewer cores, polling would take processors from work.
 const MOST_CALLS: usize = 2;
 const LEAST_CORES: usize = 8;
 /// The scheduler's, and one for each call.
 const MOST_RUNTIMES: usize = 1 + MOST_CALLS;
 
-/// Whether to stay awake for a call of `rays`, one of `calls` under way.
-pub fn is_worth_it(rays: u64, calls: usize, software_device: bool) -> bool {
-    rays <= SMALL_CALL_RAYS && calls <= MOST_CALLS && !software_device && cores() >= LEAST_CORES
+/// How long to stay awake for a call: a nanosecond for each ray and a moment more, or not at all.
+pub fn time_for(rays: u64, copied_bytes: u64) -> Duration {
+    let is_worth_it = rays <= MOST_RAYS && copied_bytes <= MOST_COPIED_BYTES;
+    if is_worth_it { MOMENT + Duration::from_nanos(rays) } else { Duration::ZERO }
+}
+
+/// Whether there are cores to poll with, while `calls` are under way.
+pub fn has_cores(calls: usize, software_device: bool) -> bool {
+    calls <= MOST_CALLS && !software_device && cores() >= LEAST_CORES
 }
 
 /// Takes no lock, which a fork could leave held.
@@ -35,10 +43,19 @@ fn cores() -> usize {
     CORES.load(Relaxed)
 }
 
-/// Keeps this runtime, which has one thread, polling for a moment from now, unless enough are.
-pub fn keep_runtime() {
+/// Keeps this runtime, which has one thread, polling for `time` from now, unless enough are. In a
+/// run of calls it polls twice as long, to be awake for the next.
+pub fn keep_runtime(time: Duration) {
     static AWAKE: AtomicUsize = AtomicUsize::new(0);
-    thread_local!(static UNTIL: Cell<Option<Instant>> = const { Cell::new(None) });
+    thread_local! {
+        static LAST: Cell<Option<Instant>> = const { Cell::new(None) };
+        static UNTIL: Cell<Option<Instant>> = const { Cell::new(None) };
+    }
+    if time.is_zero() {
+        return;
+    }
+    let now = Instant::now();
+    let is_in_a_run = LAST.replace(Some(now)).is_some_and(|last| now - last < 2 * time);
     if UNTIL.get().is_none() {
         let one_more = |awake| (awake < MOST_RUNTIMES).then_some(awake + 1);
         if AWAKE.fetch_update(Relaxed, Relaxed, one_more).is_err() {
@@ -53,7 +70,7 @@ pub fn keep_runtime() {
             AWAKE.fetch_sub(1, Relaxed);
         });
     }
-    UNTIL.set(Some(Instant::now() + MOMENT));
+    UNTIL.set(UNTIL.get().max(Some(now + if is_in_a_run { 2 * time } else { time })));
 }
 
 /// Waits for `future`, and keeps whatever executor polls it from sleeping before `until`.
@@ -82,8 +99,10 @@ mod tests {
     async fn one_task_keeps_a_runtime_awake_and_ends_by_itself() {
         let tasks = || Handle::current().metrics().num_alive_tasks();
         for _ in 0..2 {
-            keep_runtime();
-            keep_runtime();
+            keep_runtime(Duration::ZERO);
+            assert_eq!(tasks(), 0);
+            keep_runtime(MOMENT);
+            keep_runtime(MOMENT);
             assert_eq!(tasks(), 1);
             while tasks() > 0 {
                 tokio::time::sleep(MOMENT).await;

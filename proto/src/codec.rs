@@ -19,7 +19,7 @@ const LEAST_ENTRY_BYTES: usize = 32;
 const FREE_ENTRIES: usize = 4096;
 
 /// Every list of strings or messages that a caller can send is at a message's top level.
-pub(crate) fn decode<M: Message + Default>(mut bytes: impl Buf) -> Result<M, Status> {
+pub fn decode<M: Message + Default>(mut bytes: impl Buf) -> Result<M, Status> {
     let malformed = |error: DecodeError| Status::internal(error.to_string());
     let (mut message, length) = (M::default(), bytes.remaining());
     let most = FREE_ENTRIES + length / LEAST_ENTRY_BYTES;

@@ -1,8 +1,8 @@
 //! gRPC's framing for `Query`, whose arrays go between HTTP/2 and the caller without a copy.
 //!
 //! tonic copies each message into a buffer of its own, on both sides. Here a large array leaves
-//! from where it lies, within one frame, and is used where it arrived. The bytes on the wire are
-//! the same, so either end may be a stock one.
+//! from where it lies, and is taken from where it arrived. The bytes on the wire are the same, so
+//! either end may be a stock one.
 
 use std::{
     collections::VecDeque,
@@ -17,13 +17,16 @@ use http_body_util::BodyExt;
 use prost::Message;
 use tonic::Status;
 
-use crate::codec::decode;
-pub use crate::rope::{LEAST_KEPT_BYTES, Rope};
+pub use crate::{
+    codec::decode,
+    rope::{LEAST_KEPT_BYTES, Rope},
+};
 
 /// The HTTP path of `Query`.
 pub const QUERY_PATH: &str = "/raycastd.v1.Raycaster/Query";
-/// The largest HTTP/2 frame that the daemon takes. It copies an array that spans several.
-pub const REQUEST_FRAME_BYTES: u32 = 2 << 20;
+/// Large arrays move in pieces of about this size, which is whole elements of any column. On a fast
+/// network the time goes to copies that miss the cache, and a few pieces fit in a core's own.
+pub const PIECE_BYTES: usize = 240 << 10;
 /// How tonic words a body that ends within a message.
 pub const CUT_SHORT: &str = "Unexpected EOF decoding stream.";
 /// A flag for compression, and a big-endian length.
@@ -43,9 +46,9 @@ pub fn frame(message: &impl Message) -> Result<Rope, Status> {
 /// A body with a frame for each piece of a rope.
 pub struct Pieces(VecDeque<Bytes>);
 
-impl From<Rope> for Pieces {
-    fn from(rope: Rope) -> Self {
-        Self(rope.into_pieces())
+impl From<VecDeque<Bytes>> for Pieces {
+    fn from(pieces: VecDeque<Bytes>) -> Self {
+        Self(pieces)
     }
 }
 
@@ -70,26 +73,30 @@ impl Body for Pieces {
 pub struct Messages<B> {
     body: B,
     largest: usize,
-    unread: Rope,
+    /// The rest of the last frame.
+    unread: Bytes,
     trailers: HeaderMap,
 }
 
 impl<B: Body<Data = Bytes, Error = Status> + Unpin> Messages<B> {
     /// Refuses any message of more than `largest` bytes.
     pub fn new(body: B, largest: usize) -> Self {
-        Self { body, largest, unread: Rope::default(), trailers: HeaderMap::new() }
+        Self { body, largest, unread: Bytes::new(), trailers: HeaderMap::new() }
     }
 
     /// The next message, or `None` where the body ends between two.
     pub async fn next<M: Message + Default>(&mut self) -> Result<Option<M>, Status> {
+        let Some(length) = self.begin().await? else { return Ok(None) };
+        decode(self.gather(length).await?).map(Some)
+    }
+
+    /// The length of the next message, whose bytes then come as [`part`](Self::part)s.
+    pub async fn begin(&mut self) -> Result<Option<usize>, Status> {
         if self.has_ended().await? {
             return Ok(None);
         }
-        if !self.fill(PREFIX_BYTES).await? {
-            return Err(Status::internal(CUT_SHORT));
-        }
-        let (flag, length) = (self.unread.get_u8(), self.unread.get_u32());
-        let (length, largest) = (length as usize, self.largest);
+        let mut prefix = self.gather(PREFIX_BYTES).await?;
+        let (flag, length, largest) = (prefix.get_u8(), prefix.get_u32() as usize, self.largest);
         if flag != 0 {
             return Err(Status::internal("a message is compressed, or this is not gRPC"));
         }
@@ -97,16 +104,32 @@ impl<B: Body<Data = Bytes, Error = Status> + Unpin> Messages<B> {
             let problem = format!("a message of {length} bytes is over the limit of {largest}");
             return Err(Status::internal(problem));
         }
-        if !self.fill(length).await? {
-            return Err(Status::internal(CUT_SHORT));
-        }
-        self.unread.seal();
-        decode((&mut self.unread).take(length)).map(Some)
+        Ok(Some(length))
     }
 
-    /// Whether the body ends here. It reads at most one frame to find out.
+    /// The next bytes, up to `most` and the end of their frame.
+    pub async fn part(&mut self, most: usize) -> Result<Bytes, Status> {
+        if self.has_ended().await? {
+            return Err(Status::internal(CUT_SHORT));
+        }
+        // Taking all of it lets go of HTTP/2's buffer, which the next frame can then use.
+        Ok(if most < self.unread.len() {
+            self.unread.split_to(most)
+        } else {
+            std::mem::take(&mut self.unread)
+        })
+    }
+
+    /// Whether the body ends here. It reads no further than it must to find out.
     pub async fn has_ended(&mut self) -> Result<bool, Status> {
-        Ok(!self.fill(1).await?)
+        while self.unread.is_empty() {
+            let Some(frame) = self.body.frame().await.transpose()? else { return Ok(true) };
+            match frame.into_data() {
+                Ok(data) => self.unread = data,
+                Err(other) => self.trailers.extend(other.into_trailers().unwrap_or_default()),
+            }
+        }
+        Ok(false)
     }
 
     /// Empty until the body has ended.
@@ -114,16 +137,13 @@ impl<B: Body<Data = Bytes, Error = Status> + Unpin> Messages<B> {
         &self.trailers
     }
 
-    /// Reads until `bytes` are unread. False if the body ends first.
-    async fn fill(&mut self, bytes: usize) -> Result<bool, Status> {
-        while let Some(missing @ 1..) = bytes.checked_sub(self.unread.remaining()) {
-            let Some(frame) = self.body.frame().await.transpose()? else { return Ok(false) };
-            match frame.into_data() {
-                Ok(data) => self.unread.receive(data, missing),
-                Err(other) => self.trailers.extend(other.into_trailers().unwrap_or_default()),
-            }
+    async fn gather(&mut self, length: usize) -> Result<Rope, Status> {
+        let mut rope = Rope::default();
+        while let missing @ 1.. = length - rope.remaining() {
+            rope.receive(self.part(missing).await?, missing);
         }
-        Ok(true)
+        rope.seal();
+        Ok(rope)
     }
 }
 

@@ -3,6 +3,8 @@
 
 #[doc(hidden)]
 pub mod awake;
+#[doc(hidden)]
+pub mod cache;
 mod codec;
 #[doc(hidden)]
 pub mod framing;

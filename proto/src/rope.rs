@@ -5,7 +5,7 @@ use std::{collections::VecDeque, io::IoSlice};
 use bytes::{Buf, BufMut, Bytes, BytesMut, buf::UninitSlice};
 
 /// Less than this is copied. A piece that is kept also keeps the whole buffer that it lies in.
-pub const LEAST_KEPT_BYTES: usize = 256 << 10;
+pub const LEAST_KEPT_BYTES: usize = 128 << 10;
 
 /// Written at the back, and read at the front.
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Rope {
         self.push(tail);
     }
 
-    pub(crate) fn into_pieces(mut self) -> VecDeque<Bytes> {
+    pub fn into_pieces(mut self) -> VecDeque<Bytes> {
         self.seal();
         self.pieces
     }
@@ -46,8 +46,14 @@ impl Rope {
 
 impl From<Bytes> for Rope {
     fn from(piece: Bytes) -> Self {
+        Self::from_iter([piece])
+    }
+}
+
+impl FromIterator<Bytes> for Rope {
+    fn from_iter<Pieces: IntoIterator<Item = Bytes>>(pieces: Pieces) -> Self {
         let mut rope = Self::default();
-        rope.push(piece);
+        pieces.into_iter().for_each(|piece| rope.push(piece));
         rope
     }
 }

@@ -62,7 +62,7 @@ impl Client {
             Inner { target: Arc::new(target), sessions: PerProcess::new(), _daemon: daemon };
         let client = Self(Arc::new(inner));
         let session = client.session();
-        on_runtime(session.pool.home, async move { session.pool.lease().await.map(drop) })
+        on_runtime(session.pool.home, async move { session.pool.lease(None).await.map(drop) })
             .await
             .map_err(|failure| failure.into_error())?;
         Ok(client)

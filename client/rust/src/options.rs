@@ -35,7 +35,7 @@ impl Options {
         Self { tls: Some(tls), ..self }
     }
 
-    /// Opens at most this many connections (1 to 64), instead of 8 or one for each address.
+    /// Opens at most this many connections (1 to 64), instead of 8 to 16 or one for each address.
     pub fn connections(self, count: usize) -> Self {
         Self { connections: Some(count), ..self }
     }

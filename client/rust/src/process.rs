@@ -48,11 +48,22 @@ impl<T> Drop for Generation<T> {
 }
 
 /// Enough threads to fill a loopback interface, and the memory bus.
-const NETWORK_THREADS: usize = 8;
+const MAX_NETWORK_THREADS: usize = 16;
 const MAX_COPIERS: usize = 16;
 
 fn cores() -> usize {
     thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// Each of them starts when it is first needed.
+fn runtimes() -> &'static [OnceLock<Runtime>] {
+    static RUNTIMES: PerProcess<Vec<OnceLock<Runtime>>> = PerProcess::new();
+    RUNTIMES
+        .get_or_init(|| (0..cores().min(MAX_NETWORK_THREADS)).map(|_| OnceLock::new()).collect())
+}
+
+pub(crate) fn network_threads() -> usize {
+    runtimes().len()
 }
 
 /// Runs the network side of clients, so that callers need no particular executor. Numbers go round.
@@ -60,9 +71,7 @@ fn cores() -> usize {
 /// Each runtime has one thread. Several that shared their tasks would wake each other at every
 /// step, which doubles the time of a small call.
 pub(crate) fn runtime(number: usize) -> &'static Runtime {
-    static RUNTIMES: PerProcess<Vec<OnceLock<Runtime>>> = PerProcess::new();
-    let all = RUNTIMES
-        .get_or_init(|| (0..cores().min(NETWORK_THREADS)).map(|_| OnceLock::new()).collect());
+    let all = runtimes();
     let own = &all[number % all.len()];
     own.get().unwrap_or_else(|| {
         let mut builder = Builder::new_multi_thread();
@@ -80,7 +89,7 @@ pub(crate) fn runtime(number: usize) -> &'static Runtime {
     })
 }
 
-/// Copies to and from the caller's slices, which tasks on a runtime cannot borrow.
+/// Share large copies, which would hold up a network thread.
 pub(crate) fn copiers() -> &'static ThreadPool {
     static COPIERS: PerProcess<ThreadPool> = PerProcess::new();
     COPIERS.get_or_init(|| {

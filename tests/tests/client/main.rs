@@ -5,6 +5,7 @@ mod cli;
 mod floor;
 mod handles;
 mod load;
+mod pieces;
 mod pools;
 mod private_daemon;
 mod relay;

@@ -179,7 +179,9 @@ fn disturb_every_path(
     thread::scope(|scope| {
         let threads = casters.each_ref().map(|(path, mesh, casts)| {
             let again = || (casts.fetch_add(1, Relaxed), going.load(Relaxed)).1;
-            scope.spawn(move || path.cast(mesh, 8_000, again))
+            // The larger batches are copied by other threads than the caller's.
+            let count = if matches!(path, Path::Tcp | Path::Staged) { 24_000 } else { 8_000 };
+            scope.spawn(move || path.cast(mesh, count, again))
         });
         let all_cast_again = || {
             casters.iter().for_each(|(.., casts)| casts.store(0, Relaxed));

@@ -52,7 +52,7 @@ pub struct Load {
     /// How arrays travel
     #[arg(long, default_value = "auto")]
     transport: Transport,
-    /// The most connections of each client [default: 8, or one for each address]
+    /// The most connections of each client [default: 8 to 16, or one for each address]
     #[arg(long, value_name = "N")]
     connections: Option<usize>,
     /// How long to run

@@ -16,10 +16,14 @@ use super::{
     connection::{Daemon, random_id},
     target::Peer,
 };
-use crate::{Error, call::on_runtime, process::lock};
+use crate::{
+    Error,
+    call::on_runtime,
+    process::{lock, network_threads},
+};
 
 pub(super) const MAX_CONNECTIONS: usize = 64;
-const DEFAULT_CONNECTIONS: usize = 8;
+const LEAST_DEFAULT_CONNECTIONS: usize = 8;
 /// How often a connection in use looks the name up again.
 const LOOKUP_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -65,7 +69,7 @@ impl Pool {
             target,
             client_id,
             lanes: (0..connections.unwrap_or(MAX_CONNECTIONS)).map(|_| Lane::default()).collect(),
-            width: AtomicUsize::new(connections.unwrap_or(DEFAULT_CONNECTIONS)),
+            width: AtomicUsize::new(connections.unwrap_or_else(default_width)),
             first_peer: usize::from(random_id() as u16),
             latest: Mutex::default(),
         }
@@ -80,10 +84,11 @@ impl Pool {
         lock(&self.latest).clone()
     }
 
-    /// The least busy connection, and of those the first, so that light use opens only one.
-    pub async fn lease(&self) -> Result<Lease<'_>, Failure> {
-        let index = (0..self.width()).min_by_key(|&lane| self.lanes[lane].leases.load(Relaxed));
-        let index = index.unwrap_or_default();
+    /// The connection of `lane`, or else the first of the least busy, so that light use opens one.
+    pub async fn lease(&self, lane: Option<usize>) -> Result<Lease<'_>, Failure> {
+        let least_busy =
+            || (0..self.width()).min_by_key(|&lane| self.lanes[lane].leases.load(Relaxed));
+        let index = lane.or_else(least_busy).unwrap_or_default();
         let turn = Turn::take(&self.lanes[index]);
         let connection = match turn.0.fresh() {
             Some(connection) => connection,
@@ -118,7 +123,7 @@ impl Pool {
             Err(cause) => (Vec::new(), cause),
         };
         if self.target.options.connections.is_none() && !peers.is_empty() {
-            self.width.store(peers.len().clamp(DEFAULT_CONNECTIONS, MAX_CONNECTIONS), Relaxed);
+            self.width.store(peers.len().clamp(default_width(), MAX_CONNECTIONS), Relaxed);
         }
         for peer in in_turn(&peers, self.first_peer + index + lane.discards.load(Relaxed)) {
             if current.as_ref().is_some_and(|current| current.peer == peer) {
@@ -149,6 +154,11 @@ impl Pool {
             Failure::broken(format!("cannot reach raycastd at {}: {cause}", self.target.address))
         })
     }
+}
+
+/// A connection for each network thread.
+fn default_width() -> usize {
+    network_threads().max(LEAST_DEFAULT_CONNECTIONS)
 }
 
 /// All of `peers`, going round from number `first`.

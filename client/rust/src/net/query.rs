@@ -6,8 +6,8 @@ use http::{
 };
 use http_body_util::BodyExt;
 use raycastd_proto::{
-    framing::{Messages, Pieces, QUERY_PATH, frame},
-    v1::{QueryRequest, QueryResponse},
+    framing::{Messages, QUERY_PATH},
+    v1::QueryResponse,
 };
 use tonic::{Code, Status, body::Body, metadata::GRPC_CONTENT_TYPE};
 use tower::ServiceExt;
@@ -17,28 +17,42 @@ use super::Connection;
 /// The protocol keeps each chunk under this.
 pub(super) const RESPONSE_BYTES: u32 = 4 << 20;
 
+/// The responses to a request. Only OK ends them without an error.
+pub(crate) struct Responses {
+    messages: Messages<Body>,
+    /// Known from the start if the answer has no messages.
+    status: Option<Status>,
+}
+
 impl Connection {
-    /// Every response to a request that ends with OK.
-    pub async fn query(&self, request: QueryRequest) -> Result<Vec<QueryResponse>, Status> {
+    pub async fn query(&self, request: Body) -> Result<Responses, Status> {
         let request = Request::post(QUERY_PATH)
             .version(Version::HTTP_2)
             .header(TE, HeaderValue::from_static("trailers"))
             .header(CONTENT_TYPE, GRPC_CONTENT_TYPE)
-            .body(Body::new(Pieces::from(frame(&request)?)))
+            .body(request)
             .map_err(broken)?;
         let (head, body) =
             self.service.clone().oneshot(request).await.map_err(broken)?.into_parts();
-        let mut responses = Vec::new();
-        let mut status = Status::from_header_map(&head.headers);
-        if status.is_none() && head.status == StatusCode::OK {
-            let mut messages = Messages::new(body.map_err(broken), RESPONSE_BYTES as usize);
-            while let Some(response) = messages.next().await? {
-                responses.push(response);
-            }
-            status = Status::from_header_map(messages.trailers());
+        let failed = || (head.status != StatusCode::OK).then(|| without_status(head.status));
+        Ok(Responses {
+            status: Status::from_header_map(&head.headers).or_else(failed),
+            messages: Messages::new(Body::new(body.map_err(broken)), RESPONSE_BYTES as usize),
+        })
+    }
+}
+
+impl Responses {
+    pub async fn next(&mut self) -> Result<Option<QueryResponse>, Status> {
+        if self.status.is_none()
+            && let Some(response) = self.messages.next().await?
+        {
+            return Ok(Some(response));
         }
-        let status = status.unwrap_or_else(|| without_status(head.status));
-        if status.code() == Code::Ok { Ok(responses) } else { Err(status) }
+        let status =
+            self.status.take().or_else(|| Status::from_header_map(self.messages.trailers()));
+        let status = status.unwrap_or_else(|| without_status(StatusCode::OK));
+        if status.code() == Code::Ok { Ok(None) } else { Err(status) }
     }
 }
 

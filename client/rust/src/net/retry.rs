@@ -88,6 +88,8 @@ pub(crate) struct Attempts<'a> {
     /// The connection that has just been given what it lacked.
     restored: Option<Lease<'a>>,
     restores: u32,
+    /// The lane for the next attempt, if not the least busy.
+    lane: Option<usize>,
     first_failure: Option<Instant>,
     pause: Duration,
 }
@@ -99,9 +101,14 @@ impl<'a> Attempts<'a> {
             content,
             restored: None,
             restores: 0,
+            lane: None,
             first_failure: None,
             pause: FIRST_PAUSE,
         }
+    }
+
+    pub fn starting_on(self, lane: Option<usize>) -> Self {
+        Self { lane, ..self }
     }
 
     /// The connection for the next attempt.
@@ -110,7 +117,7 @@ impl<'a> Attempts<'a> {
             return Ok(connection);
         }
         loop {
-            match self.session.pool.lease().await {
+            match self.session.pool.lease(self.lane.take()).await {
                 Ok(connection) => return Ok(connection),
                 Err(failure) => self.back_off(failure).await?,
             }

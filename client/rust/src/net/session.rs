@@ -9,7 +9,11 @@ use super::{
     pool::Pool,
     retry::Attempts,
 };
-use crate::{Result, call::on_runtime, query::Spares, shared::Memory};
+use crate::{
+    Result,
+    call::on_runtime,
+    shared::{Memory, Slot},
+};
 
 pub(crate) struct Session {
     pub target: Arc<Target>,
@@ -17,7 +21,6 @@ pub(crate) struct Session {
     pub holds: Holds,
     /// `None` where the daemon is not on a Unix socket.
     pub memory: Option<Memory>,
-    pub spares: Arc<Spares>,
     /// Whether the last query ended soon enough to be worth staying awake for.
     pub was_quick: AtomicBool,
     pub(super) restoring: tokio::sync::Mutex<()>,
@@ -31,7 +34,6 @@ impl Session {
             pool: Pool::new(target.clone(), id),
             holds: Holds::default(),
             memory: target.memory_socket().map(|socket| Memory::new(socket, id_text(id), token)),
-            spares: Arc::default(),
             was_quick: false.into(),
             restoring: tokio::sync::Mutex::default(),
             target,
@@ -41,6 +43,13 @@ impl Session {
     /// Starts the attempts at a call that needs the daemon to have `content`.
     pub fn attempts<'a>(&'a self, content: Option<&'a Content>) -> Attempts<'a> {
         Attempts::new(self, content)
+    }
+
+    /// Keeps a slot whose chunk has been answered, for another.
+    pub fn put_back(&self, slot: Option<Slot>) {
+        if let Some((memory, slot)) = self.memory.as_ref().zip(slot) {
+            memory.put_back(slot);
+        }
     }
 
     /// The daemon's limits, connecting first if this session never has.

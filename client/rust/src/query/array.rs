@@ -3,7 +3,10 @@
 use std::{borrow::Cow, ops::Range, sync::Arc};
 
 use bytemuck::Pod;
-use raycastd_proto::v1::{self, QueryRequest, query_request::Source, rays::Aim};
+use raycastd_proto::{
+    cache::{BLOCK_BYTES, copy_in, copy_through, fetch},
+    v1::{self, QueryRequest, query_request::Source, rays::Aim},
+};
 use rayon::prelude::*;
 
 use super::Column;
@@ -144,13 +147,28 @@ impl<'a> Array<'a> {
         let source_size = target_size << usize::from(self.wide);
         let bytes = elements.start as usize * source_size..elements.end as usize * source_size;
         let source = &self.elements.bytes()[bytes];
+        let by_blocks = |source: &[u8], target: &mut [u8]| {
+            let step = BLOCK_BYTES / source_size;
+            let blocks =
+                source.chunks(step * source_size).zip(target.chunks_mut(step * target_size));
+            for (source, target) in blocks {
+                fetch(source);
+                self.convert(source, shift, target);
+            }
+        };
         if !in_parallel(target.len()) {
-            return self.convert(source, shift, target);
+            return match self.as_wire(shift) {
+                Some(_) => copy_in(source, target),
+                None => by_blocks(source, target),
+            };
         }
         let step = GRAIN / target_size;
         let parts =
             source.par_chunks(step * source_size).zip(target.par_chunks_mut(step * target_size));
-        parts.for_each(|(source, target)| self.convert(source, shift, target));
+        parts.for_each(|(source, target)| match self.as_wire(shift) {
+            Some(_) => copy_through(source, target),
+            None => by_blocks(source, target),
+        });
     }
 
     fn convert(&self, source: &[u8], shift: [f64; 3], target: &mut [u8]) {

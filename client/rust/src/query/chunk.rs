@@ -3,13 +3,17 @@
 use std::{ops::Range, sync::Arc};
 
 use bytes::Bytes;
-use raycastd_proto::v1::{self, QueryRequest, QueryResponse, SharedOutput, SharedRange, column};
+use raycastd_proto::v1::{self, QueryRequest, SharedOutput, SharedRange, column};
 
-use super::array::Role;
+use super::{
+    array::Role,
+    carrier::Carrier,
+    exchange::{Answer, ask},
+};
 use crate::{
-    Error, Result,
+    Result,
     call::joined,
-    net::{Connection, Content, Failure, Session},
+    net::{Content, Failure, Session},
     shared::{Memory, Region},
 };
 
@@ -22,6 +26,7 @@ pub(super) struct Span {
 }
 
 pub(super) enum Storage {
+    /// The bytes, or what stands in for them until they are fed.
     Inline(Bytes),
     Shared(Span),
 }
@@ -56,13 +61,19 @@ impl Span {
 
 impl Chunk {
     /// The responses of the first attempt that gets through.
-    pub async fn run(&self, session: &Session, content: &Content) -> Result<Vec<QueryResponse>> {
-        let mut attempts = session.attempts(Some(content));
+    pub async fn run(
+        &self,
+        session: &Session,
+        content: &Content,
+        carrier: Option<&Carrier>,
+    ) -> Result<Answer> {
+        let lane = carrier.map(|carrier| carrier.lane);
+        let mut attempts = session.attempts(Some(content)).starting_on(lane);
         loop {
             let connection = attempts.connection().await?;
             let failure = match self.bind().await {
-                Ok(request) => match ask(&connection, request).await {
-                    Ok(responses) => return Ok(responses),
+                Ok(request) => match ask(&connection, request, carrier).await {
+                    Ok(answer) => return Ok(answer),
                     Err(failure) => self.clean_up_after(failure, session).await,
                 },
                 Err(failure) => {
@@ -113,23 +124,4 @@ impl Chunk {
         }
         failure
     }
-}
-
-/// Sends a request, and checks that its responses cover its rays in order.
-async fn ask(
-    connection: &Connection,
-    request: QueryRequest,
-) -> Result<Vec<QueryResponse>, Failure> {
-    let (mut next, end) = (request.first_ray, request.first_ray + request.ray_count());
-    let responses = connection.query(request).await?;
-    for response in responses.iter().filter(|response| response.ray_count > 0) {
-        if response.first_ray != next || response.ray_count > end - next {
-            return Err(Failure::Fatal(Error::malformed("rays out of order")));
-        }
-        next += response.ray_count - u64::from(response.continues);
-    }
-    if next < end {
-        return Err(Failure::broken("the daemon's answer was cut short".into()));
-    }
-    Ok(responses)
 }

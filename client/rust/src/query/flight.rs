@@ -1,23 +1,22 @@
-//! The chunks of a query that are with the daemon.
+//! The tasks of a query that are with the daemon.
 
 use std::{
-    future::pending,
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
         mpsc,
     },
-    time::Instant,
+    time::{Duration, Instant},
 };
 
-use raycastd_proto::{awake, v1::QueryResponse};
-use tokio::task::{Id, JoinSet};
+use raycastd_proto::awake;
+use tokio::task::JoinSet;
 
-use super::{chunk::Chunk, plan::Plan};
+use super::plan::Plan;
 use crate::{
-    Geometry, Result,
+    Result,
     call::joined,
-    net::{Content, Session},
+    net::Session,
     process::{PerProcess, runtime},
     shared::Region,
 };
@@ -28,21 +27,14 @@ fn flights() -> &'static AtomicUsize {
     FLIGHTS.get_or_init(AtomicUsize::default)
 }
 
-/// A chunk that has been answered.
-pub(super) struct Answer {
-    pub chunk: Chunk,
-    pub responses: Vec<QueryResponse>,
-}
-
-/// Dropping it cancels the chunks.
-pub(super) struct Flight {
+/// Dropping it cancels the tasks.
+pub(super) struct Flight<T> {
     session: Arc<Session>,
-    content: Arc<Content>,
-    tasks: JoinSet<Result<Answer>>,
-    launched: usize,
+    tasks: JoinSet<Result<T>>,
     began: Instant,
-    /// Whether its threads stay awake for it.
-    is_awaited: bool,
+    /// How long it takes if it is quick, and how long its threads stay awake for it.
+    quick: Duration,
+    awake: Duration,
     /// The caller's buffers that the GPU may be writing to.
     written: Vec<Arc<Region>>,
     /// Each task holds a clone of the sender, so the receiver tells when all have gone.
@@ -50,66 +42,68 @@ pub(super) struct Flight {
     all_gone: mpsc::Receiver<()>,
 }
 
-impl Flight {
-    pub fn new(session: &Arc<Session>, geometry: &Geometry, plan: &Plan) -> Self {
+impl<T: Send + 'static> Flight<T> {
+    pub fn new(session: &Arc<Session>, plan: &Plan) -> Self {
         let (alive, all_gone) = mpsc::channel();
         let flights = flights().fetch_add(1, Relaxed) + 1;
+        let quick = awake::time_for(plan.ray_count, plan.moved_bytes(plan.ray_count));
+        let is_awaited =
+            session.was_quick.load(Relaxed) && awake::has_cores(flights, plan.is_software);
         Self {
             session: session.clone(),
-            content: geometry.content().clone(),
             tasks: JoinSet::new(),
-            launched: 0,
             began: Instant::now(),
-            is_awaited: session.was_quick.load(Relaxed)
-                && awake::is_worth_it(plan.ray_count, flights, plan.is_software),
+            quick,
+            awake: if is_awaited { quick } else { Duration::ZERO },
             written: plan.written_regions(),
             alive: Some(alive),
             all_gone,
         }
     }
 
-    pub fn launch(&mut self, chunk: Chunk) -> Id {
-        let (session, content, alive) =
-            (self.session.clone(), self.content.clone(), self.alive.clone());
-        let is_awaited = self.is_awaited;
+    /// Starts a task on the thread of connection number `thread`.
+    pub fn launch(
+        &mut self,
+        thread: usize,
+        task: impl Future<Output = Result<T>> + Send + 'static,
+    ) {
+        let (alive, awake) = (self.alive.clone(), self.awake);
         let task = async move {
             let _alive = alive;
-            if is_awaited {
-                awake::keep_runtime();
-            }
-            let responses = chunk.run(&session, &content).await?;
-            Ok(Answer { chunk, responses })
+            awake::keep_runtime(awake);
+            task.await
         };
-        // A lone chunk stays on the thread of the first connection.
-        let number = self.session.pool.home + self.launched % self.session.pool.width();
-        self.launched += 1;
-        self.tasks.spawn_on(task, runtime(number).handle()).id()
+        self.tasks.spawn_on(task, runtime(self.session.pool.home + thread).handle());
     }
 
-    /// The next chunk to end. With none in flight, this never does.
-    pub async fn landing(&mut self) -> (Id, Result<Answer>) {
-        let until = self.began + awake::MOMENT * u32::from(self.is_awaited);
-        match awake::keep_executor(until, self.tasks.join_next_with_id()).await {
-            Some(outcome) => joined(outcome),
-            None => pending().await,
-        }
+    /// The result of the next task to end, if any is left.
+    pub async fn landing(&mut self) -> Result<Option<T>> {
+        let landing = awake::keep_executor(self.began + self.awake, self.tasks.join_next());
+        landing.await.map(joined).transpose()
+    }
+
+    /// Waits until all tasks have ended, or one has failed. Cancelling this loses nothing.
+    pub async fn end(&mut self) -> Result<()> {
+        while self.landing().await?.is_some() {}
+        Ok(())
     }
 
     /// Ends a query whose every chunk was answered, so that the GPU has finished.
     pub fn finish(mut self) {
         self.written.clear();
-        self.session.was_quick.store(self.began.elapsed() < 2 * awake::MOMENT, Relaxed);
+        let quick = self.quick.max(awake::MOMENT);
+        self.session.was_quick.store(self.began.elapsed() < 2 * quick, Relaxed);
     }
 }
 
-impl Drop for Flight {
+impl<T> Drop for Flight<T> {
     /// A buffer is the caller's again only once the GPU has finished with it.
     fn drop(&mut self) {
         flights().fetch_sub(1, Relaxed);
         if self.written.is_empty() {
             return;
         }
-        self.tasks.abort_all();
+        drop(std::mem::take(&mut self.tasks));
         self.alive = None;
         let _ = self.all_gone.recv();
         for region in &self.written {

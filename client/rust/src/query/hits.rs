@@ -1,6 +1,7 @@
 //! The arrays that a query returns.
 
 use bytemuck::cast_slice_mut;
+use raycastd_proto::cache::{copy_out, copy_through};
 use raycastd_proto::v1::{self, QueryResponse};
 use rayon::prelude::*;
 
@@ -226,10 +227,10 @@ pub(super) fn field_bytes(response: &QueryResponse, field: v1::Field) -> &[u8] {
 
 pub(super) fn copy(source: &[u8], target: &mut [u8]) {
     if !in_parallel(source.len()) {
-        return target.copy_from_slice(source);
+        return copy_out(source, target);
     }
     let parts = source.par_chunks(GRAIN).zip(target.par_chunks_mut(GRAIN));
-    parts.for_each(|(source, target)| target.copy_from_slice(source));
+    parts.for_each(|(source, target)| copy_through(source, target));
 }
 
 fn tabulate<T: Send>(length: usize, element: impl Fn(usize) -> T + Send + Sync) -> Vec<T> {

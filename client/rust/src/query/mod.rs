@@ -2,18 +2,22 @@
 
 mod allocation;
 mod array;
+mod batch;
 mod camera;
+mod carrier;
 mod chunk;
 mod column;
+mod exchange;
+mod feed;
 mod flight;
 mod hits;
+mod loan;
 mod pipeline;
 mod plan;
 mod rays;
 mod sums;
 mod verbs;
 
-pub(crate) use allocation::Spares;
 pub use camera::{Orthographic, Pinhole, look_at};
 pub use column::Column;
 pub use hits::{Field, Hits, Positions};

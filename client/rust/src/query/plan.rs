@@ -5,14 +5,15 @@ use std::{ops::Range, sync::Arc};
 use prost::Message;
 use raycastd_proto::{
     Window,
-    framing::REQUEST_FRAME_BYTES,
+    framing::PIECE_BYTES,
     v1::{self, QueryRequest, Question},
 };
 
 use super::{
-    Cull, Rays, Spares,
+    Cull, Rays,
     array::Array,
     chunk::{Chunk, ChunkColumn, Span, Storage},
+    feed::stand_in,
     hits::Output,
 };
 use crate::{
@@ -21,8 +22,8 @@ use crate::{
     shared::{Region, SLOT_BYTES, Slot},
 };
 
-/// What a chunk may move over a connection, both ways together.
-const WIRE_BYTES: u64 = 3 << 20;
+/// What a chunk may move over a connection, each way. The daemon then has a slot to lend for it.
+const WIRE_BYTES: u64 = 8 * PIECE_BYTES as u64 + 1024;
 /// Room in a request for what surrounds its columns.
 const ENVELOPE_BYTES: u64 = 1024;
 /// Queries that move less go over the socket even where there is shared memory.
@@ -73,7 +74,6 @@ pub(super) struct Plan<'a> {
     template: QueryRequest,
     inputs: Vec<Input<'a>>,
     outputs: Vec<(v1::Field, InPlace)>,
-    spares: Arc<Spares>,
 }
 
 impl<'a> Plan<'a> {
@@ -107,7 +107,7 @@ impl<'a> Plan<'a> {
             sums: query.sums.clone(),
             ..Default::default()
         };
-        let (spares, daemon) = (session.spares.clone(), session.daemon().await?);
+        let daemon = session.daemon().await?;
         let mut plan = Self {
             ray_count,
             wire_rays: 0,
@@ -116,15 +116,13 @@ impl<'a> Plan<'a> {
             template,
             inputs,
             outputs,
-            spares,
         };
 
         let most_rays = if daemon.software { SOFTWARE_CHUNK_RAYS } else { GPU_CHUNK_RAYS };
         let envelope = plan.template.encoded_len() as u64 + ENVELOPE_BYTES;
-        let request_room =
-            daemon.request_bytes.saturating_sub(envelope).min(REQUEST_FRAME_BYTES.into());
+        let request_room = daemon.request_bytes.saturating_sub(envelope).min(WIRE_BYTES);
         plan.wire_rays = plan.largest_chunk(most_rays, |rays| {
-            plan.moved_bytes(rays) <= WIRE_BYTES && plan.input_bytes(rays) <= request_room
+            plan.input_bytes(rays) <= request_room && plan.output_bytes(rays) <= WIRE_BYTES
         });
         if session.memory.is_some() && plan.moved_bytes(ray_count) >= LEAST_STAGED_BYTES {
             let fits = |rays| plan.moved_bytes(rays) <= SLOT_BYTES as u64;
@@ -138,7 +136,7 @@ impl<'a> Plan<'a> {
         if self.ray_count <= most_rays && fits(self.ray_count) {
             return self.ray_count;
         }
-        let unit = self.template.sums.as_ref().map_or(RAY_UNIT, |sums| sums.group_size.into());
+        let unit = self.unit();
         let (mut low, mut high) = (1, most_rays / unit);
         while low < high {
             let middle = (low + high).div_ceil(2);
@@ -157,19 +155,34 @@ impl<'a> Plan<'a> {
         bytes.sum()
     }
 
-    /// At least the bytes that any `rays` rays in a row need copied, both ways.
-    pub fn moved_bytes(&self, rays: u64) -> u64 {
+    /// The same for their results.
+    fn output_bytes(&self, rays: u64) -> u64 {
         let copied = self.outputs.iter().filter(|(_, in_place)| in_place.is_none());
-        let bytes =
-            copied.map(|&(field, _)| self.output_bytes(field, rays).saturating_add(ALIGNMENT));
-        bytes.fold(self.input_bytes(rays), u64::saturating_add)
+        let bytes = copied.map(|(field, _)| field.bytes(rays).saturating_add(ALIGNMENT));
+        let sums = self.template.sums.iter().map(|sums| {
+            v1::Field::Sums.bytes((rays / self.unit()).saturating_mul(sums.channels.into()))
+        });
+        bytes.chain(sums).fold(0, u64::saturating_add)
     }
 
-    pub fn output_bytes(&self, field: v1::Field, rays: u64) -> u64 {
-        match &self.template.sums {
-            Some(sums) => field
-                .bytes((rays / u64::from(sums.group_size)).saturating_mul(sums.channels.into())),
-            None => field.bytes(rays),
+    pub fn moved_bytes(&self, rays: u64) -> u64 {
+        self.input_bytes(rays).saturating_add(self.output_bytes(rays))
+    }
+
+    /// Chunks hold whole units of this many rays.
+    fn unit(&self) -> u64 {
+        self.template.sums.as_ref().map_or(RAY_UNIT, |sums| sums.group_size.into())
+    }
+
+    /// The rays of the chunk that starts the `rest`. Sums keep the device busy, which should not
+    /// wait for a large first chunk to come, nor the caller for a large last one to go.
+    pub fn next_chunk_rays(&self, rest: &Range<u64>, most: u64) -> u64 {
+        let (left, short) = (rest.end - rest.start, most.div_ceil(4).next_multiple_of(self.unit()));
+        let tapers = self.template.sums.is_some() && self.ray_count > most && left > short;
+        match rest.start {
+            0 if tapers => short,
+            _ if tapers => most.min(left - short),
+            _ => most.min(left),
         }
     }
 
@@ -178,8 +191,9 @@ impl<'a> Plan<'a> {
         self.outputs.iter().filter_map(|(_, in_place)| Some(in_place.as_ref()?.0.clone())).collect()
     }
 
-    /// Copies what `rays` read into `slot`, or without one into the chunk itself.
-    pub fn chunk(&self, rays: Range<u64>, mut slot: Option<&mut Slot>) -> Chunk {
+    /// Copies what `rays` read into `slot`, or without one into the chunk itself. If that
+    /// `is_fed`, large arrays are left to be [`read`](Self::read) as they are sent.
+    pub fn chunk(&self, rays: Range<u64>, mut slot: Option<&mut Slot>, is_fed: bool) -> Chunk {
         let mut used = 0;
         let mut reserve = |slot: &Slot, length: u64| {
             let span = Span { region: slot.region.clone(), offset: used, length };
@@ -188,7 +202,7 @@ impl<'a> Plan<'a> {
         };
 
         let mut columns = Vec::with_capacity(self.inputs.len());
-        for input in &self.inputs {
+        for (number, input) in self.inputs.iter().enumerate() {
             let (role, repeat) = (input.array.role, input.repeat);
             let element_bytes = role.element_bytes() as u64;
             if let Some((region, offset)) = input.in_place.clone() {
@@ -206,12 +220,17 @@ impl<'a> Plan<'a> {
             let storage = match &mut slot {
                 Some(slot) => {
                     let span = reserve(slot, length);
-                    input.write(&window, &mut slot.mapping[span.bytes()]);
+                    input.write(&window, 0, &mut slot.mapping[span.bytes()]);
                     Storage::Shared(span)
                 }
-                None => Storage::Inline(
-                    self.spares.fill(length as usize, |buffer| input.write(&window, buffer)),
-                ),
+                None => {
+                    let fed = is_fed.then(|| stand_in(number, length as usize)).flatten();
+                    Storage::Inline(fed.unwrap_or_else(|| {
+                        let mut bytes = vec![0; length as usize];
+                        input.write(&window, 0, &mut bytes);
+                        bytes.into()
+                    }))
+                }
             };
             columns.push(ChunkColumn {
                 role,
@@ -228,8 +247,8 @@ impl<'a> Plan<'a> {
                 (Some((region, start)), _) => {
                     Span { region, offset: start + field.bytes(rays.start), length }
                 }
-                (None, Some(slot)) if *field != v1::Field::Sums => reserve(slot, length),
-                (None, _) => return None,
+                (None, Some(slot)) => reserve(slot, length),
+                (None, None) => return None,
             };
             Some((*field, span))
         });
@@ -240,15 +259,25 @@ impl<'a> Plan<'a> {
         };
         Chunk { request, columns, shared_outputs: shared.collect() }
     }
+
+    /// Fills `target` from byte `start` of what `rays` read of the input of this number.
+    pub fn read(&self, number: usize, rays: Range<u64>, start: usize, target: &mut [u8]) {
+        let input = &self.inputs[number];
+        input.write(&Window::new(input.array.length, input.repeat, 0, rays), start, target);
+    }
 }
 
 impl Input<'_> {
-    fn write(&self, window: &Window, mut target: &mut [u8]) {
-        for part in window.parts.clone() {
-            let length = (part.end - part.start) as usize * self.array.role.element_bytes();
-            let (head, tail) = target.split_at_mut(length);
-            self.array.write(part, self.shift, head);
-            target = tail;
+    /// Fills `target` from byte `start` of the window. Both are whole elements.
+    fn write(&self, window: &Window, start: usize, mut target: &mut [u8]) {
+        let size = self.array.role.element_bytes();
+        let mut skip = (start / size) as u64;
+        for part in &window.parts {
+            let first = part.end.min(part.start + skip);
+            let count = (target.len() / size).min((part.end - first) as usize);
+            let (head, tail) = target.split_at_mut(count * size);
+            self.array.write(first..first + count as u64, self.shift, head);
+            (skip, target) = (skip - (first - part.start), tail);
         }
     }
 }

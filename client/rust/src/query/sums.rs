@@ -1,9 +1,14 @@
 //! Queries that the GPU reduces to a few numbers for each point.
 
-use bytemuck::cast_slice_mut;
-use raycastd_proto::v1::{self, Question};
+use raycastd_proto::v1::{self, QueryResponse, Question};
 
-use super::{Rays, allocation::zeroed, pipeline, plan::Query};
+use super::{
+    Rays,
+    allocation::{reserved, zeroed},
+    hits::field_bytes,
+    pipeline,
+    plan::Query,
+};
 use crate::{Call, Error, Geometry, Result, call::Progress};
 
 /// What each clear ray of a point adds to its sums: 1 by default.
@@ -94,10 +99,12 @@ impl Geometry {
         weights.check(group_size.into())?;
         let channels = weights.channels();
         let point_count = ray_count.checked_div(group_size.into()).unwrap_or(rays.origin_count());
-        let mut sums: Vec<f64> = zeroed(point_count.saturating_mul(channels as u64))?;
+        let sum_count = point_count.saturating_mul(channels as u64);
         if ray_count == 0 {
-            return Ok(sums);
+            return zeroed(sum_count);
         }
+        // It grows as the sums come, since clearing it all first would keep the device waiting.
+        let mut sums: Vec<f64> = reserved(sum_count)?;
 
         let daemon = self.client().session().daemon().await?;
         let affordable = daemon.request_bytes / 2 / (4 * u64::from(group_size));
@@ -105,17 +112,32 @@ impl Geometry {
         let all_rays = ray_count.saturating_mul(channels.div_ceil(per_pass) as u64);
         for (pass, first) in (0..channels).step_by(per_pass).enumerate() {
             let width = per_pass.min(channels - first);
-            let mut part: Vec<f64> =
-                zeroed(if width < channels { point_count * width as u64 } else { 0 })?;
-            let output = cast_slice_mut(if width < channels { &mut part } else { &mut sums });
-            let mut query = Query::new(rays, Question::Any, vec![(v1::Field::Sums, output)]);
-            query.sums = Some(weights.sums(group_size, first, width));
+            let query = Query {
+                streamed: vec![v1::Field::Sums],
+                sums: Some(weights.sums(group_size, first, width)),
+                ..Query::new(rays, Question::Any, Vec::new())
+            };
+            let take = |response: QueryResponse| {
+                let values = field_bytes(&response, v1::Field::Sums).as_chunks().0;
+                let groups =
+                    [response.first_ray, response.first_ray.saturating_add(response.ray_count)];
+                let [start, end] = groups.map(|ray| ray / u64::from(group_size));
+                if end > point_count || values.len() as u64 != (end - start) * width as u64 {
+                    return Err(Error::malformed("the wrong number of sums"));
+                }
+                let [start, end] = [start, end].map(|point| point as usize * channels);
+                sums.resize(sums.len().max(end), 0.0);
+                for (row, values) in sums[start..end].chunks_mut(channels).zip(values.chunks(width))
+                {
+                    for (sum, value) in row[first..].iter_mut().zip(values) {
+                        *sum = f64::from_le_bytes(*value);
+                    }
+                }
+                Ok(())
+            };
             let mut report: Progress =
                 Box::new(|done, _| progress(pass as u64 * ray_count + done, all_rays));
-            pipeline::run(self, query, &mut report, drop).await?;
-            for (row, values) in sums.chunks_mut(channels).zip(part.chunks(width)) {
-                row[first..first + width].copy_from_slice(values);
-            }
+            pipeline::run(self, query, &mut report, take).await?;
         }
         Ok(sums)
     }

@@ -63,7 +63,10 @@ impl Geometry {
                 ..Query::new(rays, Question::All, Vec::new())
             };
             let mut pages = Vec::new();
-            let keep = |page: QueryResponse| pages.extend((page.ray_count > 0).then_some(page));
+            let keep = |page: QueryResponse| {
+                pages.extend((page.ray_count > 0).then_some(page));
+                Ok(())
+            };
             pipeline::run(self, query, &mut progress, keep).await?;
             join_pages(pages, fields, rays.count()?, self.origin())
         })
@@ -80,6 +83,7 @@ impl Geometry {
                     let entry: TallyEntry = bytemuck::cast(*bytes);
                     *totals.entry((entry.instance, entry.primitive)).or_insert(0) += entry.rays;
                 }
+                Ok(())
             };
             pipeline::run(self, query, &mut progress, add).await?;
             let entry = |((instance, primitive), rays)| TallyEntry { instance, primitive, rays };
@@ -120,8 +124,10 @@ impl Geometry {
     ) -> Call<'a, Hits> {
         Call::new(move |mut progress| async move {
             let mut draft = Draft::for_rays(fields, rays.count()?, self.origin())?;
-            pipeline::run(self, Query::new(rays, question, draft.outputs()), &mut progress, drop)
-                .await?;
+            pipeline::run(self, Query::new(rays, question, draft.outputs()), &mut progress, |_| {
+                Ok(())
+            })
+            .await?;
             Ok(draft.finish())
         })
     }
@@ -135,7 +141,7 @@ impl Geometry {
         Call::new(move |mut progress| async move {
             let mut array: Vec<T> = zeroed(rays.count()?)?;
             let query = Query::new(rays, question, vec![(field, cast_slice_mut(&mut array))]);
-            pipeline::run(self, query, &mut progress, drop).await?;
+            pipeline::run(self, query, &mut progress, |_| Ok(())).await?;
             Ok(array)
         })
     }
@@ -153,7 +159,7 @@ impl Geometry {
             }
             let query =
                 Query::new(rays, question, vec![(v1::Field::Record, cast_slice_mut(records))]);
-            pipeline::run(self, query, &mut progress, drop).await
+            pipeline::run(self, query, &mut progress, |_| Ok(())).await
         })
     }
 }

@@ -63,7 +63,9 @@ impl Memory {
 
     /// A slot, unless all are in use or the daemon takes no more.
     pub async fn slot(&self) -> Option<Slot> {
-        if let Some(slot) = self.slot_at_once() {
+        let slot = lock(&self.free_slots).pop();
+        let is_refused = lock(&self.refused).is_some_and(|when| when.elapsed() < REFUSAL_PAUSE);
+        if slot.is_some() || is_refused {
             return slot;
         }
         let permit = self.slot_budget.clone().try_acquire_owned().ok()?;
@@ -73,13 +75,6 @@ impl Memory {
             return None;
         }
         Some(Slot { region, mapping, _permit: permit })
-    }
-
-    /// What [`slot`](Self::slot) gives, unless that would have to ask the daemon.
-    pub fn slot_at_once(&self) -> Option<Option<Slot>> {
-        let slot = lock(&self.free_slots).pop();
-        let is_refused = lock(&self.refused).is_some_and(|when| when.elapsed() < REFUSAL_PAUSE);
-        (slot.is_some() || is_refused || self.slot_budget.available_permits() == 0).then_some(slot)
     }
 
     /// Sends batches over the socket for a while. The free slots would be refused too, if they

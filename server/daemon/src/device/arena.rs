@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    ops::{Deref, DerefMut},
+    ops::{Deref, DerefMut, Range},
     os::fd::OwnedFd,
     sync::{Arc, Mutex},
 };
@@ -24,13 +24,18 @@ struct Class {
 }
 
 /// Small batches have slots of their own, and never wait for those of large ones.
-const CLASSES: [Class; 2] = [
+const CLASSES: [Class; 3] = [
     Class { bytes: 128 << 10, count: 256, per_client: 64 },
-    Class { bytes: Arena::SLOT_BYTES as usize, count: 24, per_client: 10 },
+    Class { bytes: Arena::SLOT_BYTES as usize, count: 16, per_client: 7 },
+    Class { bytes: (2 << 20) + (64 << 10), count: 64, per_client: 56 },
 ];
+/// The class whose slots may stay with a caller that is slow to send or to read. So nothing waits
+/// for one: without, the same bytes go through the heap.
+const LENT: usize = 2;
 
 pub struct Arena {
-    pools: [Pool; 2],
+    pools: [Pool; CLASSES.len()],
+    addresses: Range<usize>,
 }
 
 struct Pool {
@@ -47,7 +52,7 @@ struct Space {
 }
 
 /// One client's claim on each class of slot.
-pub struct SlotShare([Arc<Semaphore>; 2]);
+pub struct SlotShare([Arc<Semaphore>; CLASSES.len()]);
 
 impl Default for SlotShare {
     fn default() -> Self {
@@ -58,30 +63,64 @@ impl Default for SlotShare {
 impl Arena {
     /// The size of the largest slot.
     pub const SLOT_BYTES: u64 = 8 << 20;
+    /// Each array in a slot starts on a line of the GPU's cache.
+    pub const ALIGNMENT: u64 = 128;
 
-    pub(super) fn new() -> io::Result<(Arc<Self>, Arc<OwnedFd>)> {
+    pub fn new() -> io::Result<(Arc<Self>, Arc<OwnedFd>)> {
         let lengths = CLASSES.map(|class| vec![class.bytes; class.count]).concat();
         let (file, pieces) = Piece::create("raycastd-slots", &lengths)?;
+        let start = pieces[0].as_ptr().addr();
+        let addresses = start..start + lengths.iter().sum::<usize>();
         let mut spaces =
             pieces.into_iter().map(|piece| Space { piece, client: "".into(), used: 0 });
         let pools = CLASSES.map(|class| Pool {
             free: Mutex::new(spaces.by_ref().take(class.count).collect()),
             permits: Arc::new(Semaphore::new(class.count)),
         });
-        Ok((Arc::new(Self { pools }), file))
+        Ok((Arc::new(Self { pools, addresses }), file))
     }
 
     /// Waits for a slot of `bytes`.
     pub async fn take(self: &Arc<Self>, client: &Client, bytes: u64) -> Result<Taken> {
         let no_slot = || Error::Internal(format!("no slot holds {bytes} bytes"));
-        let length = bytes as usize;
-        let class = CLASSES.iter().position(|class| length <= class.bytes).ok_or_else(no_slot)?;
-        let pool = &self.pools[class];
+        let holds = |class: &Class| bytes <= class.bytes as u64;
+        let class = CLASSES[..LENT].iter().position(holds).ok_or_else(no_slot)?;
         let share = client.slots.0[class].clone().acquire_owned().await.map_err(|_| no_slot())?;
-        let permit = pool.permits.clone().acquire_owned().await.map_err(|_| no_slot())?;
-        let space = Some(lock(&pool.free).pop().ok_or_else(no_slot)?);
-        let slot = Slot { arena: self.clone(), class, space, length, _permits: [share, permit] };
-        Ok(Taken { slot, client: client.id.clone() })
+        let permit =
+            self.pools[class].permits.clone().acquire_owned().await.map_err(|_| no_slot())?;
+        self.hand_out(client, class, bytes, [share, permit]).ok_or_else(no_slot)
+    }
+
+    /// A slot of `bytes` that may be kept while the network is waited for, if one is free.
+    pub fn lend(self: &Arc<Self>, client: &Client, bytes: u64) -> Option<Taken> {
+        if bytes > CLASSES[LENT].bytes as u64 {
+            return None;
+        }
+        let share = client.slots.0[LENT].clone().try_acquire_owned().ok()?;
+        let permit = self.pools[LENT].permits.clone().try_acquire_owned().ok()?;
+        self.hand_out(client, LENT, bytes, [share, permit])
+    }
+
+    /// Where `bytes` start in the arena, if they are in it and the device can read them there.
+    pub fn offset_of(&self, bytes: &[u8]) -> Option<u64> {
+        let start = Some(bytes.as_ptr().addr()).filter(|start| self.addresses.contains(start))?;
+        Some((start - self.addresses.start) as u64).filter(|at| at.is_multiple_of(Self::ALIGNMENT))
+    }
+
+    /// The client's own last slot needs no wiping.
+    fn hand_out(
+        self: &Arc<Self>,
+        client: &Client,
+        class: usize,
+        bytes: u64,
+        _permits: [OwnedSemaphorePermit; 2],
+    ) -> Option<Taken> {
+        let mut free = lock(&self.pools[class].free);
+        let own = free.iter().rposition(|space| space.client == client.id);
+        let index = own.or(free.len().checked_sub(1))?;
+        let (space, length) = (Some(free.remove(index)), bytes as usize);
+        let slot = Slot { arena: self.clone(), class, space, length, _permits };
+        Some(Taken { slot, client: client.id.clone() })
     }
 }
 
@@ -126,6 +165,16 @@ impl Slot {
     pub fn offset(&self) -> u64 {
         self.space.as_ref().map_or(0, |space| space.piece.offset())
     }
+
+    pub fn is_lent(&self) -> bool {
+        self.class == LENT
+    }
+}
+
+impl AsRef<[u8]> for Slot {
+    fn as_ref(&self) -> &[u8] {
+        self
+    }
 }
 
 impl Deref for Slot {
@@ -167,6 +216,23 @@ mod tests {
             assert_eq!(slot.offset(), offset);
             assert!(slot.iter().all(|&byte| byte == 0));
         }
+        Ok(())
+    }
+
+    #[tokio::test]
+    async fn lent_slots_run_out_without_holding_anyone_up() -> Result<()> {
+        let (arena, _) = Arena::new()?;
+        let clients = Clients::new(1 << 20);
+        let (slow, other) = (clients.get(b"slow", "")?, clients.get(b"other", "")?);
+        let all_of =
+            |client| std::iter::from_fn(|| arena.lend(client, 1 << 20)).collect::<Vec<_>>();
+        let (mut most, rest) = (all_of(&slow), all_of(&other));
+        assert!(!rest.is_empty() && most.len() + rest.len() == CLASSES[LENT].count);
+        assert!(!arena.take(&other, 1 << 20).await?.wipe().is_lent());
+
+        most.pop().map(Taken::wipe).into_iter().for_each(|mut slot| slot.fill(7));
+        let again = arena.lend(&other, 1 << 20).map(Taken::wipe);
+        assert!(again.is_some_and(|slot| slot.iter().all(|&byte| byte == 0)));
         Ok(())
     }
 }

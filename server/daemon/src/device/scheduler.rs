@@ -154,9 +154,7 @@ impl Scheduler {
                 work.answer(Verdict::Stale);
             }
             Command::Run(work) => {
-                if work.load.is_awaited {
-                    awake::keep_runtime();
-                }
+                awake::keep_runtime(work.load.awake);
                 self.queue.push(work.client.clone(), work);
             }
             Command::Free(key) => self.free(key, link),

@@ -1,7 +1,11 @@
 //! A slice or a build on its way through the scheduler.
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
+use bytes::Bytes;
 use raycastd_engine::{Report, Slice};
 use tokio::sync::oneshot;
 
@@ -22,10 +26,13 @@ pub struct Load {
     pub slice: Option<Slice>,
     pub slot: Option<Slot>,
     pub regions: Vec<Arc<SharedRegion>>,
+    /// The request's arrays that are read where they arrived.
+    #[expect(dead_code, reason = "they are only kept")]
+    pub arrays: Vec<Bytes>,
     /// The part of a round that the slice is expected to take.
     pub cost: f32,
-    /// Whether the scheduler should stay awake for it.
-    pub is_awaited: bool,
+    /// How long the scheduler should stay awake for it.
+    pub awake: Duration,
 }
 
 impl Load {

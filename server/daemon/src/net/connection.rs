@@ -10,7 +10,6 @@ use std::{
 use futures_util::FutureExt;
 use hyper::{server::conn::http2, service::service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
-use raycastd_proto::framing::REQUEST_FRAME_BYTES;
 use rustix::net::sockopt;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -20,12 +19,13 @@ use tokio::{
 };
 use tracing::debug;
 
-use super::{Front, Threads, admit, call, listen::Listener};
+use super::{Front, Threads, admit, call, listen::Listener, wire::Wire};
 use crate::{metrics::Counted, sync::lock};
 
 /// With these windows and large frames, one connection carries 2.5 times what the defaults allow.
 const STREAM_WINDOW: u32 = 16 << 20;
 const CONNECTION_WINDOW: u32 = 2 * STREAM_WINDOW;
+const FRAME_BYTES: u32 = 1 << 20;
 /// Enough for a whole chunk, so that the next is encoded while this one is sent.
 const SEND_BUFFER_BYTES: usize = 4 << 20;
 const MAX_STREAMS: u32 = 256;
@@ -121,7 +121,7 @@ async fn serve(
         .timer(TokioTimer::new())
         .initial_stream_window_size(STREAM_WINDOW)
         .initial_connection_window_size(CONNECTION_WINDOW)
-        .max_frame_size(REQUEST_FRAME_BYTES)
+        .max_frame_size(FRAME_BYTES)
         .max_send_buf_size(SEND_BUFFER_BYTES)
         .max_concurrent_streams(MAX_STREAMS)
         // A client may cancel all its calls at once.
@@ -130,7 +130,7 @@ async fn serve(
         .keep_alive_interval(idle_timeout / 2)
         .keep_alive_timeout(idle_timeout / 2)
         .auto_date_header(false);
-    let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(Wire::new(stream)), service));
 
     tokio::select! {
         _ = &mut connection => return,

@@ -7,10 +7,12 @@ mod connection;
 mod listen;
 mod monitor;
 mod query;
+mod request;
 mod shared_memory;
 mod threads;
 mod tls;
 mod token;
+mod wire;
 
 use std::{sync::Arc, time::Duration};
 
@@ -41,7 +43,6 @@ struct Front {
     state: Arc<State>,
     routes: Routes,
     connections: Arc<Semaphore>,
-    read_buffers: query::ReadBuffers,
     open_calls: watch::Sender<usize>,
     draining: CancellationToken,
 }
@@ -75,7 +76,6 @@ impl Server {
             state: state.clone(),
             routes: routes.prepare(),
             connections: limit(),
-            read_buffers: query::ReadBuffers::within(state.limits.queued_bytes),
             open_calls: watch::Sender::new(0),
             draining: CancellationToken::new(),
         });

@@ -9,7 +9,7 @@ mod source;
 mod sums;
 mod tally;
 
-use std::{collections::VecDeque, ops::Range, sync::Arc};
+use std::{collections::VecDeque, ops::Range, sync::Arc, time::Duration};
 
 use raycastd_engine::{HitKey, Question};
 use raycastd_proto::{
@@ -55,17 +55,19 @@ struct Context {
     client: Arc<Client>,
     geometry: Arc<Geometry>,
     plan: Plan,
-    /// Whether its threads stay awake for it.
-    is_awaited: bool,
+    /// How long its threads stay awake for it.
+    awake: Duration,
 }
 
 /// Dropping a query cancels it. It cuts new slices only as its chunks are taken, so a slow reader
-/// holds a few chunks and no slot.
+/// holds a few chunks, and no slot that others wait for.
 pub struct Query {
     context: Arc<Context>,
     /// Where the next slice starts.
     next_ray: u64,
     running: VecDeque<Running>,
+    /// What is left of the last slice's chunks.
+    ready: VecDeque<QueryResponse>,
     max_slice_rays: u64,
     chunk_bytes: u64,
     timeout_shrinks: u32,
@@ -97,10 +99,11 @@ impl Query {
         let (geometry, plan) = Plan::check(&state, &client, request)?;
         let (ray_count, device) = (plan.rays.end - plan.rays.start, &state.device.info);
         state.hurry.note(ray_count, state.store.is_only_holder(&client.id), device);
-        let is_awaited = awake::is_worth_it(ray_count, open_calls, device.software);
-        if is_awaited {
-            awake::keep_runtime();
-        }
+        let awake = match awake::has_cores(open_calls, device.software) {
+            true => awake::time_for(ray_count, plan.copied_bytes()),
+            false => Duration::ZERO,
+        };
+        awake::keep_runtime(awake);
         // A quarter of the queue covers the slices ahead and the chunk being sent.
         let share = state.limits.queued_bytes / 4 - CALL_BYTES;
         let chunk_bytes = CHUNK_BYTES.min(share / (SLICES_AHEAD as u64 + 1));
@@ -115,19 +118,23 @@ impl Query {
             _results: client.queue.charge(CALL_BYTES + ahead)?,
             next_ray: plan.rays.start,
             running: VecDeque::new(),
+            ready: VecDeque::new(),
             max_slice_rays: device_most.min(flag_most).into(),
             chunk_bytes,
             timeout_shrinks: 0,
             paging: Paging { resume: None, hits_per_ray: 4 },
             totals: Totals::default(),
             tally: Tally::new(state.host.charge(0)?),
-            context: Arc::new(Context { state, client, geometry, plan, is_awaited }),
+            context: Arc::new(Context { state, client, geometry, plan, awake }),
         })
     }
 
     pub async fn next_chunk(&mut self) -> Result<Option<QueryResponse>> {
         loop {
             self.launch();
+            if let Some(chunk) = self.ready.pop_front() {
+                return Ok(Some(chunk));
+            }
             let Some(Running { rays, task }) = self.running.pop_front() else {
                 let entries = self.tally.take(self.chunk_bytes).await?;
                 return Ok(entries.map(|data| QueryResponse {
@@ -139,8 +146,8 @@ impl Query {
             match task.await? {
                 Ok(answer) => {
                     let chunk = self.commit(rays.start, answer).await?;
-                    self.launch();
-                    return Ok(Some(chunk));
+                    let Plan { output, question, .. } = &self.context.plan;
+                    self.ready = output.in_pieces(chunk, matches!(question, Question::All { .. }));
                 }
                 Err(Failure::TooLarge(error)) => self.shrink(rays, error)?,
                 Err(Failure::Failed(error)) => return Err(error),
@@ -186,7 +193,7 @@ impl Query {
                 fits = sums.sum_count(&cut.rays) <= device.max_slice_rays.into();
             }
             fits &= plan.output.streamed_bytes(&cut.rays, cut.capacity()) <= self.chunk_bytes
-                && cut.slot_bytes(plan) <= Arena::SLOT_BYTES;
+                && cut.slot_bytes(plan, &state.device.arena) <= Arena::SLOT_BYTES;
             if fits || count == SLICE_STEP {
                 return cut;
             }

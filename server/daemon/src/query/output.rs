@@ -1,11 +1,14 @@
 //! Checking what a query asks to have back.
 
-use std::ops::Range;
+use std::{collections::VecDeque, ops::Range};
 
 use raycastd_engine as engine;
-use raycastd_proto::v1::{self, Field, Question, SharedRange};
+use raycastd_proto::{
+    framing::PIECE_BYTES,
+    v1::{self, Field, FieldData, QueryResponse, Question, SharedRange},
+};
 
-use super::{sums::Sums, tally::PARTIAL_BYTES};
+use super::{SLICE_STEP, sums::Sums, tally::PARTIAL_BYTES};
 use crate::error::{Error, Result, known, require};
 
 pub enum Output {
@@ -82,6 +85,31 @@ impl Output {
         if let Self::Fields(fields) = self { fields } else { &[] }
     }
 
+    /// Cuts a chunk into ones that a client can take in while they are in its cache.
+    pub fn in_pieces(&self, chunk: QueryResponse, is_paged: bool) -> VecDeque<QueryResponse> {
+        let bytes: usize = chunk.fields.iter().map(|field| field.data.len()).sum();
+        let count = (bytes + PIECE_BYTES / 2) / PIECE_BYTES;
+        if count < 2 || self.fields().is_empty() || is_paged {
+            return [chunk].into();
+        }
+        let step = chunk.ray_count.div_ceil(count as u64).next_multiple_of(SLICE_STEP);
+        let piece = |start: u64| {
+            let end = chunk.ray_count.min(start + step);
+            let part = |whole: &FieldData| {
+                let [start, end] = [start, end].map(|rays| whole.field().bytes(rays) as usize);
+                FieldData { field: whole.field, data: whole.data.slice(start..end) }
+            };
+            QueryResponse {
+                first_ray: chunk.first_ray + start,
+                ray_count: end - start,
+                fields: chunk.fields.iter().map(part).collect(),
+                continues: false,
+                gpu_nanos: if start == 0 { chunk.gpu_nanos } else { 0 },
+            }
+        };
+        (0..chunk.ray_count).step_by(step as usize).map(piece).collect()
+    }
+
     /// The bytes of each hit in a page of all hits.
     pub fn hit_bytes(&self) -> u64 {
         self.fields().iter().map(|output| output.bytes(0, 1)).sum()
@@ -147,4 +175,39 @@ fn engine_field(field: Field) -> Option<engine::Field> {
         Field::Ray => engine::Field::Ray,
         Field::Unspecified | Field::Sums | Field::Tally => return None,
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn pieces_of_a_chunk_hold_its_rays_in_order_and_its_time_once() {
+        let fields = [Field::Hit, Field::Normal];
+        let mut request =
+            v1::QueryRequest { fields: fields.map(i32::from).into(), ..Default::default() };
+        let output = Output::check(&mut request, Question::Closest, &(64..100_065), 1).unwrap();
+        let data = |field: Field| FieldData {
+            field: field.into(),
+            data: (0..field.bytes(100_001)).map(|index| (index % 251) as u8).collect(),
+        };
+        let (fields, continues) = (fields.map(data).into(), false);
+        let whole =
+            QueryResponse { first_ray: 64, ray_count: 100_001, fields, continues, gpu_nanos: 9 };
+        assert!(output.in_pieces(whole.clone(), true) == [whole.clone()]);
+
+        let mut pieces = output.in_pieces(whole.clone(), false);
+        assert_eq!(pieces.len(), 5);
+        let mut joined = pieces.pop_front().unwrap();
+        for piece in pieces {
+            assert_eq!(piece.first_ray, joined.first_ray + joined.ray_count);
+            joined.ray_count += piece.ray_count;
+            joined.gpu_nanos += piece.gpu_nanos;
+            for (all, part) in joined.fields.iter_mut().zip(piece.fields) {
+                assert_eq!(part.data.len() as u64, part.field().bytes(piece.ray_count));
+                all.data = [&all.data[..], &part.data].concat().into();
+            }
+        }
+        assert!(joined == whole);
+    }
 }

@@ -78,6 +78,13 @@ impl Plan {
         self.source.columns().chain(filters.into_iter().flatten()).chain(weights)
     }
 
+    /// The bytes of its arrays that travel in messages, both ways.
+    pub fn copied_bytes(&self) -> u64 {
+        let inline = self.columns().filter(|column| column.shared().is_none());
+        let inputs = inline.map(|column| column.length * column.element_bytes);
+        inputs.fold(self.output.streamed_bytes(&self.rays, 0), u64::saturating_add)
+    }
+
     /// Refuses options that the source or the question has no use for.
     fn check_combination(&self) -> Result<()> {
         let points = matches!(self.source, Source::Points(_));

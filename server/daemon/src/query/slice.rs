@@ -4,7 +4,11 @@ use std::{ops::Range, sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use raycastd_engine::{self as engine, Question, Region, Report, Sink, Slice};
-use raycastd_proto::v1::{Field, FieldData, column::Storage};
+use raycastd_proto::{
+    cache::copy_through,
+    framing::LEAST_KEPT_BYTES,
+    v1::{Field, FieldData, column::Storage},
+};
 
 use super::{
     Context,
@@ -14,15 +18,12 @@ use super::{
     tally::{PARTIAL_BYTES, condense},
 };
 use crate::{
-    device::{Done, Failure, Load, Slot},
+    device::{Arena, Done, Failure, Load, Slot},
     error::{Error, Result},
     regions::SharedRegion,
     sync::offload,
     worker::message::ARENA,
 };
-
-/// Each array in a slot starts on a line of the GPU's cache.
-const ALIGNMENT: u64 = 128;
 
 /// The rays of a slice, and what to ask of them.
 #[derive(Clone)]
@@ -49,8 +50,11 @@ impl Cut {
         if let Question::All { capacity, .. } = self.question { capacity.into() } else { 0 }
     }
 
-    pub fn slot_bytes(&self, plan: &Plan) -> u64 {
-        let inline = plan.columns().filter(|column| column.shared().is_none());
+    pub fn slot_bytes(&self, plan: &Plan, arena: &Arena) -> u64 {
+        let inline = plan.columns().filter(|column| match &column.storage {
+            Storage::Data(data) => arena.offset_of(data).is_none(),
+            Storage::Shared(_) => false,
+        });
         let inputs =
             inline.map(|column| column.window(&self.rays).element_count() * column.element_bytes);
         inputs.map(padded).sum::<u64>()
@@ -78,22 +82,27 @@ impl Cut {
 }
 
 fn padded(bytes: u64) -> u64 {
-    bytes.next_multiple_of(ALIGNMENT)
+    bytes.next_multiple_of(Arena::ALIGNMENT)
 }
 
 pub async fn run(context: Arc<Context>, cut: Cut) -> Result<Answer, Failure> {
     let Context { state, client, geometry, plan, .. } = &*context;
-    let slot_bytes = cut.slot_bytes(plan);
+    let slot_bytes = cut.slot_bytes(plan, &state.device.arena);
     let fill = || fill(context.clone(), cut.clone(), slot_bytes);
     let Done { report, slot } = state.device.run(client, geometry, fill).await?;
     geometry.pace.learn(cut.question, &state.device.info, &report);
     state.metrics.slices.inc();
     state.metrics.gpu_seconds.inc_by(report.gpu_nanos as f64 / 1e9);
 
+    let is_lent = slot.as_ref().is_some_and(Slot::is_lent);
     let result_bytes = plan.output.streamed_bytes(&cut.rays, report.entry_count.into());
-    let fields = offload(result_bytes, move || {
+    let fields = offload(if is_lent { 0 } else { result_bytes }, move || {
         let began = Instant::now();
-        let fields = drain(&context.plan, &cut, &report, slot.as_deref().unwrap_or_default());
+        let slot = slot.map(Bytes::from_owner).unwrap_or_default();
+        let keep = |bytes: &[u8]| {
+            if is_lent { slot.slice_ref(bytes) } else { Bytes::copy_from_slice(bytes) }
+        };
+        let fields = drain(&context.plan, &cut, &report, &slot, keep);
         context.state.metrics.transfer_seconds.inc_by(began.elapsed().as_secs_f64());
         fields
     });
@@ -103,33 +112,51 @@ pub async fn run(context: Arc<Context>, cut: Cut) -> Result<Answer, Failure> {
 async fn fill(context: Arc<Context>, cut: Cut, slot_bytes: u64) -> Result<Load> {
     let Context { state, client, .. } = &*context;
     let began = Instant::now();
-    let taken = match slot_bytes {
-        0 => None,
-        bytes => Some(state.device.arena.take(client, bytes).await?),
+    let used = cut.results(&context.plan).last().map_or(0, |(_, at)| padded(at.end));
+    // Results that stay as they are can leave from a lent slot, with no copy.
+    let is_worth_lending =
+        used >= LEAST_KEPT_BYTES as u64 && matches!(context.plan.output, Output::Fields(_));
+    let taken = match is_worth_lending.then(|| state.device.arena.lend(client, slot_bytes)) {
+        Some(Some(lent)) => Some(lent),
+        _ if slot_bytes == 0 => None,
+        _ => Some(state.device.arena.take(client, slot_bytes).await?),
     };
     state.metrics.queued_seconds.inc_by(began.elapsed().as_secs_f64());
 
-    let used = cut.results(&context.plan).last().map_or(0, |(_, at)| padded(at.end));
     let wiped = taken.as_ref().map_or(0, |taken| taken.foreign_bytes());
     offload(wiped + slot_bytes - used, move || {
         let began = Instant::now();
         let slot = taken.map(|taken| taken.wipe());
-        let mut filler = Filler { context: &context, cut: &cut, slot, used, regions: Vec::new() };
+        let mut filler = Filler {
+            context: &context,
+            cut: &cut,
+            slot,
+            used,
+            regions: Vec::new(),
+            arrays: Vec::new(),
+        };
         let slice = Some(filler.slice()?);
         context.state.metrics.transfer_seconds.inc_by(began.elapsed().as_secs_f64());
         Ok(Load {
             slice,
             slot: filler.slot,
             regions: filler.regions,
+            arrays: filler.arrays,
             cost: cut.cost,
-            is_awaited: context.is_awaited,
+            awake: context.awake,
         })
     })
     .await
 }
 
-/// Copies the results out of the slot.
-fn drain(plan: &Plan, cut: &Cut, report: &Report, slot: &[u8]) -> Result<Vec<FieldData>> {
+/// The results in the slot, as `keep` gives them.
+fn drain(
+    plan: &Plan,
+    cut: &Cut,
+    report: &Report,
+    slot: &[u8],
+    keep: impl Fn(&[u8]) -> Bytes,
+) -> Result<Vec<FieldData>> {
     let (ray_count, entry_count) = (u64::from(report.ray_count), u64::from(report.entry_count));
     let impossible = || Error::Internal(format!("the device reported {report:?}"));
     if !(1..=cut.rays.end - cut.rays.start).contains(&ray_count) {
@@ -139,9 +166,9 @@ fn drain(plan: &Plan, cut: &Cut, report: &Report, slot: &[u8]) -> Result<Vec<Fie
         let room = &slot[at.start as usize..at.end as usize];
         let first = |bytes: u64| room.get(..bytes as usize).ok_or_else(impossible);
         let data = match plan.output.fields().iter().find(|output| output.field == field) {
-            Some(output) => Bytes::copy_from_slice(first(output.bytes(ray_count, entry_count))?),
+            Some(output) => keep(first(output.bytes(ray_count, entry_count))?),
             None if field == Field::Tally => condense(first(entry_count * PARTIAL_BYTES)?),
-            None => Bytes::copy_from_slice(room),
+            None => keep(room),
         };
         Ok(FieldData { field: field.into(), data })
     };
@@ -156,6 +183,7 @@ struct Filler<'a> {
     /// How much of the slot is taken.
     used: u64,
     regions: Vec<Arc<SharedRegion>>,
+    arrays: Vec<Bytes>,
 }
 
 impl Filler<'_> {
@@ -212,29 +240,41 @@ impl Filler<'_> {
         let [head, tail] = window
             .parts
             .map(|part| part.start * column.element_bytes..part.end * column.element_bytes);
+        // A window that wraps round cannot be joined in place.
+        let in_place = |offset: u64| match tail.is_empty() {
+            true => (offset + head.start..offset + head.end, window.first_element),
+            false => (offset..offset + column.length * column.element_bytes, column.first_element),
+        };
         let (data, first_element) = match &column.storage {
-            Storage::Data(data) => {
-                let start = self.used as usize;
-                let room = self.slot.as_deref_mut().unwrap_or_default();
-                let mut end = start;
-                for part in [head, tail].map(|part| &data[part.start as usize..part.end as usize]) {
-                    room[end..end + part.len()].copy_from_slice(part);
-                    end += part.len();
+            Storage::Data(data) => match self.context.state.device.arena.offset_of(data) {
+                Some(offset) => {
+                    self.arrays.push(data.clone());
+                    let (at, first_element) = in_place(offset);
+                    (
+                        Region { memory: ARENA, offset: at.start, length: at.end - at.start },
+                        first_element,
+                    )
                 }
-                self.used = padded(end as u64);
-                (self.in_slot(start as u64..end as u64), window.first_element)
-            }
+                None => (self.copy_to_slot(data, [head, tail]), window.first_element),
+            },
             Storage::Shared(range) => {
-                // A window that wraps round cannot be joined in place.
-                let (part, first_element) = match tail.is_empty() {
-                    true => (head, window.first_element),
-                    false => (0..range.length, column.first_element),
-                };
-                let at = range.offset + part.start..range.offset + part.end;
+                let (at, first_element) = in_place(range.offset);
                 (self.in_region(&range.region, at)?, first_element)
             }
         };
         Ok(engine::Column { data, repeat: column.repeat, first_element })
+    }
+
+    fn copy_to_slot(&mut self, data: &[u8], parts: [Range<u64>; 2]) -> Region {
+        let start = self.used as usize;
+        let room = self.slot.as_deref_mut().unwrap_or_default();
+        let mut end = start;
+        for part in parts.map(|part| &data[part.start as usize..part.end as usize]) {
+            copy_through(part, &mut room[end..end + part.len()]);
+            end += part.len();
+        }
+        self.used = padded(end as u64);
+        self.in_slot(start as u64..end as u64)
     }
 
     fn in_slot(&self, at: Range<u64>) -> Region {

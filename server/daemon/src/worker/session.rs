@@ -20,6 +20,8 @@ use super::{
 /// For this long after a request or a result, a worker with a GPU polls without sleeping: waking
 /// from sleep would take as long as a small batch does.
 const SPIN: Duration = Duration::from_millis(2);
+/// The same while a round is in flight: as long as a lone client's slice may take.
+const BUSY_SPIN: Duration = Duration::from_millis(5);
 /// After that, how often it looks at the fence.
 const NAP: Duration = Duration::from_micros(100);
 
@@ -97,6 +99,7 @@ impl<'a> Session<'a> {
             self.flush()?;
             let wait = match (polls, self.in_flight.is_empty()) {
                 (true, _) if active.elapsed() < SPIN => Some(Duration::ZERO),
+                (true, false) if active.elapsed() < BUSY_SPIN => Some(Duration::ZERO),
                 (_, true) => None,
                 (true, false) => Some(NAP),
                 (false, false) => Some(Duration::ZERO),
