@@ -4,7 +4,7 @@
 //! every step, which doubles the time of a small call.
 
 use std::{
-    io, mem,
+    io,
     num::NonZero,
     sync::atomic::{AtomicUsize, Ordering::Relaxed},
     thread,
@@ -16,8 +16,6 @@ use tokio::runtime::{Builder, Runtime};
 const MAX_THREADS: usize = 16;
 /// For each thread's large copies.
 const MAX_HELPERS: usize = 32;
-/// The shortest that Linux allows.
-const TURN_NANOS: u64 = 100_000;
 
 pub fn one_thread(name: &str) -> io::Result<Runtime> {
     let mut builder = Builder::new_multi_thread();
@@ -25,26 +23,8 @@ pub fn one_thread(name: &str) -> io::Result<Runtime> {
         .worker_threads(1)
         .max_blocking_threads(MAX_HELPERS)
         .thread_name(name)
-        .on_thread_start(take_short_turns)
         .enable_all()
         .build()
-}
-
-/// Where copies keep every core busy, a thread that wakes would wait up to 3 ms for one, and the
-/// device with it. From Linux 6.12 it can ask for shorter turns, and so sooner ones, with the same
-/// share of the time. The worker inherits this.
-#[expect(unsafe_code, reason = "no library wraps these calls")]
-fn take_short_turns() {
-    const SIZE: usize = size_of::<libc::sched_attr>();
-    // SAFETY: zeros are valid for its integers, and each call touches only the size that it is told.
-    unsafe {
-        let mut own: libc::sched_attr = mem::zeroed();
-        let is_known = libc::syscall(libc::SYS_sched_getattr, 0, &raw mut own, SIZE, 0) == 0;
-        if is_known && own.sched_policy == libc::SCHED_OTHER as u32 {
-            own.sched_runtime = TURN_NANOS;
-            libc::syscall(libc::SYS_sched_setattr, 0, &raw const own, 0);
-        }
-    }
 }
 
 pub struct Threads {
