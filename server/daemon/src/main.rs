@@ -24,6 +24,7 @@ mod service;
 mod state;
 mod store;
 mod sync;
+mod turns;
 mod worker;
 
 use std::{

@@ -3,11 +3,13 @@
 use std::{
     future::IntoFuture,
     mem,
+    pin::Pin,
     task::{Context, Waker},
 };
 
 use raycastd_client::{Client, Column, Mesh, Options, Ray, Rays, Weights};
-use raycastd_tests::daemon::{Daemon, wait_for};
+use raycastd_tests::daemon::{Daemon, send, wait_for};
+use rustix::process::Signal;
 use tonic::Status;
 
 use crate::{floor, relay::Relay};
@@ -17,6 +19,10 @@ const MANY: usize = 300_000;
 
 fn on_one_connection(address: &str) -> Mesh {
     floor::upload(&Client::connect_with(address, Options::default().connections(1)).wait().unwrap())
+}
+
+fn poll_in_vain(call: &mut (impl Future + Unpin)) {
+    assert!(Pin::new(call).poll(&mut Context::from_waker(Waker::noop())).is_pending());
 }
 
 #[test]
@@ -71,13 +77,34 @@ fn a_query_that_is_not_polled_touches_nothing_and_holds_up_no_other() {
     let mut records = bytemuck::zeroed_vec(4 * MANY);
     let mut call = mesh.closest_into(&rays, &mut records).into_future();
     wait_for("the first rays", || {
-        assert!(call.as_mut().poll(&mut Context::from_waker(Waker::noop())).is_pending());
+        poll_in_vain(&mut call);
         (floor::status(mesh.client()).counters.unwrap().rays > 0).then_some(())
     });
     mem::forget(call);
     let before = records.clone();
     floor::cast(&mesh, 100_000);
     assert!(records == before);
+}
+
+/// Their responses are far more than a connection's window.
+#[test]
+fn queries_that_are_not_polled_leave_nothing_unread() {
+    let daemon = Daemon::with_flags(&["--gpu-timeout", "5m"]);
+    let (mesh, observer) = (on_one_connection(daemon.tcp()), floor::connect(daemon.tcp()));
+    let directions = vec![[0.0, 0.0, 1.0]; 1000];
+    let rays = Rays::new(&directions, &directions).product();
+    let mut calls = [(); 8].map(|()| mesh.rays(&rays).into_future());
+    let worker = daemon.worker_pid();
+    send(worker, Signal::STOP);
+    wait_for("calls for 100 MB of results", || {
+        calls.iter_mut().for_each(poll_in_vain);
+        (floor::status(&observer).usage.unwrap().queued_bytes > 100_000_000).then_some(())
+    });
+    send(worker, Signal::CONT);
+    wait_for("the results", || {
+        (floor::status(&observer).usage.unwrap().queued_bytes == 0).then_some(())
+    });
+    floor::cast(&mesh, 9000);
 }
 
 #[test]

@@ -1,8 +1,10 @@
 //! Several daemons behind one address.
 
 use std::{
-    collections::VecDeque,
+    collections::{BTreeSet, VecDeque},
+    future::IntoFuture,
     sync::{Arc, Mutex},
+    task::{Context, Poll, Waker},
 };
 
 use raycastd_client::{Client, Error, Options, Rays};
@@ -46,6 +48,28 @@ fn connections_spread_over_every_address_and_return_to_one_that_comes_back() {
     });
     mesh.close().wait().unwrap();
     wait_for("both releases", || (meshes(&first) + meshes(&second) == 0).then_some(()));
+}
+
+#[test]
+fn queries_at_once_take_different_connections() {
+    let daemon = Daemon::start();
+    let relay = Relay::new(&[daemon.tcp()], Balance::ByRoute);
+    let mesh = floor::upload(&floor::connect(&relay.address));
+    // Each is two chunks.
+    let rays = Rays::packed(floor::rays(24_000));
+    let mut calls = [(); 4].map(|()| mesh.rays(&rays).into_future());
+    let mut context = Context::from_waker(Waker::noop());
+    daemon.signal(Signal::STOP);
+    calls.iter_mut().for_each(|call| assert!(call.as_mut().poll(&mut context).is_pending()));
+    daemon.signal(Signal::CONT);
+    for mut call in calls {
+        let echo = wait_for("an answer", || match call.as_mut().poll(&mut context) {
+            Poll::Ready(echo) => Some(echo.unwrap()),
+            Poll::Pending => None,
+        });
+        assert!(echo == floor::rays(24_000));
+    }
+    assert!(relay.seen().iter().map(|query| query.peer).collect::<BTreeSet<_>>().len() > 4);
 }
 
 #[test]

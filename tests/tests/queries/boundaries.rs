@@ -76,7 +76,7 @@ fn ray_counts() {
     }
 }
 
-/// A software device's chunk, 3 MiB of rays on the wire, and the largest request of one slice.
+/// Three and four of the shortest chunks on the wire, and one and two of a software device's.
 #[test]
 fn chunk_sizes_on_both_transports() {
     for client in [Shared::standard(), Shared::same_host()] {
@@ -85,7 +85,9 @@ fn chunk_sizes_on_both_transports() {
         // A prime period, so that a chunk in the wrong place shows.
         let batch = Batch::aimed(&subject.reference, 251, rng);
         let period = subject.check("one period", &batch).closest;
-        for count in [65_536, 98_304, 131_072].into_iter().flat_map(|size| size - 1..=size + 1) {
+        for count in
+            [46_080, 61_440, 65_536, 131_072].into_iter().flat_map(|size| size - 1..=size + 1)
+        {
             let rays =
                 Rays::packed(batch.rays.iter().copied().cycle().take(count).collect::<Vec<_>>())
                     .relative();

@@ -84,11 +84,25 @@ impl Pool {
         lock(&self.latest).clone()
     }
 
-    /// The connection of `lane`, or else the first of the least busy, so that light use opens one.
+    /// The least busy lane, and of those the first, so that light use opens only one.
+    fn least_busy(&self) -> usize {
+        (0..self.width()).min_by_key(|&lane| self.lanes[lane].leases.load(Relaxed)).unwrap_or(0)
+    }
+
+    /// A lane for a run of calls. It counts as busier until it is given up.
+    pub fn claim(&self) -> usize {
+        let lane = self.least_busy();
+        self.lanes[lane].leases.fetch_add(1, Relaxed);
+        lane
+    }
+
+    pub fn give_up(&self, lane: usize) {
+        self.lanes[lane].leases.fetch_sub(1, Relaxed);
+    }
+
+    /// The connection of `lane`, or of the least busy.
     pub async fn lease(&self, lane: Option<usize>) -> Result<Lease<'_>, Failure> {
-        let least_busy =
-            || (0..self.width()).min_by_key(|&lane| self.lanes[lane].leases.load(Relaxed));
-        let index = lane.or_else(least_busy).unwrap_or_default();
+        let index = lane.unwrap_or_else(|| self.least_busy());
         let turn = Turn::take(&self.lanes[index]);
         let connection = match turn.0.fresh() {
             Some(connection) => connection,

@@ -1,13 +1,11 @@
 //! The caller's side of a query: its arrays, and the copies between them and the chunks.
 
 use std::{
-    collections::{HashMap, VecDeque},
+    collections::HashMap,
     mem,
     ops::Range,
     sync::{Arc, Mutex},
 };
-
-use raycastd_proto::v1::QueryResponse;
 
 use super::{
     allocation::touch,
@@ -15,6 +13,7 @@ use super::{
     chunk::Chunk,
     exchange::Answer,
     hits::{Output, copy},
+    inbox::Finished,
     plan::Plan,
 };
 use crate::{Error, Result, process::lock, shared::Slot};
@@ -32,7 +31,7 @@ pub(super) trait Copying: Sync {
     fn place(&self, first_ray: u64, answer: &mut Answer) -> Result<()>;
 
     /// Does the same for all that is left, unless the GPU has written it there.
-    fn empty(&self, chunk: Chunk, slot: Option<&Slot>, answer: Answer) -> Result<()>;
+    fn empty(&self, chunk: Chunk, slot: Option<&Slot>, answer: Answer) -> Result<Finished>;
 }
 
 pub(super) struct Batch<'a> {
@@ -41,30 +40,11 @@ pub(super) struct Batch<'a> {
     rest: Mutex<(Range<u64>, Vec<Output<'a>>)>,
     /// The shares of the chunks under way, by their first ray.
     shares: Mutex<HashMap<u64, Vec<Output<'a>>>>,
-    take: Mutex<Box<dyn FnMut(QueryResponse) -> Result<()> + Send + 'a>>,
-    /// The rays of each chunk that has been emptied and not yet reported.
-    emptied: Mutex<VecDeque<u64>>,
 }
 
 impl<'a> Batch<'a> {
-    /// `take` gets each response, in the order of its chunk.
-    pub fn new(
-        plan: &'a Plan<'a>,
-        outputs: Vec<Output<'a>>,
-        take: impl FnMut(QueryResponse) -> Result<()> + Send + 'a,
-    ) -> Self {
-        Self {
-            plan,
-            rest: Mutex::new((0..plan.ray_count, outputs)),
-            shares: Mutex::default(),
-            take: Mutex::new(Box::new(take)),
-            emptied: Mutex::default(),
-        }
-    }
-
-    /// The rays of the next chunk to report.
-    pub fn next_emptied(&self) -> Option<u64> {
-        lock(&self.emptied).pop_front()
+    pub fn new(plan: &'a Plan<'a>, outputs: Vec<Output<'a>>) -> Self {
+        Self { plan, rest: Mutex::new((0..plan.ray_count, outputs)), shares: Mutex::default() }
     }
 
     fn cut(&self, most_rays: u64) -> Option<(Range<u64>, Vec<Output<'a>>)> {
@@ -106,7 +86,7 @@ impl Copying for Batch<'_> {
         placed
     }
 
-    fn empty(&self, chunk: Chunk, slot: Option<&Slot>, mut answer: Answer) -> Result<()> {
+    fn empty(&self, chunk: Chunk, slot: Option<&Slot>, mut answer: Answer) -> Result<Finished> {
         let mut share = lock(&self.shares).remove(&chunk.request.first_ray).unwrap_or_default();
         place(&mut share, &mut answer)?;
         for ((field, target), filled) in share.iter_mut().zip(answer.filled) {
@@ -120,9 +100,7 @@ impl Copying for Batch<'_> {
                 _ => {}
             }
         }
-        answer.responses.into_iter().try_for_each(&mut *lock(&self.take))?;
-        lock(&self.emptied).push_back(chunk.request.ray_count());
-        Ok(())
+        Ok(Finished { ray_count: chunk.request.ray_count(), responses: answer.responses })
     }
 }
 

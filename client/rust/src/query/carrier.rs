@@ -1,13 +1,16 @@
 //! A task that takes one chunk after another from the caller's arrays to the daemon and back.
 
 use std::{
+    collections::HashMap,
     panic::{AssertUnwindSafe, catch_unwind, resume_unwind},
     sync::Arc,
 };
 
-use tokio::sync::{Semaphore, oneshot};
+use tokio::sync::{Semaphore, mpsc::Sender, oneshot};
 
-use super::{batch::Copying, feed::Feeder, flight::Flight, loan::Borrower, plan::Plan};
+use super::{
+    batch::Copying, feed::Feeder, flight::Flight, inbox::Finished, loan::Borrower, plan::Plan,
+};
 use crate::{
     Result,
     net::{Content, Session},
@@ -30,6 +33,7 @@ pub(super) struct Carrier {
     pub borrower: Borrower,
     session: Arc<Session>,
     content: Arc<Content>,
+    outbox: Sender<Finished>,
     /// The turns at filling, if chunks go through slots.
     filling: Option<Arc<Semaphore>>,
 }
@@ -42,25 +46,31 @@ impl Carrier {
         content: &Arc<Content>,
         plan: &Plan,
         borrower: &Borrower,
+        outbox: Sender<Finished>,
     ) {
         let width = session.pool.width();
         let (chunk_rays, most) = match plan.slot_rays {
             Some(rays) => (rays, FOR_SLOTS),
             None => (plan.wire_rays, LEAST_FOR_WIRE.max(FOR_EACH_CONNECTION * width)),
         };
-        let count = plan.ray_count.div_ceil(chunk_rays).min(most as u64) as usize;
         let filling = plan.slot_rays.map(|_| Arc::new(Semaphore::new(SLOTS_FILLING)));
-        let feeders: Vec<Arc<Feeder>> = (0..width.min(count)).map(|_| Arc::default()).collect();
-        for (lane, feeder) in feeders.iter().enumerate().cycle().take(count) {
-            let carrier = Self {
+        let mut feeders: HashMap<usize, Arc<Feeder>> = HashMap::new();
+        let carrier = |_| {
+            let lane = session.pool.claim();
+            Self {
                 lane,
-                feeder: feeder.clone(),
+                feeder: feeders.entry(lane).or_default().clone(),
                 borrower: borrower.clone(),
                 session: session.clone(),
                 content: content.clone(),
+                outbox: outbox.clone(),
                 filling: filling.clone(),
-            };
-            flight.launch(lane, carrier.run());
+            }
+        };
+        // All claim their lanes before any is at work, which would make its lane look busier.
+        let count = plan.ray_count.div_ceil(chunk_rays).min(most as u64);
+        for carrier in (0..count).map(carrier).collect::<Vec<_>>() {
+            flight.launch(carrier.lane, carrier.run());
         }
     }
 
@@ -71,34 +81,44 @@ impl Carrier {
                 Some((memory, filling)) => (filling.acquire().await.ok(), memory.slot().await),
                 None => (None, None),
             };
-            let (chunk, slot) = self.copy(slot, |batch, slot| batch.fill(slot, true)).await;
+            let (chunk, slot) =
+                self.copy(slot.is_some(), slot, |batch, slot| batch.fill(slot, true)).await;
             drop(turn);
             let Some(chunk) = chunk else {
                 self.session.put_back(slot);
                 return Ok(());
             };
             let answer = chunk.run(&self.session, &self.content, Some(&self)).await?;
-            let (emptied, slot) =
-                self.copy(slot, |batch, slot| batch.empty(chunk, slot.as_deref(), answer)).await;
+            let is_long = slot.is_some() && !chunk.shared_outputs.is_empty();
+            let (finished, slot) = self
+                .copy(is_long, slot, |batch, slot| batch.empty(chunk, slot.as_deref(), answer))
+                .await;
             self.session.put_back(slot);
-            emptied?;
+            let _ = self.outbox.send(finished?).await;
         }
     }
 
-    /// The copiers share the work on a slot. Without one, little is left to copy.
+    /// The copiers share a long copy, which is one to or from a slot.
     async fn copy<T: Send + 'static>(
         &self,
-        slot: Option<Slot>,
+        is_long: bool,
+        mut slot: Option<Slot>,
         copy: impl FnOnce(&dyn Copying, Option<&mut Slot>) -> T + Send + 'static,
     ) -> (T, Option<Slot>) {
         let loan = self.borrower.borrow().await;
-        let Some(mut slot) = slot else { return (copy(loan.batch(), None), None) };
+        let copy = move || (copy(loan.batch(), slot.as_mut()), slot);
+        if !is_long {
+            return copy();
+        }
         let (sender, outcome) = oneshot::channel();
-        copiers().spawn(move || {
-            let copy = || (copy(loan.batch(), Some(&mut slot)), Some(slot));
-            let _ = sender.send(catch_unwind(AssertUnwindSafe(copy)));
-        });
+        copiers().spawn(move || _ = sender.send(catch_unwind(AssertUnwindSafe(copy))));
         let outcome = outcome.await.expect("the copiers never stop");
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
+    }
+}
+
+impl Drop for Carrier {
+    fn drop(&mut self) {
+        self.session.pool.give_up(self.lane);
     }
 }

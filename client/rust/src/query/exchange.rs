@@ -65,8 +65,9 @@ async fn receive(
         }
         let bytes: usize = response.fields.iter().map(|field| field.data.len()).sum();
         answer.responses.push(response);
-        if let Some(carrier) = carrier.filter(|_| bytes >= LEAST_KEPT_BYTES) {
-            let loan = carrier.borrower.borrow().await;
+        // Waiting for a loan would leave the rest unread, filling the window that all calls share.
+        let carrier = carrier.filter(|_| bytes >= LEAST_KEPT_BYTES);
+        if let Some(loan) = carrier.and_then(|carrier| carrier.borrower.try_borrow()) {
             loan.batch().place(rays.start, &mut answer).map_err(Failure::Fatal)?;
         }
     }

@@ -89,10 +89,21 @@ impl Borrower {
             }
             outcome
         });
-        let loan = OwnedRwLockReadGuard::try_map(guard.await, |lent| *lent).ok();
-        let Some(loan) = loan else { return pending().await };
+        match self.loan(guard.await) {
+            Some(loan) => loan,
+            None => pending().await,
+        }
+    }
+
+    /// A loan if the lender is lending now. If not, it is asked to.
+    pub fn try_borrow(&self) -> Option<Loan> {
+        let guard = self.lock.clone().try_read_owned();
+        self.loan(guard.inspect_err(|_| self.demand.is_waiting.notify_one()).ok()?)
+    }
+
+    fn loan(&self, guard: OwnedRwLockReadGuard<Lent>) -> Option<Loan> {
         self.demand.has_borrowed.store(true, Relaxed);
-        Loan(loan)
+        OwnedRwLockReadGuard::try_map(guard, |lent| *lent).ok().map(Loan)
     }
 
     /// Ends when a borrower may be waiting.

@@ -11,6 +11,7 @@ mod exchange;
 mod feed;
 mod flight;
 mod hits;
+mod inbox;
 mod loan;
 mod pipeline;
 mod plan;

@@ -12,19 +12,18 @@ use std::{
 };
 
 use raycastd_proto::v1::QueryResponse;
-use tokio::{task::unconstrained, time::timeout};
+use tokio::{task::unconstrained, time::sleep};
 
 use super::{
     batch::{Batch, Copying},
     carrier::Carrier,
     flight::Flight,
+    inbox::{Finished, Inbox},
     loan::{Borrower, Lender},
-    plan::{Plan, Query},
+    plan::{Plan, Query, SMALL_BYTES},
 };
 use crate::{Geometry, Result, call::Progress, net::Session, process::runtime};
 
-/// A query that moves no more is not worth the polling thread's staying, or its handing over.
-const SMALL_BYTES: u64 = 1 << 20;
 /// A spell ends after this long, so that the caller can cancel or time out.
 const SPELL: Duration = Duration::from_millis(20);
 /// And it ends when nothing was copied for this long.
@@ -35,20 +34,24 @@ pub(super) async fn run(
     geometry: &Geometry,
     query: Query<'_>,
     progress: &mut Progress<'_>,
-    take: impl FnMut(QueryResponse) -> Result<()> + Send,
+    mut take: impl FnMut(QueryResponse) -> Result<()> + Send,
 ) -> Result<()> {
     let session = geometry.client().session();
     let plan = &Plan::new(&session, geometry, &query).await?;
     if plan.ray_count == 0 {
         return Ok(());
     }
-    let batch = Batch::new(plan, query.outputs, take);
+    let (batch, mut answered) = (Batch::new(plan, query.outputs), 0);
+    let mut report = |Finished { ray_count, responses }| {
+        responses.into_iter().try_for_each(&mut take)?;
+        answered += ray_count;
+        progress(answered, plan.ray_count);
+        Ok(())
+    };
     if plan.ray_count <= plan.wire_rays && plan.moved_bytes(plan.ray_count) <= SMALL_BYTES {
-        run_whole(&session, geometry, plan, &batch).await?;
-        progress(plan.ray_count, plan.ray_count);
-        return Ok(());
+        return report(run_whole(&session, geometry, plan, &batch).await?);
     }
-    run_in_chunks(&session, geometry, plan, &batch, progress).await
+    run_in_chunks(&session, geometry, plan, &batch, report).await
 }
 
 /// One chunk, which the polling thread copies itself.
@@ -57,7 +60,7 @@ async fn run_whole(
     geometry: &Geometry,
     plan: &Plan<'_>,
     batch: &Batch<'_>,
-) -> Result<()> {
+) -> Result<Finished> {
     let mut slot = match (&session.memory, plan.slot_rays) {
         (Some(memory), Some(_)) => memory.slot().await,
         _ => None,
@@ -71,9 +74,9 @@ async fn run_whole(
     });
     let (chunk, answer) = flight.landing().await?.expect("a task was launched");
     flight.finish();
-    let emptied = batch.empty(chunk, slot.as_ref(), answer);
+    let finished = batch.empty(chunk, slot.as_ref(), answer);
     session.put_back(slot);
-    emptied
+    finished
 }
 
 async fn run_in_chunks(
@@ -81,49 +84,60 @@ async fn run_in_chunks(
     geometry: &Geometry,
     plan: &Plan<'_>,
     batch: &Batch<'_>,
-    progress: &mut Progress<'_>,
+    mut report: impl FnMut(Finished) -> Result<()>,
 ) -> Result<()> {
     let (mut flight, mut lender) = (Flight::new(session, plan), Lender::new());
-    let borrower = lender.borrower();
-    Carrier::launch(&mut flight, session, geometry.content(), plan, &borrower);
-    let stays = plan.moved_bytes(plan.ray_count) > SMALL_BYTES;
-    let (mut has_ended, mut answered) = (false, 0);
+    let (borrower, (outbox, mut inbox)) = (lender.borrower(), Inbox::new(plan.is_streamed));
+    Carrier::launch(&mut flight, session, geometry.content(), plan, &borrower, outbox);
+    let mut has_ended = false;
     loop {
         if !has_ended {
-            has_ended = lender
-                .lend(batch, || if stays { spell(&mut flight, &borrower) } else { Ok(false) })?;
+            has_ended = lender.lend(batch, || spell(plan, &mut flight, &borrower, &mut inbox))?;
         }
         let end = Instant::now() + SPELL;
-        while let Some(rays) = batch.next_emptied() {
-            answered += rays;
-            progress(answered, plan.ray_count);
-            if Instant::now() >= end {
-                break;
+        while Instant::now() < end {
+            match inbox.take() {
+                Some(finished) => report(finished)?,
+                None if has_ended => {
+                    flight.finish();
+                    return Ok(());
+                }
+                None => break,
             }
-        }
-        if has_ended && answered == plan.ray_count {
-            flight.finish();
-            return Ok(());
         }
         yield_once().await;
         tokio::select! {
             biased;
             ended = flight.end() => has_ended = ended.map(|()| true)?,
             () = borrower.demand() => {}
+            () = inbox.arrival() => {}
         }
     }
 }
 
-/// Blocks while the carriers keep copying, and says whether they have ended.
-fn spell(flight: &mut Flight<()>, borrower: &Borrower) -> Result<bool> {
-    let (end, _timers) = (Instant::now() + SPELL, runtime(0).enter());
-    loop {
-        match pollster::block_on(unconstrained(timeout(LULL, flight.end()))) {
-            Ok(ended) => return ended.map(|()| true),
-            Err(_) if borrower.has_borrowed() && Instant::now() < end => {}
-            Err(_) => return Ok(false),
-        }
+/// Blocks while the carriers keep copying and leave nothing to take. Says whether they have ended.
+fn spell(
+    plan: &Plan,
+    flight: &mut Flight<()>,
+    borrower: &Borrower,
+    inbox: &mut Inbox,
+) -> Result<bool> {
+    if plan.moved_bytes(plan.ray_count) <= SMALL_BYTES {
+        return Ok(false);
     }
+    let (end, _timers) = (Instant::now() + SPELL, runtime(0).enter());
+    pollster::block_on(unconstrained(async {
+        loop {
+            tokio::select! {
+                biased;
+                ended = flight.end() => return ended.map(|()| true),
+                () = inbox.arrival(), if plan.is_streamed => return Ok(false),
+                () = sleep(LULL) => if !borrower.has_borrowed() || Instant::now() >= end {
+                    return Ok(false);
+                },
+            }
+        }
+    }))
 }
 
 /// Lets the caller in. Tokio's own yield would wait for a runtime that `Call::wait` may be blocking.

@@ -1,6 +1,9 @@
 //! Cutting a query into chunks, and choosing how each array travels.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::{Range, RangeInclusive},
+    sync::Arc,
+};
 
 use prost::Message;
 use raycastd_proto::{
@@ -22,8 +25,11 @@ use crate::{
     shared::{Region, SLOT_BYTES, Slot},
 };
 
-/// What a chunk may move over a connection, each way. The daemon then has a slot to lend for it.
-const WIRE_BYTES: u64 = 8 * PIECE_BYTES as u64 + 1024;
+/// The pieces that a chunk moves over a connection, each way. Fewer would not repay a call, and
+/// more would not fit a slot that the daemon lends.
+const WIRE_PIECES: RangeInclusive<u64> = 2..=8;
+/// A query that moves no more is not worth spreading over threads or connections.
+pub(super) const SMALL_BYTES: u64 = 1 << 20;
 /// Room in a request for what surrounds its columns.
 const ENVELOPE_BYTES: u64 = 1024;
 /// Queries that move less go over the socket even where there is shared memory.
@@ -70,6 +76,8 @@ pub(super) struct Plan<'a> {
     /// The rays of a chunk that goes through a slot, if slots are worth using.
     pub slot_rays: Option<u64>,
     pub is_software: bool,
+    /// Whether the caller takes results from the responses.
+    pub is_streamed: bool,
     /// A request with no columns and no rays.
     template: QueryRequest,
     inputs: Vec<Input<'a>>,
@@ -113,6 +121,7 @@ impl<'a> Plan<'a> {
             wire_rays: 0,
             slot_rays: None,
             is_software: daemon.software,
+            is_streamed: !query.streamed.is_empty(),
             template,
             inputs,
             outputs,
@@ -120,15 +129,26 @@ impl<'a> Plan<'a> {
 
         let most_rays = if daemon.software { SOFTWARE_CHUNK_RAYS } else { GPU_CHUNK_RAYS };
         let envelope = plan.template.encoded_len() as u64 + ENVELOPE_BYTES;
-        let request_room = daemon.request_bytes.saturating_sub(envelope).min(WIRE_BYTES);
+        let wire_bytes = plan.wire_bytes(session.pool.width());
+        let request_room = daemon.request_bytes.saturating_sub(envelope).min(wire_bytes);
         plan.wire_rays = plan.largest_chunk(most_rays, |rays| {
-            plan.input_bytes(rays) <= request_room && plan.output_bytes(rays) <= WIRE_BYTES
+            plan.input_bytes(rays) <= request_room && plan.output_bytes(rays) <= wire_bytes
         });
         if session.memory.is_some() && plan.moved_bytes(ray_count) >= LEAST_STAGED_BYTES {
             let fits = |rays| plan.moved_bytes(rays) <= SLOT_BYTES as u64;
             plan.slot_rays = Some(plan.largest_chunk(most_rays, fits)).filter(|&rays| fits(rays));
         }
         Ok(plan)
+    }
+
+    /// What a chunk may move each way, so that there is one for each connection if it is worth it.
+    fn wire_bytes(&self, connections: usize) -> u64 {
+        let (all, piece) = (self.ray_count, PIECE_BYTES as u64);
+        let share = self.input_bytes(all).max(self.output_bytes(all)) / connections as u64;
+        let pieces =
+            if self.moved_bytes(all) <= SMALL_BYTES { u64::MAX } else { share.div_ceil(piece) };
+        // The estimates count a little more than the arrays.
+        pieces.clamp(*WIRE_PIECES.start(), *WIRE_PIECES.end()) * piece + ENVELOPE_BYTES
     }
 
     /// The most rays for which `fits` holds, in whole units and at least one.

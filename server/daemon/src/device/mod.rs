@@ -111,8 +111,8 @@ impl Device {
         }
     }
 
-    /// Runs what `fill` makes, through any number of recoveries. Mapped memory is undefined after
-    /// a loss, so each attempt is filled anew.
+    /// Runs what `fill` makes, through any number of recoveries. A slot's content is undefined
+    /// after a loss, so each attempt is filled anew. Arrays that were only read in place stay.
     pub async fn run<F: Future<Output = Result<Load>>>(
         &self,
         client: &Client,
