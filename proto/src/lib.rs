@@ -9,6 +9,8 @@ mod codec;
 #[doc(hidden)]
 pub mod framing;
 mod layout;
+#[doc(hidden)]
+pub mod loopback;
 mod rope;
 mod window;
 

@@ -1,17 +1,20 @@
 //! One HTTP/2 connection, tuned for bulk transfer.
 
-use std::time::Duration;
+use std::{io, net::SocketAddr, time::Duration};
 
+use hyper_util::rt::TokioIo;
 use raycastd_proto::{
-    CLIENT_KEY, ROUTE_KEY,
+    CLIENT_KEY, ROUTE_KEY, loopback,
     v1::{GetStatusRequest, raycaster_client::RaycasterClient},
 };
+use tokio::net::TcpStream;
 use tonic::{
     Request, Status,
     metadata::AsciiMetadataValue,
     service::{Interceptor, interceptor::InterceptedService},
     transport::Channel,
 };
+use tower::service_fn;
 
 use super::{Target, query::RESPONSE_BYTES, target::Peer};
 use crate::error::root_cause;
@@ -64,7 +67,13 @@ impl Connection {
             route: header(random_id()),
             authorization: target.authorization.clone(),
         };
-        let channel = endpoint.connect().await.map_err(unreachable)?;
+        let channel = match peer {
+            Peer::Unix => endpoint.connect().await,
+            Peer::Tcp { address, .. } => {
+                endpoint.connect_with_connector(service_fn(move |_| connect(address))).await
+            }
+        };
+        let channel = channel.map_err(unreachable)?;
         let service = InterceptedService::new(channel, metadata);
         let mut rpc = Rpc::new(service.clone());
         let status = rpc.get_status(GetStatusRequest {}).await.map_err(with_hint)?.into_inner();
@@ -81,6 +90,13 @@ impl Connection {
     pub fn rpc(&self) -> Rpc {
         Rpc::new(self.service.clone())
     }
+}
+
+async fn connect(address: SocketAddr) -> io::Result<TokioIo<TcpStream>> {
+    let stream = TcpStream::connect(address).await?;
+    stream.set_nodelay(true)?;
+    loopback::tune(&stream, address);
+    Ok(TokioIo::new(stream))
 }
 
 /// A daemon that wants TLS or a client certificate just hangs up on a caller without them.

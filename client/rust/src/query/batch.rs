@@ -7,6 +7,8 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use rayon::prelude::*;
+
 use super::{
     allocation::touch,
     array::{GRAIN, in_parallel},
@@ -65,11 +67,12 @@ impl Copying for Batch<'_> {
         let most_rays = plan.slot_rays.filter(|_| slot.is_some()).unwrap_or(plan.wire_rays);
         let (rays, mut share) = self.cut(most_rays)?;
         let fill = || plan.chunk(rays.clone(), slot, is_fed);
-        let mut touch = || share.iter_mut().for_each(|(_, bytes)| touch(bytes));
-        let chunk = match plan.moved_bytes(rays.end - rays.start) as usize {
-            bytes if in_parallel(bytes) => rayon::join(fill, touch).0,
-            0..=GRAIN => fill(),
-            _ => (touch(), fill()).1,
+        let bytes = plan.moved_bytes(rays.end - rays.start) as usize;
+        let chunk = if in_parallel(bytes) {
+            rayon::join(|| share.par_iter_mut().for_each(|(_, array)| touch(array)), fill).1
+        } else {
+            share.iter_mut().filter(|_| bytes > GRAIN).for_each(|(_, array)| touch(array));
+            fill()
         };
         lock(&self.shares).insert(rays.start, share);
         Some(chunk)

@@ -10,6 +10,7 @@ use std::{
 use futures_util::FutureExt;
 use hyper::{server::conn::http2, service::service_fn};
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use raycastd_proto::loopback;
 use rustix::net::sockopt;
 use tokio::{
     io::{AsyncRead, AsyncWrite},
@@ -84,6 +85,7 @@ async fn accept_one(front: Arc<Front>, listener: &Listener, threads: &Threads) {
         Listener::Tcp(listener, tls) => {
             let ((stream, peer), permit) = admit(state, limit, || listener.accept()).await;
             let _ = stream.set_nodelay(true);
+            loopback::tune(&stream, peer);
             let (stream, tls) = (stream.into_std(), tls.clone());
             let time = HANDSHAKE_TIME.min(state.config.limits.idle_timeout);
             threads.spawn(async move {
