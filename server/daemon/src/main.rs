@@ -24,7 +24,6 @@ mod service;
 mod state;
 mod store;
 mod sync;
-mod turns;
 mod worker;
 
 use std::{

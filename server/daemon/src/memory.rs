@@ -1,4 +1,4 @@
-//! Mappings of the memory that the daemon shares with its worker.
+//! Mappings of the memory that the daemon shares with its worker. The crate's only `unsafe`.
 #![allow(unsafe_code, reason = "mapping shared memory")]
 
 use std::{

@@ -28,7 +28,6 @@ use crate::{
     metrics::Metrics,
     net::{Listeners, Server, Threads, Token, one_thread},
     state::State,
-    turns,
 };
 
 pub fn run(config: Config) -> Result<()> {
@@ -36,7 +35,6 @@ pub fn run(config: Config) -> Result<()> {
     // Each connection, shared region and large mesh takes a descriptor.
     let Rlimit { maximum, .. } = process::getrlimit(Resource::Nofile);
     let _ = process::setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
-    turns::shorten();
     let (runtime, threads) = (one_thread("scheduler")?, Arc::new(Threads::new()?));
     let result = runtime.block_on(serve(config, &threads));
     runtime.shutdown_background();

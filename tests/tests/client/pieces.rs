@@ -93,7 +93,7 @@ fn queries_that_are_not_polled_leave_nothing_unread() {
     let (mesh, observer) = (on_one_connection(daemon.tcp()), floor::connect(daemon.tcp()));
     let directions = vec![[0.0, 0.0, 1.0]; 1000];
     let rays = Rays::new(&directions, &directions).product();
-    let mut calls = [(); 8].map(|()| mesh.rays(&rays).into_future());
+    let mut calls = [(); 16].map(|()| mesh.rays(&rays).into_future());
     let worker = daemon.worker_pid();
     send(worker, Signal::STOP);
     wait_for("calls for 100 MB of results", || {

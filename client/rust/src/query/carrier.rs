@@ -20,8 +20,8 @@ use crate::{
 
 /// Over each connection, one chunk moves while another is traced.
 const FOR_EACH_CONNECTION: usize = 2;
-/// Enough to cover some distance even with one connection.
-const LEAST_FOR_WIRE: usize = 8;
+/// Enough to keep a lone connection busy. With more, results wait in its socket and go cold.
+const LEAST_FOR_WIRE: usize = 4;
 const FOR_SLOTS: usize = 8;
 /// The slots to fill at a time. With more, the first would leave later.
 const SLOTS_FILLING: usize = 2;
