@@ -108,6 +108,18 @@ fn queries_that_are_not_polled_leave_nothing_unread() {
 }
 
 #[test]
+fn a_long_factor_of_a_product_is_not_sent_for_each_point() {
+    let daemon = Daemon::start();
+    let relay = Relay::spoiling(daemon.tcp(), |_, response| Ok(response));
+    let mesh = floor::upload(&floor::connect(&relay.address));
+    // Being zero, the directions take no tracing.
+    let (points, directions) = ([[0.0; 3]; 40], vec![[0.0; 3]; 45_000]);
+    let hits = mesh.count(&Rays::new(&points, &directions).product()).wait().unwrap();
+    assert!(hits.len() == 40 * 45_000 && hits.iter().all(|&count| count == 0));
+    assert!(relay.seen().len() < points.len(), "{} calls", relay.seen().len());
+}
+
+#[test]
 fn sums_of_many_chunks_come_in_their_places() {
     let daemon = Daemon::start();
     let points: Vec<_> = floor::rays(2000).iter().map(|ray| ray.origin).collect();

@@ -1,9 +1,6 @@
 //! Cutting a query into chunks, and choosing how each array travels.
 
-use std::{
-    ops::{Range, RangeInclusive},
-    sync::Arc,
-};
+use std::{ops::Range, sync::Arc};
 
 use prost::Message;
 use raycastd_proto::{
@@ -25,9 +22,9 @@ use crate::{
     shared::{Region, SLOT_BYTES, Slot},
 };
 
-/// The pieces that a chunk moves over a connection, each way. Fewer would not repay a call, and
-/// more would not fit a slot that the daemon lends.
-const WIRE_PIECES: RangeInclusive<u64> = 2..=8;
+/// The pieces that a chunk moves over a connection, each way: fewer would not repay a call, and
+/// more would not fit a slot that the daemon lends. Between those, each connection gets one chunk.
+const WIRE_PIECES: [u64; 2] = [2, 8];
 /// A query that moves no more is not worth spreading over threads or connections.
 pub(super) const SMALL_BYTES: u64 = 1 << 20;
 /// Room in a request for what surrounds its columns.
@@ -129,26 +126,24 @@ impl<'a> Plan<'a> {
 
         let most_rays = if daemon.software { SOFTWARE_CHUNK_RAYS } else { GPU_CHUNK_RAYS };
         let envelope = plan.template.encoded_len() as u64 + ENVELOPE_BYTES;
-        let wire_bytes = plan.wire_bytes(session.pool.width());
-        let request_room = daemon.request_bytes.saturating_sub(envelope).min(wire_bytes);
-        plan.wire_rays = plan.largest_chunk(most_rays, |rays| {
-            plan.input_bytes(rays) <= request_room && plan.output_bytes(rays) <= wire_bytes
+        let request_room = daemon.request_bytes.saturating_sub(envelope);
+        let [short, long] = WIRE_PIECES.map(|pieces| {
+            // The estimates count a little more than the arrays.
+            let room = pieces * PIECE_BYTES as u64 + ENVELOPE_BYTES;
+            plan.largest_chunk(most_rays, |rays| {
+                plan.input_bytes(rays) <= room.min(request_room) && plan.output_bytes(rays) <= room
+            })
         });
+        let share = ray_count.div_ceil(session.pool.width() as u64).min(long);
+        plan.wire_rays = match plan.moved_bytes(ray_count) {
+            ..=SMALL_BYTES => long,
+            _ => share.next_multiple_of(plan.unit()).max(short).min(long),
+        };
         if session.memory.is_some() && plan.moved_bytes(ray_count) >= LEAST_STAGED_BYTES {
             let fits = |rays| plan.moved_bytes(rays) <= SLOT_BYTES as u64;
             plan.slot_rays = Some(plan.largest_chunk(most_rays, fits)).filter(|&rays| fits(rays));
         }
         Ok(plan)
-    }
-
-    /// What a chunk may move each way, so that there is one for each connection if it is worth it.
-    fn wire_bytes(&self, connections: usize) -> u64 {
-        let (all, piece) = (self.ray_count, PIECE_BYTES as u64);
-        let share = self.input_bytes(all).max(self.output_bytes(all)) / connections as u64;
-        let pieces =
-            if self.moved_bytes(all) <= SMALL_BYTES { u64::MAX } else { share.div_ceil(piece) };
-        // The estimates count a little more than the arrays.
-        pieces.clamp(*WIRE_PIECES.start(), *WIRE_PIECES.end()) * piece + ENVELOPE_BYTES
     }
 
     /// The most rays for which `fits` holds, in whole units and at least one.
