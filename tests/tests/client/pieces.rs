@@ -71,17 +71,20 @@ fn a_repeated_chunk_replaces_what_had_come_of_it() {
 
 #[test]
 fn a_query_that_is_not_polled_touches_nothing_and_holds_up_no_other() {
-    let daemon = Daemon::start();
+    let daemon = Daemon::with_flags(&["--gpu-timeout", "5m"]);
     let mesh = on_one_connection(daemon.tcp());
-    let rays = Rays::packed(floor::rays(4 * MANY));
-    let mut records = bytemuck::zeroed_vec(4 * MANY);
+    let rays = Rays::packed(floor::rays(MANY));
+    let mut records = bytemuck::zeroed_vec(MANY);
     let mut call = mesh.closest_into(&rays, &mut records).into_future();
-    wait_for("the first rays", || {
+    let worker = daemon.worker_pid();
+    send(worker, Signal::STOP);
+    wait_for("more than one chunk", || {
         poll_in_vain(&mut call);
-        (floor::status(mesh.client()).counters.unwrap().rays > 0).then_some(())
+        (floor::status(mesh.client()).usage.unwrap().queued_bytes > 4 << 20).then_some(())
     });
     mem::forget(call);
     let before = records.clone();
+    send(worker, Signal::CONT);
     floor::cast(&mesh, 100_000);
     assert!(records == before);
 }
