@@ -173,7 +173,6 @@ impl<'a> Array<'a> {
 
     fn convert(&self, source: &[u8], shift: [f64; 3], target: &mut [u8]) {
         match self.role {
-            _ if self.as_wire(shift).is_some() => target.copy_from_slice(source),
             Role::Packed => {
                 map(source, target, |ray: Ray| Ray { origin: relative(ray.origin, shift), ..ray });
             }

@@ -2,7 +2,6 @@
 
 use std::{
     collections::HashMap,
-    mem,
     ops::Range,
     sync::{Arc, Mutex},
 };
@@ -14,11 +13,11 @@ use super::{
     array::{GRAIN, in_parallel},
     chunk::Chunk,
     exchange::Answer,
-    hits::{Output, copy},
+    hits::{Output, append, copy, expect_full},
     inbox::Finished,
     plan::Plan,
 };
-use crate::{Error, Result, process::lock, shared::Slot};
+use crate::{Result, process::lock, shared::Slot};
 
 /// A [`Batch`] whose lifetime does not show.
 pub(super) trait Copying: Sync {
@@ -97,9 +96,7 @@ impl Copying for Batch<'_> {
                 (Some((_, span)), Some(slot)) if Arc::ptr_eq(&slot.region, &span.region) => {
                     copy(&slot.mapping[span.bytes()], target);
                 }
-                (None, _) if filled < target.len() => {
-                    return Err(Error::malformed("too few results"));
-                }
+                (None, _) => expect_full(target, filled)?,
                 _ => {}
             }
         }
@@ -110,13 +107,7 @@ impl Copying for Batch<'_> {
 fn place(share: &mut [Output], answer: &mut Answer) -> Result<()> {
     answer.filled.resize(share.len(), 0);
     for response in &mut answer.responses[answer.placed..] {
-        for ((field, target), filled) in share.iter_mut().zip(&mut answer.filled) {
-            let data = response.fields.iter_mut().find(|data| data.field() == *field);
-            let bytes = data.map(|data| mem::take(&mut data.data)).unwrap_or_default();
-            let target = target.get_mut(*filled..*filled + bytes.len());
-            copy(&bytes, target.ok_or_else(|| Error::malformed("too many results"))?);
-            *filled += bytes.len();
-        }
+        append(share, &mut answer.filled, response)?;
     }
     answer.placed = answer.responses.len();
     Ok(())

@@ -1,8 +1,12 @@
 //! The arrays that a query returns.
 
+use std::mem;
+
 use bytemuck::cast_slice_mut;
-use raycastd_proto::cache::{copy_out, copy_through};
-use raycastd_proto::v1::{self, QueryResponse};
+use raycastd_proto::{
+    cache::{copy_out, copy_through},
+    v1::{self, QueryResponse},
+};
 use rayon::prelude::*;
 
 use super::{
@@ -199,26 +203,32 @@ pub(super) fn join_pages(
 
     let mut draft = Draft::for_hits(fields, hit_count, origin)?;
     let mut outputs = draft.outputs();
-    for page in pages {
-        append(&mut outputs, &page)?;
+    let mut filled = vec![0; outputs.len()];
+    for mut page in pages {
+        append(&mut outputs, &mut filled, &mut page)?;
     }
-    expect_full(&outputs)?;
+    outputs.iter().zip(filled).try_for_each(|((_, target), filled)| expect_full(target, filled))?;
     Ok(Hits { offsets, ..draft.finish() })
 }
 
-/// Copies a response's fields to the front of `outputs`, and leaves there what is still to fill.
-pub(super) fn append(outputs: &mut [Output], response: &QueryResponse) -> Result<()> {
-    for (field, rest) in outputs {
-        let bytes = field_bytes(response, *field);
-        let target = rest.split_off_mut(..bytes.len());
-        copy(bytes, target.ok_or_else(|| Error::malformed("too many results"))?);
+/// Moves a response's fields to `outputs`, after the bytes of each that are `filled` already.
+pub(super) fn append(
+    outputs: &mut [Output],
+    filled: &mut [usize],
+    response: &mut QueryResponse,
+) -> Result<()> {
+    for ((field, target), filled) in outputs.iter_mut().zip(filled) {
+        let data = response.fields.iter_mut().find(|data| data.field() == *field);
+        let bytes = data.map(|data| mem::take(&mut data.data)).unwrap_or_default();
+        let target = target.get_mut(*filled..*filled + bytes.len());
+        copy(&bytes, target.ok_or_else(|| Error::malformed("too many results"))?);
+        *filled += bytes.len();
     }
     Ok(())
 }
 
-pub(super) fn expect_full(outputs: &[Output]) -> Result<()> {
-    let full = outputs.iter().all(|(_, rest)| rest.is_empty());
-    if full { Ok(()) } else { Err(Error::malformed("too few results")) }
+pub(super) fn expect_full(output: &[u8], filled: usize) -> Result<()> {
+    if filled == output.len() { Ok(()) } else { Err(Error::malformed("too few results")) }
 }
 
 pub(super) fn field_bytes(response: &QueryResponse, field: v1::Field) -> &[u8] {

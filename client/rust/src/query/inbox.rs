@@ -6,7 +6,7 @@ use raycastd_proto::v1::QueryResponse;
 use tokio::sync::mpsc::{Receiver, Sender, channel};
 
 /// More chunks than end in a spell.
-const MOST_EMPTIED: usize = 1024;
+const MOST_FINISHED: usize = 1024;
 
 pub(super) struct Finished {
     pub ray_count: u64,
@@ -22,7 +22,7 @@ pub(super) struct Inbox {
 impl Inbox {
     /// Chunks that are `streamed` still hold their results, so their carriers wait for room.
     pub fn new(streamed: bool) -> (Sender<Finished>, Self) {
-        let (sender, receiver) = channel(if streamed { 1 } else { MOST_EMPTIED });
+        let (sender, receiver) = channel(if streamed { 1 } else { MOST_FINISHED });
         (sender, Self { receiver, next: None })
     }
 
