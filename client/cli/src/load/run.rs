@@ -190,6 +190,8 @@ impl<'a> Run<'a> {
                 self.request(&mut caller, Query::Closest, 0..PROBE_RAYS, injected, &mut score);
             times.extend(answered.map(|answered| answered - injected));
         }
+        // Dropped, it would release its hold only in the background, after the last status.
+        caller.close()?;
         Ok((score, times))
     }
 
