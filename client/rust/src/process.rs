@@ -51,8 +51,9 @@ impl<T> Drop for Generation<T> {
 const MAX_NETWORK_THREADS: usize = 16;
 const MAX_COPIERS: usize = 16;
 
-fn cores() -> usize {
-    thread::available_parallelism().map_or(1, NonZero::get)
+pub(crate) fn cores() -> usize {
+    static CORES: PerProcess<usize> = PerProcess::new();
+    *CORES.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
 }
 
 /// Each of them starts when it is first needed.
@@ -60,10 +61,6 @@ fn runtimes() -> &'static [OnceLock<Runtime>] {
     static RUNTIMES: PerProcess<Vec<OnceLock<Runtime>>> = PerProcess::new();
     RUNTIMES
         .get_or_init(|| (0..cores().min(MAX_NETWORK_THREADS)).map(|_| OnceLock::new()).collect())
-}
-
-pub(crate) fn network_threads() -> usize {
-    runtimes().len()
 }
 
 /// Runs the network side of clients, so that callers need no particular executor. Numbers go round.

@@ -19,11 +19,12 @@ use super::{
 use crate::{
     Error,
     call::on_runtime,
-    process::{lock, network_threads},
+    process::{cores, lock},
 };
 
 pub(super) const MAX_CONNECTIONS: usize = 64;
 const LEAST_DEFAULT_CONNECTIONS: usize = 8;
+const MOST_DEFAULT_CONNECTIONS: usize = 16;
 /// How often a connection in use looks the name up again.
 const LOOKUP_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -170,9 +171,9 @@ impl Pool {
     }
 }
 
-/// A connection for each network thread.
+/// A connection keeps a thread busy at each end, and both ends may be on this host.
 fn default_width() -> usize {
-    network_threads().max(LEAST_DEFAULT_CONNECTIONS)
+    (cores() / 2).clamp(LEAST_DEFAULT_CONNECTIONS, MOST_DEFAULT_CONNECTIONS)
 }
 
 /// All of `peers`, going round from number `first`.

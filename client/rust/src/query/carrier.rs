@@ -18,10 +18,10 @@ use crate::{
     shared::Slot,
 };
 
-/// Over each connection, one chunk moves while another is traced.
-const FOR_EACH_CONNECTION: usize = 2;
 /// Enough to keep a lone connection busy. With more, results wait in its socket and go cold.
 const LEAST_FOR_WIRE: usize = 4;
+/// A chunk takes two of the 56 slots that a daemon lends a client, or else goes through its heap.
+const MOST_IN_LENT_SLOTS: usize = 24;
 const FOR_SLOTS: usize = 8;
 /// The slots to fill at a time. With more, the first would leave later.
 const SLOTS_FILLING: usize = 2;
@@ -48,10 +48,9 @@ impl Carrier {
         borrower: &Borrower,
         outbox: Sender<Finished>,
     ) {
-        let width = session.pool.width();
         let (chunk_rays, most) = match plan.slot_rays {
             Some(rays) => (rays, FOR_SLOTS),
-            None => (plan.wire_rays, LEAST_FOR_WIRE.max(FOR_EACH_CONNECTION * width)),
+            None => (plan.wire_rays, for_wire(session.pool.width())),
         };
         let filling = plan.slot_rays.map(|_| Arc::new(Semaphore::new(SLOTS_FILLING)));
         let mut feeders: HashMap<usize, Arc<Feeder>> = HashMap::new();
@@ -115,6 +114,12 @@ impl Carrier {
         let outcome = outcome.await.expect("the copiers never stop");
         outcome.unwrap_or_else(|panic| resume_unwind(panic))
     }
+}
+
+/// Each connection has a chunk going, one being traced and one coming back, as far as slots allow.
+/// It needs two, for one to move while the other is traced.
+fn for_wire(connections: usize) -> usize {
+    (3 * connections).clamp(LEAST_FOR_WIRE, MOST_IN_LENT_SLOTS).max(2 * connections)
 }
 
 impl Drop for Carrier {
