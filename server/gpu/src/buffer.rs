@@ -2,7 +2,7 @@
 
 use std::{
     ops::Range,
-    ptr,
+    slice,
     sync::{
         Arc, Mutex,
         atomic::{AtomicU64, Ordering},
@@ -10,7 +10,7 @@ use std::{
 };
 
 use ash::vk;
-use bytemuck::Pod;
+use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
 use gpu_allocator::{
     AllocationError, AllocationSizes, MemoryLocation,
     vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc},
@@ -60,7 +60,7 @@ enum Memory {
     /// The fields drop in order: the import ends before the mapping does.
     Imported {
         _memory: Owned<vk::DeviceMemory>,
-        mapping: Arc<Mapping>,
+        _mapping: Arc<Mapping>,
     },
 }
 
@@ -77,9 +77,14 @@ pub(crate) struct Shared {
     pub state: Mutex<State>,
     /// The buffers whose addresses this one stores.
     pub targets: Mutex<Vec<Buffer>>,
+    /// Locked during each host access. Every unfinished submission of the buffer has a clone.
+    pub holds: Mutex<Arc<()>>,
 }
 
 /// Bytes of a buffer.
+///
+/// The host's copies to and from one buffer take turns. They panic unless it is in
+/// [`Location::Host`] and every submission that uses it has been waited for.
 #[derive(Clone)]
 pub struct Span {
     pub(crate) buffer: Buffer,
@@ -223,7 +228,7 @@ impl Device {
         match imported {
             Ok(memory) => {
                 let handle = memory.handle;
-                let memory = Memory::Imported { _memory: memory, mapping: mapping.clone() };
+                let memory = Memory::Imported { _memory: memory, _mapping: mapping.clone() };
                 self.bind(raw, size, handle, 0, memory).map(Some)
             }
             Err(lost @ Error::DeviceLost(_)) => Err(lost),
@@ -278,8 +283,8 @@ impl Device {
         let info = vk::BufferDeviceAddressInfo::default().buffer(raw.handle);
         // SAFETY: the buffer is bound, and has the usage.
         let address = unsafe { self.context.raw.get_buffer_device_address(&info) };
-        let (state, targets) = Default::default();
-        Ok(Buffer(Arc::new(Shared { raw, memory, size, address, state, targets })))
+        let (state, targets, holds) = Default::default();
+        Ok(Buffer(Arc::new(Shared { raw, memory, size, address, state, targets, holds })))
     }
 }
 
@@ -322,44 +327,39 @@ impl Span {
 
     /// Copies `values` to the start of this span of host memory.
     pub fn store<T: Pod>(&self, values: &[T]) {
-        let size = size_of_val(values);
-        // SAFETY: `host` checks the length, and mapped memory cannot overlap a Rust slice.
-        unsafe { ptr::copy_nonoverlapping(values.as_ptr().cast(), self.host(size), size) }
+        let bytes = cast_slice(values);
+        self.on_host(|host| host[..bytes.len()].copy_from_slice(bytes));
     }
 
     /// The first `count` values of this span of host memory.
     pub fn load<T: Pod>(&self, count: usize) -> Vec<T> {
-        let mut values = vec![T::zeroed(); count];
-        let size = size_of_val(values.as_slice());
-        // SAFETY: as in `store`; and any bytes are a valid `T`.
-        unsafe { ptr::copy_nonoverlapping(self.host(size), values.as_mut_ptr().cast(), size) };
-        values
+        self.on_host(|host| pod_collect_to_vec(&host[..count.saturating_mul(size_of::<T>())]))
     }
 
     /// Fills this span of host memory from `offset` in `mapping`.
     pub fn copy_from(&self, mapping: &Mapping, offset: u64) {
-        let size = self.size() as usize;
-        // SAFETY: both pointers are checked to have `size` bytes.
-        unsafe { ptr::copy(mapping.at(offset, self.size()), self.host(size), size) }
+        let from = mapping.at(offset, self.size());
+        // SAFETY: `at` checks that the mapping has as many bytes as the span.
+        self.on_host(|host| unsafe { from.copy_to(host.as_mut_ptr(), host.len()) });
     }
 
     /// Copies this span of host memory to `offset` in `mapping`.
     pub fn copy_to(&self, mapping: &Mapping, offset: u64) {
-        let size = self.size() as usize;
-        // SAFETY: both pointers are checked to have `size` bytes.
-        unsafe { ptr::copy(self.host(size), mapping.at(offset, self.size()), size) }
+        let to = mapping.at(offset, self.size());
+        // SAFETY: as in `copy_from`.
+        self.on_host(|host| unsafe { to.copy_from(host.as_ptr(), host.len()) });
     }
 
-    /// # Panics
-    /// If the span is shorter than `size`, or not in host memory.
-    fn host(&self, size: usize) -> *mut u8 {
-        assert!(size as u64 <= self.size(), "a copy longer than its span");
-        let base = match &self.buffer.0.memory {
-            Memory::Block(block) => {
-                block.allocation.mapped_ptr().expect("a span of host memory").as_ptr().cast()
-            }
-            Memory::Imported { mapping, .. } => mapping.pointer(),
+    fn on_host<R>(&self, access: impl FnOnce(&mut [u8]) -> R) -> R {
+        let Memory::Block(block @ Block { charged: 0, .. }) = &self.buffer.0.memory else {
+            panic!("a host access to device or imported memory")
         };
-        base.wrapping_add(self.bytes.start as usize)
+        let base = block.allocation.mapped_ptr().expect("host memory is mapped").cast::<u8>();
+        let start = base.as_ptr().wrapping_add(self.bytes.start as usize);
+        let mut holds = lock(&self.buffer.0.holds);
+        assert!(Arc::get_mut(&mut holds).is_some(), "a host access to a buffer in a submission");
+        // SAFETY: the span lies within the mapped block. No submission uses that, and the lock
+        // keeps out new ones and other host accesses.
+        access(unsafe { slice::from_raw_parts_mut(start, self.size() as usize) })
     }
 }

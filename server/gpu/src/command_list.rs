@@ -6,7 +6,10 @@
 use std::{
     collections::HashMap,
     ops::Range,
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -45,6 +48,8 @@ pub(crate) enum Command {
 }
 
 struct Use {
+    /// Keeps the host out. It drops first, so an idle buffer is never held.
+    hold: Option<Arc<()>>,
     buffer: Buffer,
     assumed: State,
     after: State,
@@ -152,9 +157,10 @@ impl CommandList {
         }
     }
 
-    /// The address of `target`, to be stored in `owner`. From here on the owner keeps the target
-    /// alive, a read of the owner covers the target, and the target takes no more writes.
+    /// The address of `target` in device memory, to be stored in `owner`. From here on the owner
+    /// keeps the target alive, a read of the owner covers it, and it takes no more writes.
     pub fn embed(&mut self, owner: &Span, target: &Span) -> u64 {
+        assert!(!target.is_on_host(), "the host could write a target while a kernel reads it");
         let used = self.track(&target.buffer);
         used.after.frozen = true;
         if used.after.unflushed {
@@ -169,7 +175,7 @@ impl CommandList {
             let inherited = self.inherited.get(&buffer.id());
             let assumed = inherited.map_or_else(|| *lock(&buffer.0.state), |&(_, state)| state);
             let after = State { unflushed: assumed.unflushed && !self.has_barrier, ..assumed };
-            Use { buffer: buffer.clone(), assumed, after }
+            Use { hold: None, buffer: buffer.clone(), assumed, after }
         })
     }
 
@@ -227,6 +233,13 @@ impl CommandList {
             "the command list assumed a state of a buffer that the submitted work did not leave"
                 .into(),
         ))
+    }
+
+    /// Waits for the host's accesses to the list's buffers, and refuses more while the list lives.
+    pub(crate) fn hold_buffers(&mut self) {
+        for used in self.uses.values_mut() {
+            used.hold = Some(lock(&used.buffer.0.holds).clone());
+        }
     }
 
     /// Advances the device's record, once the list has been submitted.

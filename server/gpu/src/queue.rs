@@ -75,7 +75,8 @@ pub struct Submission {
 
 impl Device {
     /// Submits the list. If that fails, the device's record of every buffer stays as it was.
-    pub fn submit(&self, list: CommandList) -> Result<Submission> {
+    pub fn submit(&self, mut list: CommandList) -> Result<Submission> {
+        list.hold_buffers();
         let mut timeline = lock(&self.queue.timeline);
         list.check()?;
         let frame = Frame::record(self, &list.commands)?;

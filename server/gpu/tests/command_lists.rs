@@ -1,6 +1,9 @@
 //! What a command list promises: ordering, ownership, and a record that only submissions advance.
 
-use std::time::Duration;
+use std::{
+    panic::{AssertUnwindSafe, catch_unwind},
+    time::Duration,
+};
 
 use raycastd_gpu::{
     CommandList, Device, DeviceChoice, DeviceOptions, Error, Fault, FaultResult, Location, Span,
@@ -142,5 +145,40 @@ fn the_budget_refuses_and_recovers() {
         assert!(matches!(device.buffer(1, Location::Device), Err(Error::OutOfMemory(_))));
         drop(held);
         assert_eq!(span(device, Location::Device).size(), BYTES);
+    });
+}
+
+#[test]
+fn the_host_is_refused_a_buffer_until_all_its_submissions_are_waited_for() {
+    patiently(|device| {
+        let (data, host) = (span(device, Location::Device), span(device, Location::Host));
+        let write = filling(&host, 1);
+        let read = copying(write.successor(), &host, &data);
+        host.store(&[2]);
+        for submission in [write, read].map(|list| device.submit(list).unwrap()) {
+            assert!(catch_unwind(AssertUnwindSafe(|| host.store(&[3]))).is_err());
+            assert!(catch_unwind(AssertUnwindSafe(|| host.load::<u32>(1))).is_err());
+            submission.wait().unwrap();
+        }
+        assert_eq!(host.load::<u32>(1), [1]);
+    });
+}
+
+#[test]
+fn host_accesses_to_one_buffer_take_turns() {
+    patiently(|device| {
+        const BYTES: usize = 1 << 20;
+        let host = device.buffer(BYTES as u64, Location::Host).unwrap().whole();
+        let store_and_load = |host: Span, byte: u8| {
+            for _ in 0..200 {
+                host.store(&vec![byte; BYTES]);
+                let seen = host.load::<u8>(BYTES);
+                assert!(seen[1..] == seen[..BYTES - 1], "a mixture of two stores");
+            }
+        };
+        std::thread::scope(|scope| {
+            scope.spawn(|| store_and_load(host.clone(), 1));
+            store_and_load(host.clone(), 2);
+        });
     });
 }
