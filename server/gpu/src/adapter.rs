@@ -7,7 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Error, Result,
-    fault::Faults,
     instance::{INSTALL_DRIVER, Instance},
 };
 
@@ -62,7 +61,7 @@ pub struct DeviceListing {
 
 /// Every Vulkan device of this machine.
 pub fn devices() -> Result<Vec<DeviceListing>> {
-    let instance = Instance::new(false, Faults::default())?;
+    let instance = Instance::new(false, &[])?;
     Ok(Adapter::all(&instance)?.into_iter().map(|adapter| adapter.listing).collect())
 }
 

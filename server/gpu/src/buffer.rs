@@ -1,59 +1,18 @@
-//! Buffers and the memory behind them.
+//! Buffers, and spans of them.
 
 use std::{
     ops::Range,
     slice,
-    sync::{
-        Arc, Mutex,
-        atomic::{AtomicU64, Ordering},
-    },
+    sync::{Arc, Mutex},
 };
 
 use ash::vk;
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
-use gpu_allocator::{
-    AllocationError, AllocationSizes, MemoryLocation,
-    vulkan::{Allocation, AllocationCreateDesc, AllocationScheme, Allocator, AllocatorCreateDesc},
-};
 
-use crate::{
-    Device, Error, Mapping, Result,
-    command_list::State,
-    device::Context,
-    object::{Live, Owned, lock},
-};
+use crate::{Device, Error, Location, Mapping, Result, context::Owned, heap::Block, object::lock};
 
-/// As floats this is about -6e18, and as an index far out of range.
-const POISON: u8 = 0xDE;
-/// Keeps the structs in a buffer on the same cache lines wherever it lies.
-const ALIGNMENT: u64 = 128;
 const IMPORTED: vk::ExternalMemoryHandleTypeFlags =
     vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Location {
-    /// Fast for kernels, and counted against the budget.
-    Device,
-    /// Mapped, cached and coherent.
-    Host,
-}
-
-/// The allocator and its budget.
-pub(crate) struct Heap {
-    allocator: Mutex<Allocator>,
-    used: AtomicU64,
-    budget: u64,
-    poison: bool,
-    context: Arc<Context>,
-}
-
-/// A piece of the heap, given back on drop.
-struct Block {
-    allocation: Allocation,
-    charged: u64,
-    heap: Arc<Heap>,
-    _live: Live,
-}
 
 enum Memory {
     Block(Block),
@@ -81,6 +40,17 @@ pub(crate) struct Shared {
     pub holds: Mutex<Arc<()>>,
 }
 
+/// What is known of a buffer between submissions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct State {
+    /// The last list that wrote it, or 0.
+    pub writer: u64,
+    /// Whether the last write may still lack a barrier after it.
+    pub unflushed: bool,
+    /// Another buffer stores its address. Reads through that go unseen, so it takes no writes.
+    pub frozen: bool,
+}
+
 /// Bytes of a buffer.
 ///
 /// The host's copies to and from one buffer take turns. They panic unless it is in
@@ -91,80 +61,7 @@ pub struct Span {
     pub(crate) bytes: Range<u64>,
 }
 
-impl Heap {
-    pub fn new(context: &Arc<Context>, budget: u64, poison: bool) -> Result<Self> {
-        let allocator = Allocator::new(&AllocatorCreateDesc {
-            instance: context.instance.raw.clone(),
-            device: context.raw.clone(),
-            physical_device: context.adapter.raw,
-            debug_settings: Default::default(),
-            buffer_device_address: true,
-            allocation_sizes: AllocationSizes::new(64 << 20, 16 << 20),
-        })
-        .map_err(|error| Error::Vulkan(format!("cannot make an allocator: {error}")))?;
-        let (allocator, used) = (Mutex::new(allocator), AtomicU64::new(0));
-        Ok(Self { allocator, used, budget, poison, context: context.clone() })
-    }
-
-    fn allocate(self: &Arc<Self>, needs: vk::MemoryRequirements, at: Location) -> Result<Block> {
-        let charged = if at == Location::Device { needs.size } else { 0 };
-        let mut allocator = lock(&self.allocator);
-        let used = self.used.load(Ordering::Relaxed);
-        if charged > self.budget - used {
-            return Err(Error::OutOfMemory(format!(
-                "{charged} bytes are needed, and {used} of the budget of {} are in use",
-                self.budget
-            )));
-        }
-        self.context.instance.faults.count_call("vkAllocateMemory")?;
-        let request = AllocationCreateDesc {
-            name: "buffer",
-            requirements: needs.alignment(needs.alignment.max(ALIGNMENT)),
-            location: match at {
-                Location::Device if self.poison => MemoryLocation::CpuToGpu,
-                Location::Device => MemoryLocation::GpuOnly,
-                Location::Host => MemoryLocation::GpuToCpu,
-            },
-            linear: true,
-            allocation_scheme: AllocationScheme::GpuAllocatorManaged,
-        };
-        let allocation = allocator.allocate(&request).map_err(|error| match error {
-            AllocationError::OutOfMemory => {
-                Error::OutOfMemory(format!("the driver refused {} bytes", needs.size))
-            }
-            other => Error::Vulkan(format!("cannot allocate {} bytes: {other}", needs.size)),
-        })?;
-        self.used.fetch_add(charged, Ordering::Relaxed);
-        let mut block = Block { allocation, charged, heap: self.clone(), _live: Live::new() };
-        block.poison();
-        Ok(block)
-    }
-}
-
-impl Block {
-    fn poison(&mut self) {
-        if let Some(bytes) = self.allocation.mapped_slice_mut().filter(|_| self.heap.poison) {
-            bytes.fill(POISON);
-        }
-    }
-}
-
-impl Drop for Block {
-    fn drop(&mut self) {
-        self.poison();
-        if let Err(error) = lock(&self.heap.allocator).free(std::mem::take(&mut self.allocation)) {
-            tracing::error!("cannot free device memory: {error}");
-        }
-        self.heap.used.fetch_sub(self.charged, Ordering::Relaxed);
-    }
-}
-
 impl Device {
-    /// The bytes that count against the budget.
-    pub fn memory_used(&self) -> u64 {
-        self.heap.used.load(Ordering::Relaxed)
-    }
-
     /// A buffer of undefined content. It may be empty.
     pub fn buffer(&self, size: u64, location: Location) -> Result<Buffer> {
         let (raw, needs) = self.unbound(size, false)?;

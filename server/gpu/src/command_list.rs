@@ -15,23 +15,22 @@ use std::{
 
 use bytemuck::Pod;
 
-use crate::{Buffer, Error, Pipeline, Result, Span, device::PUSH_CONSTANT_BYTES, object::lock};
+use crate::{
+    Buffer, Error, Pipeline, Result, Span, buffer::State, device::PUSH_CONSTANT_BYTES, object::lock,
+};
 
 /// The most workgroups in a row of a dispatch. Larger counts take several rows, so the last may
 /// run past the count.
 pub const GRID_WIDTH: u32 = 1 << 15;
 
-static NEXT_LIST: AtomicU64 = AtomicU64::new(1);
+/// Unique, and never 0.
+struct ListId(u64);
 
-/// What is known of a buffer between submissions.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct State {
-    /// The last list that wrote it, or 0.
-    writer: u64,
-    /// Whether the last write may still lack a barrier after it.
-    unflushed: bool,
-    /// Another buffer stores its address. Reads through that go unseen, so it takes no writes.
-    frozen: bool,
+impl Default for ListId {
+    fn default() -> Self {
+        static NEXT: AtomicU64 = AtomicU64::new(1);
+        Self(NEXT.fetch_add(1, Ordering::Relaxed))
+    }
 }
 
 pub enum Groups {
@@ -82,8 +81,9 @@ impl Access {
     }
 }
 
+#[derive(Default)]
 pub struct CommandList {
-    id: u64,
+    id: ListId,
     pub(crate) commands: Vec<Command>,
     pub(crate) extra_time: Duration,
     uses: HashMap<usize, Use>,
@@ -92,20 +92,6 @@ pub struct CommandList {
     /// What was touched since the last barrier.
     open: Vec<Touch>,
     has_barrier: bool,
-}
-
-impl Default for CommandList {
-    fn default() -> Self {
-        Self {
-            id: NEXT_LIST.fetch_add(1, Ordering::Relaxed),
-            commands: Vec::new(),
-            extra_time: Duration::ZERO,
-            uses: HashMap::new(),
-            inherited: HashMap::new(),
-            open: Vec::new(),
-            has_barrier: false,
-        }
-    }
 }
 
 impl CommandList {
@@ -198,7 +184,7 @@ impl CommandList {
         }
         for (span, writes) in access.0 {
             if writes {
-                let writer = self.id;
+                let writer = self.id.0;
                 let after = &mut self.track(&span.buffer).after;
                 assert!(!after.frozen, "a write to a buffer whose address another one stores");
                 *after = State { writer, unflushed: true, frozen: false };
@@ -221,7 +207,7 @@ impl CommandList {
     pub(crate) fn check(&self) -> Result<()> {
         let holds = |used: &Use| {
             let actual = *lock(&used.buffer.0.state);
-            let writes = used.after.writer == self.id;
+            let writes = used.after.writer == self.id.0;
             actual.writer == used.assumed.writer
                 && (used.assumed.unflushed || !actual.unflushed)
                 && (used.assumed.frozen || !(writes && actual.frozen))

@@ -71,8 +71,7 @@ impl FromStr for Fault {
 }
 
 /// The faults that are armed and have not fired.
-#[derive(Default)]
-pub(crate) struct Faults(Mutex<Vec<Fault>>);
+pub(crate) struct Faults(pub Mutex<Vec<Fault>>);
 
 impl Faults {
     pub fn arm(&self, fault: Fault) {

@@ -10,7 +10,7 @@ use std::{
 
 use ash::{ext::debug_utils, khr::portability_enumeration, vk};
 
-use crate::{Error, Result, fault::Faults, object::Live};
+use crate::{Error, Fault, Result, fault::Faults, object::Live};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 pub(crate) const INSTALL_DRIVER: &str = "install your GPU's Vulkan driver, or lavapipe to run on \
@@ -47,8 +47,8 @@ fn entry() -> Result<&'static ash::Entry> {
 }
 
 impl Instance {
-    pub fn new(validate: bool, faults: Faults) -> Result<Self> {
-        let entry = entry()?;
+    pub fn new(validate: bool, faults: &[Fault]) -> Result<Self> {
+        let (entry, faults) = (entry()?, Faults(faults.to_vec().into()));
         let available = faults.call("vkEnumerateInstanceExtensionProperties", || {
             // SAFETY: no preconditions.
             unsafe { entry.enumerate_instance_extension_properties(None) }

@@ -4,7 +4,7 @@ use std::sync::{Arc, atomic::AtomicBool};
 
 use ash::vk;
 
-use crate::{Device, Result, adapter::text, object::Owned};
+use crate::{Device, Result, adapter::text, context::Owned};
 
 /// A compiled kernel. Clones share it.
 #[derive(Clone)]
