@@ -23,7 +23,7 @@ pub fn differences(scene: &Scene, ours: &[Record], theirs: &[Record], any: bool)
             return a.is_hit() == b.is_hit();
         }
         // A NaN fails the comparison.
-        scene.locate(a).zip(scene.locate(b)).is_some_and(|(a, b)| a.0.distance(b.0) <= tolerance)
+        a.locate(scene).zip(b.locate(scene)).is_some_and(|(a, b)| a.0.distance(b.0) <= tolerance)
     };
     ours.par_iter().zip_eq(theirs).filter(|(a, b)| !agree(a, b)).count()
 }

@@ -5,7 +5,6 @@ use std::path::PathBuf;
 use clap::{Parser, ValueEnum, value_parser};
 use raycastd_engine::{DeviceChoice, Preset};
 
-use crate::measurements::Measurement;
 use crate::rays::Set;
 
 const EXAMPLES: &str = "\
@@ -88,6 +87,28 @@ impl Flags {
     pub fn ray_count(&self) -> usize {
         self.side() * self.side()
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Measurement {
+    /// Rays a second on sponza, dragon and dragon_x12
+    Rates,
+    /// Their build times under both presets, and bytes a triangle
+    Builds,
+    /// Rays a second on sibenik, bunny and vast
+    General,
+    /// Rays a second on 10,000 instances of bunny
+    Instances,
+    /// The time to build a scene of 100,000 instances of bunny
+    SceneBuild,
+    /// The time to refit dragon
+    Refit,
+    /// Closest points a second, within 1% of the diagonal from the surface of dragon
+    ClosestPoint,
+    /// Build time from 1 to 50 million triangles of dragons
+    Scaling,
+    /// SAH cost, and nodes and triangles visited a ray, on the scenes of `rates`
+    Trees,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]

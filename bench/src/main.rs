@@ -3,9 +3,11 @@
 mod catalogue;
 mod check;
 mod flags;
+mod heater;
 mod measurements;
 mod ours;
 mod peers;
+mod random;
 mod rays;
 mod scene;
 mod table;
@@ -24,19 +26,16 @@ use tracing::Level;
 use tracing_subscriber::{filter::dynamic_filter_fn, fmt, prelude::*};
 
 use crate::catalogue::Catalogue;
-use crate::flags::{Flags, name_of};
-use crate::measurements::{Bench, Measurement};
+use crate::flags::{Flags, Measurement, name_of};
+use crate::measurements::Bench;
 use crate::ours::Ours;
 use crate::table::Table;
-use crate::timing::{Heater, Timing};
+use crate::timing::{GPU_TIMEOUT, Timing};
 use crate::tracer::Tracer;
 
 /// Wrong answers, failed measurements and validation messages are all logged as errors, so that
 /// the run goes on and still fails in the end.
 static ERRORS: AtomicUsize = AtomicUsize::new(0);
-
-/// The longest wait for the device; a large build on a software device takes minutes.
-const GPU_TIMEOUT: Duration = Duration::from_secs(600);
 
 fn main() -> Result<()> {
     let flags = Flags::parse();
@@ -78,11 +77,10 @@ fn measure(flags: &Flags, text: &mut dyn Write) -> Result<serde_json::Value> {
         ..Options::default()
     };
     let engine = Engine::new(&options)?;
-    let heater = match flags.warm_up.unwrap_or(if engine.info().software { 0 } else { 300 }) {
-        0 => None,
-        millis => Some(Heater::new(Engine::new(&options)?, Duration::from_millis(millis))?),
-    };
-    let timing = Timing { runs: flags.runs, heater: heater.as_ref() };
+    let millis = flags.warm_up.unwrap_or(if engine.info().software { 0 } else { 300 });
+    let heater = if millis > 0 { Some(heater::new(Engine::new(&options)?)?) } else { None };
+    let heater = heater.as_deref().map(|heater| (heater, Duration::from_millis(millis)));
+    let timing = Timing { runs: flags.runs, heater };
     let (peers, absent) = peers::open(flags, engine.info().uuid);
     let ours = Ours::new(engine, flags.ray_count())?;
 

@@ -1,14 +1,12 @@
 //! The four sets of rays. They are seeded, and do not depend on the number of cores.
 
-use std::f32::consts::TAU;
-
 use anyhow::{Result, ensure};
-use bytemuck::{Pod, zeroed_vec};
 use clap::ValueEnum;
 use glam::Vec3;
-use rand::{Rng, SeedableRng, rngs::SmallRng};
+use rand::Rng;
 use rayon::prelude::*;
 
+use crate::random::{seeded, uniform_direction};
 use crate::scene::Scene;
 use crate::timing::Timing;
 use crate::tracer::{Ray, Record, Tracer, ray};
@@ -84,37 +82,14 @@ impl<'a> RaySets<'a> {
 
     fn lift(&self, primary_hits: &[Record]) -> Vec<(Vec3, Vec3)> {
         let height = 1e-4 * f64::from(self.scene.bounds.diagonal());
-        let lift = |record| {
-            let (point, [a, b, c]) = self.scene.locate(record)?;
+        let lift = |record: &Record| {
+            let (point, [a, b, c]) = record.locate(self.scene)?;
             let normal = (b - a).cross(c - a).try_normalize()?;
             let normal = normal * normal.dot(self.scene.eye.as_dvec3() - point).signum();
             Some(((point + height * normal).as_vec3(), normal.as_vec3()))
         };
         primary_hits.par_iter().filter_map(lift).collect()
     }
-}
-
-/// `count` elements made on all cores, each from its index and a seeded generator.
-pub fn seeded<T: Pod + Send>(
-    count: usize,
-    make: impl Fn(usize, &mut SmallRng) -> T + Sync,
-) -> Vec<T> {
-    const CHUNK: usize = 4096;
-    let mut elements = zeroed_vec(count);
-    elements.par_chunks_mut(CHUNK).enumerate().for_each(|(chunk, elements)| {
-        let mut rng = SmallRng::seed_from_u64(chunk as u64);
-        for (index, element) in (chunk * CHUNK..).zip(elements) {
-            *element = make(index, &mut rng);
-        }
-    });
-    elements
-}
-
-pub fn uniform_direction(rng: &mut SmallRng) -> Vec3 {
-    let z: f32 = rng.random_range(-1.0..1.0);
-    let (sin, cos) = rng.random_range(0.0..TAU).sin_cos();
-    let radius = (1.0 - z * z).sqrt();
-    Vec3::new(radius * cos, radius * sin, z)
 }
 
 #[cfg(test)]

@@ -2,12 +2,11 @@
 
 use std::sync::Arc;
 
-use glam::{Affine3A, DVec3, DVec4, Mat4, Quat, Vec3, Vec4};
+use glam::{Affine3A, DVec3, Mat4, Quat, Vec3};
 use rand::{Rng, SeedableRng, rngs::SmallRng};
 use rayon::prelude::*;
 
-use crate::rays::uniform_direction;
-use crate::tracer::Record;
+use crate::random::uniform_direction;
 
 /// Row-major 3 × 4.
 pub type Transform = [[f32; 4]; 3];
@@ -140,17 +139,6 @@ impl Scene {
             mesh.faces.push([first, first + 1, first + 2]);
         }
         Self { name: name.into(), mesh: mesh.into(), ..self.clone() }
-    }
-
-    /// The point that a record names and its triangle, or `None` if the scene has no such face.
-    pub fn locate(&self, record: &Record) -> Option<(DVec3, [DVec3; 3])> {
-        let transforms = if self.instances.is_empty() { &[IDENTITY] } else { &self.instances[..] };
-        let rows = transforms.get(record.instance as usize)?.map(|row| Vec4::from(row).as_dvec4());
-        let corners = self.mesh.corners(*self.mesh.faces.get(record.primitive as usize)?);
-        let [a, b, c] =
-            corners.map(|corner| DVec3::from(rows.map(|row| row.dot(DVec4::from((corner, 1.0))))));
-        let [u, v] = record.uv.map(f64::from);
-        Some((a + u * (b - a) + v * (c - a), [a, b, c]))
     }
 }
 

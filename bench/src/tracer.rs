@@ -2,10 +2,10 @@
 
 use anyhow::Result;
 use bytemuck::{Pod, Zeroable};
-use glam::Vec3;
+use glam::{DVec3, DVec4, Vec3, Vec4};
 use raycastd_engine::Preset;
 
-use crate::scene::{Mesh, Transform};
+use crate::scene::{IDENTITY, Mesh, Scene, Transform};
 use crate::timing::Timing;
 
 /// The instance and primitive of a miss.
@@ -34,6 +34,18 @@ impl Record {
 
     pub fn is_hit(&self) -> bool {
         self.primitive != NO_ID
+    }
+
+    /// The point that it names and its triangle, or `None` if the scene has no such face.
+    pub fn locate(&self, scene: &Scene) -> Option<(DVec3, [DVec3; 3])> {
+        let transforms =
+            if scene.instances.is_empty() { &[IDENTITY] } else { &scene.instances[..] };
+        let rows = transforms.get(self.instance as usize)?.map(|row| Vec4::from(row).as_dvec4());
+        let corners = scene.mesh.corners(*scene.mesh.faces.get(self.primitive as usize)?);
+        let [a, b, c] =
+            corners.map(|corner| DVec3::from(rows.map(|row| row.dot(DVec4::from((corner, 1.0))))));
+        let [u, v] = self.uv.map(f64::from);
+        Some((a + u * (b - a) + v * (c - a), [a, b, c]))
     }
 }
 

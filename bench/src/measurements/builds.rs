@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Bench, load, scene_row, title};
+use super::bench::{Bench, load, scene_row, title};
 use crate::flags::{PresetName, name_of};
 use crate::scene::{Scene, cube_side};
 use crate::table::{Row, Table};

@@ -7,9 +7,9 @@ use glam::{DVec3, Vec3};
 use rand::{Rng, distr::weighted::WeightedIndex};
 use rayon::prelude::*;
 
-use super::{Bench, load, scene_row, title};
+use super::bench::{Bench, load, scene_row, title};
 use crate::flags::PresetName;
-use crate::rays::{seeded, uniform_direction};
+use crate::random::{seeded, uniform_direction};
 use crate::scene::{Mesh, Scene};
 use crate::table::Table;
 use crate::timing::Timing;
@@ -75,7 +75,7 @@ fn is_closest(scene: &Scene, point: [f32; 3], record: &Record) -> bool {
     let point = Vec3::from(point).as_dvec3();
     let [u, v] = record.uv;
     let on_face = u.min(v) >= -1e-5 && u + v <= 1.0 + 1e-5;
-    let Some((found, _)) = scene.locate(record).filter(|_| on_face) else { return false };
+    let Some((found, _)) = record.locate(scene).filter(|_| on_face) else { return false };
     let bound = point.distance(found) - 1e-6 * f64::from(scene.bounds.diagonal());
     scene.mesh.faces.iter().all(|&face| {
         let [a, b, c] = scene.mesh.corners(face);

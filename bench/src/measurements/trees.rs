@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::{Bench, load, scene_row, title};
+use super::bench::{Bench, load, scene_row, title};
 use crate::flags::{PresetName, name_of};
 use crate::rays::RaySets;
 use crate::scene::Scene;

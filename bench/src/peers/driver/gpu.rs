@@ -5,6 +5,7 @@ use ash::khr::{acceleration_structure, deferred_host_operations, ray_tracing_pip
 use ash::vk;
 
 use super::instance::Instance;
+use crate::timing::GPU_TIMEOUT;
 
 /// The device is idle whenever [`Gpu::run`] is not running, so any object may be destroyed then.
 pub struct Gpu {
@@ -149,8 +150,7 @@ impl Gpu {
 
             let submit = vk::SubmitInfo::default().command_buffers(std::slice::from_ref(&commands));
             device.queue_submit(self.queue, &[submit], self.fence).context("vkQueueSubmit")?;
-            let waited =
-                device.wait_for_fences(&[self.fence], true, crate::GPU_TIMEOUT.as_nanos() as u64);
+            let waited = device.wait_for_fences(&[self.fence], true, GPU_TIMEOUT.as_nanos() as u64);
             if waited == Err(vk::Result::TIMEOUT) {
                 // Returning would free what the device is still using.
                 tracing::error!("the driver's tracer hung");
