@@ -164,3 +164,9 @@ pub(crate) fn finite(vertex: [f64; 3]) -> Result<[f64; 3]> {
         Err(cause!("the vertex {vertex:?} is not finite"))
     }
 }
+
+pub(crate) fn vertex_number(corner: f64, count: usize) -> Result<u32> {
+    let is_valid = f64::from(corner as u32) == corner && (corner as usize) < count;
+    let error = || cause!("there is no vertex {corner} among {count}, which count from 0");
+    is_valid.then_some(corner as u32).ok_or_else(error)
+}

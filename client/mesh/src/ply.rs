@@ -210,13 +210,7 @@ impl Elements {
             }
             self.corner_counts.push(row.corners.len());
             for corner in row.corners {
-                let count = self.vertex_count;
-                if f64::from(corner as u32) != corner || corner as usize >= count {
-                    return Err(cause!(
-                        "there is no vertex {corner} among {count}, which count from 0"
-                    ));
-                }
-                self.corners.push(corner as u32);
+                self.corners.push(model::vertex_number(corner, self.vertex_count)?);
             }
         }
         Ok(())

@@ -58,12 +58,7 @@ impl MeshReader<'_> {
             return Ok(());
         };
         let (first, count) = self.positions(positions)?;
-        let corner = |[index]: [f64; 1]| {
-            if f64::from(index as u32) == index && (index as u32) < count {
-                return Ok(first + index as u32);
-            }
-            Err(cause!("there is no vertex {index} among {count}, which count from 0"))
-        };
+        let corner = |[index]: [f64; 1]| Ok(first + model::vertex_number(index, count as usize)?);
         let corners: Vec<u32> = match primitive.indices {
             Some(indices) => {
                 self.accessors.read(indices)?.into_iter().map(corner).collect::<Result<_>>()?

@@ -4,8 +4,8 @@ use std::ops::RangeInclusive;
 
 use csv::StringRecord;
 
+use super::columns::{Column, Places, expected_widths, places_by_width};
 use super::numbers::{self, Marks};
-use super::{Column, Places, expected_widths, places_by_width};
 use crate::error::{Error, Result, cause};
 use crate::text;
 

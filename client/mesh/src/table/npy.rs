@@ -2,7 +2,7 @@
 
 use npyz::{DType, NpyFile, TypeChar};
 
-use super::{Column, expected_widths, places_by_width};
+use super::columns::{Column, expected_widths, places_by_width};
 use crate::error::{Error, Result, cause};
 
 pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Result<Vec<[f64; N]>> {
