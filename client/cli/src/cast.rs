@@ -202,10 +202,8 @@ impl Cast {
                 return single("count", Values::U32(geometry.count(rays).progress(bar).await?));
             }
             (Batch::Points(points), Query::Contains) => {
-                return single(
-                    "contains",
-                    Values::Bool(geometry.contains(points).progress(bar).await?),
-                );
+                let inside = geometry.contains(points).progress(bar).await?;
+                return single("contains", Values::Bool(inside));
             }
             (Batch::Points(points), Query::SignedDistance) => {
                 let distances = geometry.signed_distance(points).progress(bar).await?;

@@ -84,7 +84,7 @@ async fn run(Cli { command, json, server }: Cli) -> Result<()> {
         Command::Scan(scan) => scan.run(&server).await?.print(json),
         Command::Inspect(inspect) => inspect.run().await?.print(json),
         Command::Demo(demo) => demo.run(&server).await?.print(json),
-        Command::Load(load) => load.run(server, json).await,
+        Command::Load(load) => load.run(server, json, interrupted()).await,
         Command::Status => status::run(&server, json).await,
     }
 }

@@ -1,20 +1,13 @@
 //! The values of flags.
 
-use std::{fmt, time::Duration};
+use std::time::Duration;
 
 use glam::DVec3;
 
 /// Flags that are each well formed, but cannot be obeyed. It exits as a malformed flag does.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
 pub struct Misuse(pub String);
-
-impl fmt::Display for Misuse {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Misuse {}
 
 /// `N` finite numbers joined by commas.
 fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {

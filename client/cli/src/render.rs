@@ -131,12 +131,14 @@ pub type Surface = (Vec<[f64; 3]>, Vec<[f32; 3]>);
 
 pub fn surface(hits: &Hits, eye: DVec3) -> Surface {
     let pixels = hits.point.to_f64().into_iter().zip(&hits.normal).zip(&hits.hit);
-    let seen = pixels.filter(|&(_, &hit)| hit).map(|((point, &normal), _)| {
-        let normal = Vec3::from(normal);
-        let faces_away = normal.as_dvec3().dot(eye - DVec3::from(point)) < 0.0;
-        (point, if faces_away { -normal } else { normal }.to_array())
-    });
-    seen.unzip()
+    let seen = pixels.filter(|&(_, &hit)| hit);
+    seen.map(|((point, &normal), _)| (point, facing(normal, point, eye))).unzip()
+}
+
+/// The normal at `point`, on the side of `eye`.
+pub fn facing(normal: [f32; 3], point: [f64; 3], eye: DVec3) -> [f32; 3] {
+    let faces_away = Vec3::from(normal).as_dvec3().dot(eye - DVec3::from(point)) < 0.0;
+    if faces_away { normal.map(|value| -value) } else { normal }
 }
 
 fn depths(hits: &Hits) -> Vec<[f32; 3]> {

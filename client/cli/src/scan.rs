@@ -4,7 +4,7 @@ use std::{f64::consts::TAU, path::PathBuf, time::Instant};
 
 use anyhow::Result;
 use clap::{Args, value_parser};
-use glam::{DMat3, DQuat, DVec3, Vec3};
+use glam::{DMat3, DQuat, DVec3};
 use raycastd_client::{Field, Hits, Positions, Rays, Transform};
 use serde_json::json;
 
@@ -12,6 +12,7 @@ use crate::{
     model::{self, Uploaded},
     output::Output,
     parse,
+    render::facing,
     report::{Report, progress},
     server::Server,
     table::{Table, Values, XYZ},
@@ -94,11 +95,7 @@ impl Scan {
     fn cloud(&self, mut hits: Hits) -> Table {
         let rays_per_scan = hits.hit.len() / self.at.len();
         for (ray, (normal, point)) in hits.normal.iter_mut().zip(hits.point.to_f64()).enumerate() {
-            if Vec3::from(*normal).as_dvec3().dot(self.at[ray / rays_per_scan] - DVec3::from(point))
-                < 0.0
-            {
-                *normal = normal.map(|value| -value);
-            }
+            *normal = facing(*normal, point, self.at[ray / rays_per_scan]);
         }
         let points = match hits.point {
             Positions::F32(points) => Positions::F32(keep(points, &hits.hit)),

@@ -60,8 +60,8 @@ impl<'a> Tracer<'a> {
         let rays = Rays::pinhole(camera, pose);
         let hits = self.timed(&rays, scene.closest(&rays, FIELDS)).await?;
         let directions: Vec<Vec3> = (0..hits.t.len()).map(direction).collect();
-        let (sea, land): (Vec<_>, Vec<_>) = spots(&hits, |pixel| (pixel, EYE, directions[pixel]))
-            .partition(|spot| spot.instance == SEA);
+        let (sea, land): (Vec<_>, Vec<_>) =
+            spots(&hits, |pixel| (EYE, directions[pixel])).partition(|spot| spot.instance == SEA);
 
         let mut colours: Vec<Vec3> = directions.iter().map(|&direction| sky(direction)).collect();
         let sunlight = self.sunlight(&land, sun).await?;
@@ -136,7 +136,7 @@ impl<'a> Tracer<'a> {
         let rays = Rays::new(&points, &bounces).mask(LAND);
         let hits = self.timed(&rays, self.island.scene.closest(&rays, FIELDS)).await?;
         let mut colours: Vec<_> = bounces.iter().map(|&bounce| sky(bounce.into())).collect();
-        for spot in spots(&hits, |ray| (ray, points[ray].into(), bounces[ray].into())) {
+        for spot in spots(&hits, |ray| (points[ray].into(), bounces[ray].into())) {
             let light = SUNLIGHT * spot.normal.dot(sun).max(0.0) + skylight(spot.normal);
             colours[spot.pixel] = 0.7 * self.colour(&spot) * light;
         }
@@ -162,18 +162,13 @@ impl Spot {
     }
 }
 
-/// The hits of rays whose pixel, origin and direction `ray` gives.
-fn spots(hits: &Hits, ray: impl Fn(usize) -> (usize, Vec3, Vec3)) -> impl Iterator<Item = Spot> {
-    (0..hits.t.len()).filter(|&index| hits.instance[index] != NO_ID).map(move |index| {
-        let (pixel, origin, direction) = ray(index);
-        let normal = Vec3::from(hits.normal[index]);
+/// The hits of rays whose origin and direction `ray` gives.
+fn spots(hits: &Hits, ray: impl Fn(usize) -> (Vec3, Vec3)) -> impl Iterator<Item = Spot> {
+    (0..hits.t.len()).filter(|&pixel| hits.instance[pixel] != NO_ID).map(move |pixel| {
+        let (origin, direction) = ray(pixel);
+        let (point, normal) = (origin + hits.t[pixel] * direction, Vec3::from(hits.normal[pixel]));
         let normal = if normal.dot(direction) > 0.0 { -normal } else { normal };
-        Spot {
-            pixel,
-            instance: hits.instance[index],
-            point: origin + hits.t[index] * direction,
-            normal,
-        }
+        Spot { pixel, instance: hits.instance[pixel], point, normal }
     })
 }
 

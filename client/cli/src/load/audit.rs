@@ -5,14 +5,13 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail};
 use glam::{DVec3, Vec3};
 use raycastd_client::{Mesh, NO_ID, Ray, Record};
 
 use super::{
-    Load, Query, Transport,
     caller::Caller,
-    name,
+    flags::{Load, Query, Transport, name},
     workload::{SKY_DIRECTIONS, Workload, reference},
 };
 
@@ -37,16 +36,13 @@ pub fn expected_answers(
     queries.sort();
     queries.dedup();
 
-    let mut caller = Caller::new(load, workload, mesh.client(), Transport::Auto)?;
+    let mut caller = Caller::new(workload, mesh.client(), Transport::Auto)?;
     let mut answers = BTreeMap::new();
     for query in queries {
         let words = caller.ask(query, workload.whole(query))?.words.into_owned();
-        let wrong = first_wrong(query, &words, &answers, workload, mesh)?;
-        let (query_name, number) = (name(query), wrong.unwrap_or_default());
-        ensure!(
-            wrong.is_none(),
-            "wrong answer before the load began: {query_name}, element {number}"
-        );
+        if let Some(number) = first_wrong(query, &words, &answers, workload, mesh)? {
+            bail!("wrong answer before the load began: {}, element {number}", name(query));
+        }
         answers.insert(query, words);
     }
     Ok(answers)
@@ -76,7 +72,7 @@ fn first_wrong(
         Query::All => all.find(|&i| words[2 * i] != earlier[&Query::Count][i]),
         Query::ClosestPoint => all.find(|&i| {
             let [t, u, v] = [0, 1, 2].map(|word| f32::from_bits(words[4 * i + word]));
-            let probe = Vec3::from(workload.probes[i]).as_dvec3();
+            let probe = widen(workload.probes[i]);
             let slack = SLACK * (probe.length() + f64::from(workload.lift));
             let distance =
                 point_on(mesh, words[4 * i + 3], [u, v]).map(|point| point.distance(probe));
@@ -102,8 +98,12 @@ fn first_wrong(
     })
 }
 
+fn widen(vector: [f32; 3]) -> DVec3 {
+    Vec3::from(vector).as_dvec3()
+}
+
 fn corners(mesh: &Mesh, face: &[u32; 3]) -> [DVec3; 3] {
-    face.map(|vertex| Vec3::from(mesh.relative_vertices()[vertex as usize]).as_dvec3())
+    face.map(|vertex| widen(mesh.relative_vertices()[vertex as usize]))
 }
 
 fn point_on(mesh: &Mesh, face: u32, uv: [f32; 2]) -> Option<DVec3> {
@@ -116,12 +116,10 @@ fn range_of(mesh: &Mesh, ray: &Ray, record: &Record) -> Option<f64> {
     if record.primitive == NO_ID {
         return Some(f64::INFINITY);
     }
-    let [origin, direction] =
-        [ray.origin, ray.direction].map(|vector| Vec3::from(vector).as_dvec3());
+    let (origin, direction) = (widen(ray.origin), widen(ray.direction));
     let offset = point_on(mesh, record.primitive, record.uv)? - origin;
-    let reach = reach(
-        corners(mesh, &mesh.faces()[record.primitive as usize]).map(|corner| corner - origin),
-    );
+    let face = &mesh.faces()[record.primitive as usize];
+    let reach = reach(corners(mesh, face).map(|corner| corner - origin));
     let range = offset.dot(direction);
     (offset.distance(range * direction) <= SLACK * reach && range >= -SLACK * reach)
         .then_some(range)
@@ -141,8 +139,7 @@ struct Crossings {
 
 impl Crossings {
     fn of(mesh: &Mesh, ray: &Ray) -> Self {
-        let [origin, direction] =
-            [ray.origin, ray.direction].map(|vector| Vec3::from(vector).as_dvec3());
+        let (origin, direction) = (widen(ray.origin), widen(ray.direction));
         let mut crossings = Self { certain: 0, possible: 0, nearest_certain: f64::INFINITY };
         for face in mesh.faces() {
             let corners @ [a, b, c] = corners(mesh, face).map(|corner| corner - origin);

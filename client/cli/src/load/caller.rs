@@ -3,7 +3,7 @@
 use std::{
     borrow::Cow,
     ops::{Deref, DerefMut, Range},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use anyhow::{Result, ensure};
@@ -13,7 +13,8 @@ use raycastd_client::{
     Weights,
 };
 
-use super::{Load, Query, Transport, workload::Workload};
+use super::flags::{Query, Transport};
+use super::workload::Workload;
 
 /// Ordinary memory or a shared buffer.
 type Array<T> = Box<dyn DerefMut<Target = [T]> + Send>;
@@ -26,7 +27,6 @@ pub struct Caller<'a> {
     records: Array<Record>,
     /// The workload's vertices, once a request has needed to change the last.
     vertices: Vec<[f64; 3]>,
-    timeout: Duration,
 }
 
 /// An answer as words, the same number for each ray or point.
@@ -37,14 +37,9 @@ pub struct Answer<'a> {
 }
 
 impl<'a> Caller<'a> {
-    pub fn new(
-        load: &Load,
-        workload: &'a Workload,
-        client: &Client,
-        transport: Transport,
-    ) -> Result<Self> {
+    pub fn new(workload: &'a Workload, client: &Client, transport: Transport) -> Result<Self> {
         let mesh = client.mesh_with(&workload.vertices, &workload.faces, workload.build());
-        let mesh = mesh.timeout(load.timeout).wait()?;
+        let mesh = mesh.timeout(workload.timeout).wait()?;
         let ray_count = workload.rays.len();
         let (mut shared_rays, mut records) =
             (None, Box::new(bytemuck::zeroed_vec(ray_count)) as Array<_>);
@@ -52,21 +47,13 @@ impl<'a> Caller<'a> {
             records = shared(client, ray_count)?;
             shared_rays.insert(shared(client, ray_count)?).copy_from_slice(&workload.rays);
         }
-        Ok(Self {
-            workload,
-            mesh,
-            shared_rays,
-            records,
-            vertices: Vec::new(),
-            timeout: load.timeout,
-        })
+        Ok(Self { workload, mesh, shared_rays, records, vertices: Vec::new() })
     }
 
     /// Makes one request about the rays or points in `window`.
     pub fn ask(&mut self, query: Query, window: Range<usize>) -> Result<Answer<'_>, Error> {
-        let Self { workload, mesh, timeout, .. } = &*self;
-        let (rays, timeout) =
-            (self.shared_rays.as_deref().map_or(&workload.rays[..], Deref::deref), *timeout);
+        let (mesh, workload, timeout) = (&self.mesh, self.workload, self.workload.timeout);
+        let rays = self.shared_rays.as_deref().map_or(&workload.rays[..], Deref::deref);
         let packed = || Rays::packed(&rays[window.clone()]).relative();
         match query {
             Query::Any => {
@@ -110,7 +97,7 @@ impl<'a> Caller<'a> {
 
     /// Asks closest of the mesh, or of new geometry with the same answers, which it then releases.
     fn trace_new_or_own(&mut self, query: Query, window: Range<usize>) -> Result<(), Error> {
-        let (mesh, workload, timeout) = (self.mesh.clone(), self.workload, self.timeout);
+        let (mesh, workload, timeout) = (self.mesh.clone(), self.workload, self.workload.timeout);
         let release = match query {
             Query::Upload | Query::Refit => {
                 self.change_spare_vertex();
@@ -142,7 +129,7 @@ impl<'a> Caller<'a> {
         let rays = self.shared_rays.as_deref().map_or(&self.workload.rays[..], Deref::deref);
         geometry
             .closest_into(&Rays::packed(&rays[window]).relative(), records)
-            .timeout(self.timeout)
+            .timeout(self.workload.timeout)
             .wait()
     }
 

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Mutex,
+        OnceLock,
         atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
     },
     thread,
@@ -14,9 +14,8 @@ use raycastd_client::{Client, Options};
 use rayon::prelude::*;
 
 use super::{
-    Load, Query, Transport,
     caller::Caller,
-    name,
+    flags::{Load, Query, Transport, name},
     summary::{Score, Summary},
     workload::Workload,
 };
@@ -34,7 +33,7 @@ pub struct Run<'a> {
     stop: &'a AtomicBool,
     next_request: AtomicUsize,
     /// What went wrong first.
-    trouble: Mutex<Option<String>>,
+    trouble: OnceLock<String>,
 }
 
 impl<'a> Run<'a> {
@@ -45,7 +44,7 @@ impl<'a> Run<'a> {
             queries: load.queries(),
             stop,
             next_request: AtomicUsize::new(0),
-            trouble: Mutex::default(),
+            trouble: OnceLock::new(),
         }
     }
 
@@ -69,11 +68,7 @@ impl<'a> Run<'a> {
         let after = client.status().timeout(self.load.timeout).wait();
         callers.into_iter().try_for_each(Caller::close)?;
         Ok(Summary {
-            clients: self.load.clients,
-            batch: self.load.batch,
-            query: self.load.query.iter().copied().map(name).collect::<Vec<_>>().join(","),
-            transport: name(self.load.transport),
-            closed_loop: self.load.rate.is_none(),
+            load: self.load.clone(),
             time: end - start,
             score,
             unsent,
@@ -81,14 +76,14 @@ impl<'a> Run<'a> {
             recoveries,
             before,
             after: after.ok(),
-            trouble: self.trouble.into_inner().unwrap_or_default(),
+            trouble: self.trouble.into_inner(),
         })
     }
 
     /// A new client that has made each kind of request at least once.
     fn warm_caller(&self, address: &str, options: &Options) -> Result<Caller<'a>> {
         let client = Client::connect_with(address, options.clone()).wait()?;
-        let mut caller = Caller::new(self.load, self.workload, &client, self.load.transport)?;
+        let mut caller = Caller::new(self.workload, &client, self.load.transport)?;
         let end = Instant::now() + self.load.warm_up.unwrap_or_default();
         loop {
             for &query in &self.queries {
@@ -151,9 +146,7 @@ impl<'a> Run<'a> {
                 error.to_string()
             }
         };
-        if let Ok(mut first) = self.trouble.lock() {
-            first.get_or_insert(format!("{}: {trouble}", name(query)));
-        }
+        self.trouble.get_or_init(|| format!("{}: {trouble}", name(query)));
         None
     }
 
@@ -178,7 +171,7 @@ impl<'a> Run<'a> {
         if self.load.fault.is_empty() {
             return Ok((score, times));
         }
-        let mut caller = Caller::new(self.load, self.workload, client, Transport::Auto)?;
+        let mut caller = Caller::new(self.workload, client, Transport::Auto)?;
         for fault in self.load.fault.iter().cycle() {
             if !self.sleep_until(Instant::now() + self.load.fault_every) {
                 break;
@@ -196,21 +189,13 @@ impl<'a> Run<'a> {
     }
 
     fn show_progress(&self, start: Instant) {
-        let length =
-            self.load.count.map_or(self.load.duration.as_millis() as u64, |count| count as u64);
-        let bar = bar("load", length);
+        let (count, duration) = (self.load.count, self.load.duration);
+        let bar = bar("load", count.map_or(duration.as_millis() as u64, |count| count as u64));
         while self.sleep_until(Instant::now() + 2 * TICK) {
-            let sent = self.next_request.load(Relaxed);
-            bar.set_position(if self.load.count.is_some() {
-                sent as u64
-            } else {
-                start.elapsed().as_millis() as u64
-            });
-            let troubled = self.trouble.lock().is_ok_and(|trouble| trouble.is_some());
-            bar.set_message(format!(
-                "{sent} requests{}",
-                if troubled { ", NOT ALL RIGHT" } else { "" }
-            ));
+            let sent = self.next_request.load(Relaxed) as u64;
+            bar.set_position(count.map_or(start.elapsed().as_millis() as u64, |_| sent));
+            let warning = if self.trouble.get().is_some() { ", NOT ALL RIGHT" } else { "" };
+            bar.set_message(format!("{sent} requests{warning}"));
         }
     }
 

@@ -8,6 +8,7 @@ use indicatif::HumanBytes;
 use raycastd_client::Status;
 use serde_json::{Map, Value, json};
 
+use super::flags::{Load, name};
 use crate::{
     report::{Report, listing, ray_rate},
     status,
@@ -59,11 +60,7 @@ impl Score {
 }
 
 pub struct Summary {
-    pub clients: u16,
-    pub batch: usize,
-    pub query: String,
-    pub transport: String,
-    pub closed_loop: bool,
+    pub load: Load,
     pub time: Duration,
     pub score: Score,
     /// Requests that fell due while every client was busy, and were never sent.
@@ -95,16 +92,14 @@ impl Summary {
     }
 
     fn text(&self) -> String {
-        let Self { clients, batch, query, transport, score, .. } = self;
+        let Self { load: Load { clients, batch, .. }, score, time, .. } = self;
+        let (query, transport) = (self.query_names(), name(self.load.transport));
         let latencies = self.latencies().map(|(name, latency)| format!("{name} {latency:.1?}"));
         let mut rows = vec![
             ("device", status::device(&self.before)),
             (
                 "load",
-                format!(
-                    "{clients} x {batch} rays, {query}, transport {transport}, {:.1?}",
-                    self.time
-                ),
+                format!("{clients} x {batch} rays, {query}, transport {transport}, {time:.1?}"),
             ),
             (
                 "answers",
@@ -140,10 +135,10 @@ impl Summary {
         let recovery = self.recovery_times().map(|times| times.map(|time| time.as_secs_f64()));
         json!({
             "device": status::device(&self.before),
-            "clients": self.clients,
-            "batch": self.batch,
-            "query": self.query,
-            "transport": self.transport,
+            "clients": self.load.clients,
+            "batch": self.load.batch,
+            "query": self.query_names(),
+            "transport": name(self.load.transport),
             "seconds": self.time.as_secs_f64(),
             "right": self.score.right,
             "wrong": self.wrong(),
@@ -161,6 +156,10 @@ impl Summary {
         })
     }
 
+    fn query_names(&self) -> String {
+        self.load.query.iter().copied().map(name).collect::<Vec<_>>().join(",")
+    }
+
     fn wrong(&self) -> u64 {
         self.score.wrong + self.probes.wrong
     }
@@ -175,7 +174,7 @@ impl Summary {
 
     /// The rate without the time that a lone client spends checking answers.
     fn rate_in_calls(&self) -> Option<f64> {
-        (self.closed_loop && self.clients == 1 && self.score.right > 0)
+        (self.load.rate.is_none() && self.load.clients == 1 && self.score.right > 0)
             .then(|| self.score.rays as f64 / self.score.waited.as_secs_f64())
     }
 

@@ -1,12 +1,12 @@
 //! The mesh, rays and points that all clients use.
 
-use std::{collections::BTreeMap, f32::consts::TAU, ops::Range};
+use std::{collections::BTreeMap, f32::consts::TAU, ops::Range, time::Duration};
 
 use anyhow::{Result, ensure};
 use glam::{DVec3, Quat, Vec3};
 use raycastd_client::{Build, Client, Field, Mesh, Ray, Rays};
 
-use super::{Load, Query};
+use super::flags::{Load, Query};
 use crate::{model, render::surface};
 
 /// The patches in each 12° band of Tregenza's sky, from the horizon up.
@@ -34,6 +34,7 @@ pub struct Workload {
     pub lift: f32,
     pub sky: Vec<[f32; 3]>,
     batch: usize,
+    pub timeout: Duration,
     /// For each query, the right words for every ray or point, in order.
     pub expected: BTreeMap<Query, Vec<u32>>,
 }
@@ -85,6 +86,7 @@ impl Workload {
             lift,
             sky,
             batch: load.batch,
+            timeout: load.timeout,
             expected: BTreeMap::new(),
         };
         Ok((workload, mesh))
