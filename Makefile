@@ -7,7 +7,8 @@ BIN := $(TARGET)/release
 VENV := $(TARGET)/venv
 PIP_INSTALL := $(VENV)/bin/pip install --quiet --disable-pip-version-check
 
-.PHONY: demo build test test-rust test-python test-full test-containers lint
+.PHONY: demo build install-python test test-rust test-python test-promises test-structure
+.PHONY: test-full test-containers lint
 .NOTPARALLEL:
 
 # With no server named, raycast starts the daemon that lies beside it.
@@ -18,16 +19,25 @@ build:
 	@scripts/prerequisites compiler vulkan
 	cargo build $(ALL) --bin raycastd --bin raycast
 
+install-python: build $(VENV)/installed
+	$(PIP_INSTALL) --no-build-isolation --no-deps --force-reinstall .
+
 test: test-rust test-python
 
 test-rust: build
 	@scripts/prerequisites validation spirv
 	cargo test $(ALL) --no-fail-fast
 
-test-python: build $(VENV)/installed
+test-python: install-python
 	@scripts/prerequisites validation
-	$(PIP_INSTALL) --no-build-isolation --no-deps --force-reinstall .
 	$(VENV)/bin/pytest
+
+# Needs micromamba, and the last release's commit in the clone.
+test-promises: install-python $(TARGET)/buf/bin/buf
+	$(VENV)/bin/pytest tests/promises
+
+test-structure: $(VENV)/installed
+	$(VENV)/bin/pytest tests/structure
 
 # The same tests, with the soaks at full length.
 test-full: export RAYCASTD_TEST_FULL = 1
@@ -55,3 +65,6 @@ $(VENV)/installed: scripts/requirements.txt client/python/requirements-test.txt
 	python3 -m venv $(VENV)
 	$(PIP_INSTALL) --requirement $<
 	touch $@
+
+$(TARGET)/buf/bin/buf:
+	micromamba create --yes --quiet --prefix $(TARGET)/buf --channel conda-forge 'buf=1'
