@@ -34,6 +34,9 @@ fn compile(path: &Path, use_f64: bool) -> Result<Vec<u32>> {
     for (name, value) in constants::ALL {
         writeln!(text, "#define {name} {value}u")?;
     }
+    for field in raycastd_model::Field::EVERY.iter().map(|field| field.info()) {
+        writeln!(text, "#define FIELD_{} {}u", field.name.to_uppercase(), field.number)?;
+    }
     write!(text, "#define HAS_F64 {}\n#line 1\n{}", u8::from(use_f64), fs::read_to_string(path)?)?;
     let target =
         Target::Vulkan { version: VulkanVersion::Vulkan1_2, spirv_version: SpirvVersion::SPIRV1_5 };

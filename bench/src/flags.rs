@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum, value_parser};
-use raycastd_engine::{DeviceChoice, Preset};
+use raycastd_backend::DeviceChoice;
+use raycastd_model::Preset;
 
 use crate::rays::Set;
 
@@ -17,7 +18,7 @@ Examples:
 The exit status is 1 if a measurement fails, or if more than 1 answer in 10,000 (1,000 under
 instances) differs from a peer's.";
 
-/// Times the raycastd engine beside its peers, and checks their answers against each other.
+/// Times the raycastd vulkan beside its peers, and checks their answers against each other.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub struct Flags {
@@ -39,7 +40,7 @@ pub struct Flags {
     /// The tracers to compare with
     #[arg(long, value_delimiter = ',', default_value = "driver,embree")]
     pub peers: Vec<Peer>,
-    /// The engine's build presets; `builds` always has both
+    /// The Vulkan backend's build presets; `builds` always has both
     #[arg(long, value_delimiter = ',', default_value = "default")]
     pub presets: Vec<PresetName>,
     /// Rays or points in a set, rounded down to a square

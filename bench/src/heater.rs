@@ -1,4 +1,4 @@
-//! A fixed batch on an engine of its own, which both raises the clock and shows where it is.
+//! A fixed batch on an vulkan of its own, which both raises the clock and shows where it is.
 
 use std::cell::{Cell, RefCell};
 use std::time::{Duration, Instant};
@@ -6,7 +6,9 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use glam::Vec3;
 use rand::Rng;
-use raycastd_engine::{Engine, Preset};
+use raycastd_backend::Backend;
+use raycastd_model::Preset;
+use raycastd_vulkan::Vulkan;
 
 use crate::ours::Ours;
 use crate::random::{seeded, uniform_direction};
@@ -23,9 +25,9 @@ const SETTLED: f64 = 1.03;
 
 /// Each call of the heater traces until that is as fast as it has been, or else for a whole
 /// [`RAMP`], whose end then sets the mark.
-pub fn new(engine: Engine) -> Result<Box<Heater>> {
+pub fn new(vulkan: Vulkan) -> Result<Box<Heater>> {
     const FACES: u32 = 20_000;
-    let ray_count = engine.info().full_slice_rays as usize;
+    let ray_count = vulkan.capabilities().full_slice_rays as usize;
     let triangles = seeded(FACES as usize, |_, rng| {
         let centre = Vec3::from(rng.random::<[f32; 3]>());
         [(); 3].map(|()| (centre + 0.02 * uniform_direction(rng)).to_array())
@@ -34,7 +36,7 @@ pub fn new(engine: Engine) -> Result<Box<Heater>> {
     let rays = seeded(ray_count, |_, rng| {
         ray(rng.random::<[f32; 3]>().into(), uniform_direction(rng), f32::INFINITY)
     });
-    let mut ours = Ours::new(engine, ray_count)?;
+    let mut ours = Ours::new(vulkan, ray_count)?;
     let soup = Mesh { vertices: triangles.into_flattened(), faces };
     ours.build_mesh(&soup, Preset::Default, Timing::ONCE)?;
     ours.trace(&rays, false, Timing::ONCE)?;

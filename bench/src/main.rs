@@ -1,4 +1,4 @@
-//! `raycastd-bench`: the engine beside its peers.
+//! `raycastd-bench`: the vulkan beside its peers.
 
 mod catalogue;
 mod check;
@@ -20,7 +20,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use raycastd_engine::{Engine, Options};
+use raycastd_backend::{Backend, Options};
+use raycastd_vulkan::Vulkan;
 use serde_json::{Map, json};
 use tracing::Level;
 use tracing_subscriber::{filter::dynamic_filter_fn, fmt, prelude::*};
@@ -76,13 +77,14 @@ fn measure(flags: &Flags, text: &mut dyn Write) -> Result<serde_json::Value> {
         validate: flags.validate,
         ..Options::default()
     };
-    let engine = Engine::new(&options)?;
-    let millis = flags.warm_up.unwrap_or(if engine.info().software { 0 } else { 300 });
-    let heater = if millis > 0 { Some(heater::new(Engine::new(&options)?)?) } else { None };
+    let vulkan = Vulkan::new(&options)?;
+    let millis =
+        flags.warm_up.unwrap_or(if vulkan.capabilities().device.software { 0 } else { 300 });
+    let heater = if millis > 0 { Some(heater::new(Vulkan::new(&options)?)?) } else { None };
     let heater = heater.as_deref().map(|heater| (heater, Duration::from_millis(millis)));
     let timing = Timing { runs: flags.runs, heater };
-    let (peers, absent) = peers::open(flags, engine.info().uuid);
-    let ours = Ours::new(engine, flags.ray_count())?;
+    let (peers, absent) = peers::open(flags, vulkan.capabilities().uuid);
+    let ours = Ours::new(vulkan, flags.ray_count())?;
 
     let mut tracers = Map::new();
     for tracer in [&ours as &dyn Tracer].into_iter().chain(peers.iter().map(Box::as_ref)) {

@@ -1,9 +1,9 @@
-//! What the engine and its peers have in common.
+//! What the vulkan and its peers have in common.
 
 use anyhow::Result;
 use bytemuck::{Pod, Zeroable};
 use glam::{DVec3, DVec4, Vec3, Vec4};
-use raycastd_engine::Preset;
+use raycastd_model::Preset;
 
 use crate::scene::{IDENTITY, Mesh, Scene, Transform};
 use crate::timing::Timing;

@@ -73,15 +73,6 @@ constants! {
     AIM_AT_TARGETS = 1;
     ORTHOGRAPHIC = 2;
 
-    FIELD_T = 0;
-    FIELD_PRIMITIVE = 1;
-    FIELD_INSTANCE = 2;
-    FIELD_UV = 3;
-    FIELD_NORMAL = 4;
-    FIELD_POINT = 5;
-    FIELD_RECORD = 6;
-    FIELD_HIT = 7;
-
     /// Flags of the fields pass: the hits answer points, or are a page of all hits.
     OF_POINTS = 1;
     OF_PAGE = 2;

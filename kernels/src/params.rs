@@ -191,9 +191,14 @@ shared_structs! {
         /// A u32 a point, not zero where it is inside; or no address.
         inside: u64,
         values: u64,
+        /// Of the rays' sensors.
+        poses: Column,
         count: u32,
-        field: u32,
         flags: u32,
+        /// From the table of fields.
+        field: u32,
+        width: u32,
+        miss: [u32; 4],
         padding: u32,
     }
 

@@ -2,24 +2,33 @@
 //! inside their `bytes` fields.
 
 #[doc(hidden)]
-pub mod awake;
+pub mod codec;
 #[doc(hidden)]
-pub mod cache;
-mod codec;
-#[doc(hidden)]
-pub mod framing;
-mod layout;
-#[doc(hidden)]
-pub mod loopback;
-mod rope;
-mod window;
+pub mod convert;
 
-pub use layout::{Instance, Ray, Record, TallyEntry};
-pub use window::Window;
+pub use raycastd_model::{Instance, NO_ID, Ray, Record, TallyEntry, Window};
+
+/// The protocol as first released, which every daemon speaks.
+///
+/// A new field or enum value would break struct expressions and matches, so only the messages of
+/// the status grow here. For the rest, use `raycastd-client`, or generate code from the .proto file.
+pub mod v1 {
+    include!(concat!(env!("OUT_DIR"), "/released/raycastd.v1.rs"));
+
+    pub use crate::wire::{Counters, Device, GetStatusResponse, Limits, Usage};
+}
 
 /// The code generated from `raycastd/v1/raycastd.proto`.
-pub mod v1 {
+#[doc(hidden)]
+pub mod wire {
     tonic::include_proto!("raycastd.v1");
+}
+
+impl v1::Field {
+    /// The bytes that `count` elements of this field take, or `u64::MAX` if that overflows.
+    pub fn bytes(self, count: u64) -> u64 {
+        raycastd_model::Field::with_number(self.into()).map_or(0, |field| field.bytes(count))
+    }
 }
 
 /// The encoded `FileDescriptorSet`, for reflection.
@@ -33,8 +42,6 @@ pub const ROUTE_KEY: &str = "raycastd-route";
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50151";
 /// What a Unix socket's path is extended by to name its shared-memory socket.
 pub const SHARED_MEMORY_SUFFIX: &str = ".shm";
-/// The instance and primitive of a miss.
-pub const NO_ID: u32 = u32::MAX;
 /// `PreconditionFailure` violation type whose subject is a missing geometry id.
 pub const MISSING_GEOMETRY: &str = "GEOMETRY";
 /// `PreconditionFailure` violation type whose subject is a missing shared region.

@@ -234,7 +234,7 @@ impl Drop for Daemon {
             );
             return;
         }
-        for sign in ["vulkan validation:", "panicked at", "leaked Vulkan objects"] {
+        for sign in ["vulkan validation:", "panicked at", "leaked driver objects"] {
             assert!(!log.contains(sign), "the daemon logged {sign:?}:\n{log}");
         }
     }

@@ -7,7 +7,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
 use libloading::Library;
-use raycastd_engine::Preset;
+use raycastd_model::Preset;
 use rayon::prelude::*;
 
 use crate::scene::{Mesh, Transform};

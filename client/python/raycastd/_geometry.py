@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import dataclasses
-from math import inf
-from typing import Literal, overload
+import copy
+from math import inf, prod
+from typing import Any, Literal, TypeAlias, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _hits
-from ._arrays import Array, flat, frozen, integer, number, reals, require, table, vectors
-from ._batch import Argument, Batch, Cull, Ignore, broadcast, common_shape, filters, restrict
+from ._arrays import Array, flat, frozen, integer, number, reals, table, vectors
+from ._batch import Batch
+from ._broadcast import Argument, Ignore, filters, require_within
 from ._handle import Handle, remembered
 from ._hits import Fields, Hits
 from ._progress import Progress, reporting
 from ._sensors import Sensor
 
+Cull: TypeAlias = Literal["front", "back"] | None
 _Counts = NDArray[np.int64]
 _SparseTally = tuple[NDArray[np.uint32], NDArray[np.uint32], _Counts]
 _TALLY_ENTRY = np.dtype([("instance", np.uint32), ("primitive", np.uint32), ("rays", np.int64)])
@@ -61,7 +63,7 @@ class Geometry(Handle):
     ) -> Hits:
         """Each ray's nearest hit; of equal t, the lowest (instance, primitive)."""
         batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
-        return self._hits("closest", batch, fields, progress)
+        return self._hits("Closest", batch, fields, progress)
 
     def occluded(
         self,
@@ -77,7 +79,7 @@ class Geometry(Handle):
     ) -> NDArray[np.bool_]:
         """Whether each ray hits anything."""
         batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
-        return self._array("occluded", batch, progress).reshape(batch.shape)
+        return self._array("Any", "hit", batch, progress)
 
     def count(
         self,
@@ -93,7 +95,7 @@ class Geometry(Handle):
     ) -> NDArray[np.uint32]:
         """How many times each ray crosses the surface. A shared edge or vertex counts once."""
         batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
-        return self._array("count", batch, progress).reshape(batch.shape)
+        return self._array("Count", "count", batch, progress)
 
     def all_hits(
         self,
@@ -110,7 +112,7 @@ class Geometry(Handle):
     ) -> Hits:
         """Every crossing, by ray and then t. Ray i, in C order, has `offsets[i]:offsets[i + 1]`."""
         batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
-        return self._hits("all_hits", batch, fields, progress)
+        return self._hits("All", batch, fields, progress)
 
     @overload
     def tally(
@@ -160,7 +162,7 @@ class Geometry(Handle):
         With `sparse`, the arrays (instance, primitive, rays) of only the faces that were hit.
         """
         batch = _rays(origins, directions, t_min, t_max, mask, cull, ignore)
-        entries = self._array("tally", batch, progress).view(_TALLY_ENTRY)
+        entries = self._ask("Closest", ["tally"], batch, progress)["tally"].view(_TALLY_ENTRY)
         instance, primitive, rays = entries["instance"], entries["primitive"], entries["rays"]
         if sparse:
             return instance, primitive, rays
@@ -174,7 +176,7 @@ class Geometry(Handle):
         if not isinstance(sensor, Sensor):
             raise TypeError(f"sensor must be one such as a Pinhole, not {type(sensor).__name__}")
         batch = _rays(sensor, None, 0, inf, None, None, None)
-        rays = self._array("rays", batch, None).reshape(*batch.shape, 8)
+        rays = self._array("Rays", "ray", batch, None)
         origins, shift = rays[..., :3], self.origin
         return origins + shift if shift.any() else origins, rays[..., 4:7]
 
@@ -194,14 +196,11 @@ class Geometry(Handle):
         The distance `margin` is left out at both ends, so that points on a surface can be seen. By
         default it suits the geometry's scale.
         """
-        arguments = {
-            "origins": Argument.of_vectors("points", points),
-            "aims": Argument.of_vectors("targets", targets),
-            **filters(mask=mask, ignore=ignore),
-        }
-        batch = broadcast("targets", arguments)
-        batch.cull, batch.margin = _side(cull), _distance("margin", margin)
-        return self._array("line_of_sight", batch, progress).reshape(batch.shape)
+        ends = {"origins": Argument.of_vectors("points", points), "aims": Argument.of_vectors("targets", targets)}
+        options, margin = filters(mask=mask, ignore=ignore), _distance("margin", margin)
+        batch = Batch.broadcast("Vectors", ends, options, aim="Targets", margin=margin)
+        blocked = self._array("Any", "hit", _culled(batch, cull), progress)
+        return np.logical_not(blocked, out=blocked)
 
     def visibility(
         self,
@@ -226,29 +225,15 @@ class Geometry(Handle):
         options broadcast against the points.
         """
         sky = table("directions", np.atleast_2d(vectors("directions", directions)))
-        options = filters(t_max=t_max, mask=mask, ignore=ignore)
+        places = {"origins": Argument.of_vectors("points", points)}
         if normals is not None:
-            options["normals"] = Argument.of_vectors("normals", normals)
+            places["normals"] = Argument.of_vectors("normals", normals)
         elif cosine or offset is not None:
             raise ValueError(f"{'cosine' if cosine else 'offset'} needs normals")
-        places = Argument.of_vectors("points", points)
-        shape = common_shape([places, *options.values()])
-        batch = Batch("product", shape, places.expanded(shape), (flat(sky), 1), cull=_side(cull))
-        batch.add(options, rays_each=len(sky)).offset = _distance("offset", offset)
-
-        weighting = None
-        if weights is not None:
-            values = reals("weights", weights)
-            if values.ndim not in (1, 2) or len(values) != len(sky):
-                wanted = f"({len(sky)},) or ({len(sky)}, K)"
-                raise ValueError(f"weights must have shape {wanted}, not {values.shape}")
-            single = flat(values, np.float32)
-            finite = np.isfinite(single).reshape(values.shape)
-            require("weights", values, finite, "not a finite float32")
-            shape += values.shape[1:]
-            weighting = single, values.shape[1] if values.ndim == 2 else 1
-        with reporting(progress) as report:
-            return self._native.visibility(batch, weighting, bool(cosine), report).reshape(shape)
+        options, offset = filters(t_max=t_max, mask=mask, ignore=ignore), _distance("offset", offset)
+        batch = Batch.broadcast("Vectors", places, options, rays_each=len(sky), aim="Directions", offset=offset)
+        batch.source["aims"] = batch.column(flat(sky), 1)
+        return self._sums(_culled(batch, cull), weights, bool(cosine), progress)
 
     def ambient_occlusion(
         self,
@@ -270,13 +255,11 @@ class Geometry(Handle):
         scale. The other options broadcast against the points.
         """
         samples, seed = integer("samples", samples, least=1), integer("seed", seed)
-        surface = Argument.of_vectors("points", points), Argument.of_vectors("normals", normals)
-        options = filters(t_max=t_max, mask=mask, ignore=ignore)
-        shape = common_shape([*surface, *options.values()])
-        batch = Batch("hemispheres", shape, cull=_side(cull), integers=(samples, seed))
-        batch.origins, batch.aims = (argument.expanded(shape) for argument in surface)
-        batch.add(options, rays_each=samples).offset = _distance("offset", offset)
-        return self._array("ambient_occlusion", batch, progress).reshape(shape)
+        surface = {"points": Argument.of_vectors("points", points), "normals": Argument.of_vectors("normals", normals)}
+        options, offset = filters(t_max=t_max, mask=mask, ignore=ignore), _distance("offset", offset)
+        batch = Batch.broadcast("Hemispheres", surface, options, rays_each=samples, samples=samples, seed=seed, offset=offset)
+        clear = self._sums(_culled(batch, cull), None, False, progress)
+        return np.divide(clear, samples, out=clear)
 
     def closest_point(
         self,
@@ -288,14 +271,13 @@ class Geometry(Handle):
         progress: Progress = None,
     ) -> Hits:
         """The nearest point of the surface, with its distance as `t`; a miss beyond `radius`."""
-        return self._hits("closest_point", _points(points, radius, mask), fields, progress)
+        return self._hits("ClosestPoint", _points(points, radius, mask), fields, progress)
 
     def contains(
         self, points: ArrayLike, *, mask: ArrayLike | None = None, progress: Progress = None
     ) -> NDArray[np.bool_]:
         """Whether each point is inside an instance. Winding does not matter."""
-        batch = _points(points, inf, mask)
-        return self._array("contains", batch, progress).reshape(batch.shape)
+        return self._array("Contains", "hit", _points(points, inf, mask), progress)
 
     def signed_distance(
         self,
@@ -306,19 +288,34 @@ class Geometry(Handle):
         progress: Progress = None,
     ) -> NDArray[np.float32]:
         """Each point's distance to the surface, negative inside; infinite beyond `radius`."""
-        batch = _points(points, radius, mask)
-        return self._array("signed_distance", batch, progress).reshape(batch.shape)
+        return self._array("SignedDistance", "t", _points(points, radius, mask), progress)
 
-    def _array(self, question: str, batch: Batch, progress: Progress) -> Array:
+    def _ask(self, question: str, fields: list[str], batch: Batch, progress: Progress, **more: Any) -> dict[str, Array]:
+        query = batch.query(question=question, fields=fields, **more)
         with reporting(progress) as report:
-            return self._native.array(question, batch, report)
+            return self._native.ask(query, batch.arrays, report)
+
+    def _array(self, question: str, field: str, batch: Batch, progress: Progress) -> Array:
+        return _hits.shaped(self._ask(question, [field], batch, progress)[field], field, batch.shape)
 
     def _hits(self, question: str, batch: Batch, fields: Fields, progress: Progress) -> Hits:
         names = _hits.chosen(fields)
-        with reporting(progress) as report:
-            arrays = self._native.hits(question, batch, _hits.to_fetch(names), report)
-        shape = None if question == "all_hits" else batch.shape
+        arrays = self._ask(question, _hits.to_fetch(names), batch, progress)
+        shape = None if question == "All" else batch.shape
         return _hits.assemble(arrays, names, shape, self._content.labels)
+
+    def _sums(self, batch: Batch, weights: ArrayLike | None, cosine: bool, progress: Progress) -> Array:
+        size, shape = batch.rays_each, batch.shape
+        sums: dict[str, Any] = {"group_size": size, "channels": 1, "cosine": cosine}
+        if weights is not None:
+            values = reals("weights", weights)
+            if values.ndim not in (1, 2) or len(values) != size:
+                raise ValueError(f"weights must have shape ({size},) or ({size}, K), not {values.shape}")
+            sums["channels"] = prod(values.shape[1:])
+            sums["weights"] = batch.column(flat(values, np.float32), 1)
+            shape += values.shape[1:]
+        totals = self._ask("Any", ["sums"], batch, progress, sums=sums)["sums"]
+        return totals.reshape(shape) if size else np.zeros(shape)
 
 
 def _rays(
@@ -332,7 +329,9 @@ def _rays(
 ) -> Batch:
     options = filters(t_min=t_min, t_max=t_max, mask=mask, ignore=ignore)
     if isinstance(origins, Sensor) and directions is None:
-        batch = restrict(dataclasses.replace(origins._batch), options)
+        batch = copy.copy(origins._batch)
+        require_within(batch.shape, options)
+        batch.options = batch.options | batch.columns(options)
     elif isinstance(origins, Sensor) or directions is None:
         raise TypeError("give either origins and directions, or a sensor such as a Pinhole")
     else:
@@ -340,20 +339,20 @@ def _rays(
             "origins": Argument.of_vectors("origins", origins),
             "aims": Argument.of_vectors("directions", directions),
         }
-        batch = broadcast("directions", source | options)
-    batch.cull = _side(cull)
-    return batch
+        batch = Batch.broadcast("Vectors", source, options, aim="Directions")
+    return _culled(batch, cull)
 
 
 def _points(points: ArrayLike, radius: ArrayLike, mask: ArrayLike | None) -> Batch:
-    source = {"origins": Argument.of_vectors("points", points)}
-    return broadcast("points", source | filters(radius=radius, mask=mask))
+    source = {"points": Argument.of_vectors("points", points)}
+    return Batch.broadcast("Points", source, filters(radius=radius, mask=mask))
 
 
-def _side(cull: Cull) -> Cull:
+def _culled(batch: Batch, cull: Cull) -> Batch:
     if not isinstance(cull, str | None) or cull not in (None, "front", "back"):
         raise ValueError(f'cull is {cull!r}, not "front", "back" or None')
-    return cull
+    batch.options["cull"] = cull or "none"
+    return batch
 
 
 def _distance(name: str, value: float | None) -> float | None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias, get_args
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _native
 from ._arrays import U32_MAX, Array, Shape
 
 #: The `primitive` and `instance` of a miss.
@@ -15,7 +16,7 @@ Field: TypeAlias = Literal["hit", "t", "primitive", "instance", "label", "uv", "
 Fields: TypeAlias = Field | Iterable[str] | None
 
 _FIELDS: tuple[str, ...] = get_args(Field)
-_WIDTHS = {"uv": (2,), "normal": (3,), "point": (3,)}
+_DEFAULTS = [*_native.DEFAULT_FIELDS, "label"]
 
 
 class Hits:
@@ -59,7 +60,7 @@ def chosen(fields: Fields) -> list[str]:
     """The names that `fields` stands for, each once."""
     if not isinstance(fields, Iterable | None):
         raise TypeError(f"fields must be a name or a list of names, not {type(fields).__name__}")
-    names = _FIELDS if fields is None else [fields] if isinstance(fields, str) else list(fields)
+    names = _DEFAULTS if fields is None else [fields] if isinstance(fields, str) else list(fields)
     if not names or any(name not in _FIELDS for name in names):
         raise ValueError(f"fields is {names}; choose one or more of {', '.join(_FIELDS)}")
     return [name for name in _FIELDS if name in names]
@@ -67,7 +68,13 @@ def chosen(fields: Fields) -> list[str]:
 
 def to_fetch(names: list[str]) -> list[str]:
     """What to ask the daemon for, which knows nothing of labels."""
-    return list(dict.fromkeys("instance" if name == "label" else name for name in names))
+    return ["instance" if name == "label" else name for name in names]
+
+
+def shaped(array: Array, field: str, shape: Shape) -> Array:
+    """A field's flat array in `shape`, with a last axis if its elements have several numbers."""
+    width = _native.FIELD_WIDTHS.get(field, 1)
+    return array.reshape(shape if width == 1 else (*shape, width))
 
 
 def assemble(
@@ -78,8 +85,7 @@ def assemble(
         arrays["label"] = _labels(arrays["instance"], labels)
     hits = Hits()
     for name in names:
-        leading = (-1,) if shape is None else shape
-        setattr(hits, name, arrays[name].reshape(leading + _WIDTHS.get(name, ())))
+        setattr(hits, name, shaped(arrays[name], name, (-1,) if shape is None else shape))
     if shape is None:
         hits.offsets = arrays["offsets"].view(np.int64)
     return hits

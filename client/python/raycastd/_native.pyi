@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, final
 
 from ._arrays import Array, Path
-from ._batch import Batch
 
 _Vector: TypeAlias = Sequence[float]
 _Progress: TypeAlias = Callable[[int, int], object] | None
@@ -12,6 +11,8 @@ _MeshParts: TypeAlias = tuple[Array, Array, Array, list[tuple[str, int, int]]]
 
 VERSION: str
 DEFAULT_ADDRESS: str
+FIELD_WIDTHS: dict[str, int]
+DEFAULT_FIELDS: list[str]
 
 @final
 class Session:
@@ -49,13 +50,9 @@ class Handle:
     def refit(self, vertices: Array) -> Handle: ...
     def duplicate(self) -> Handle: ...
     def close(self, flush: bool) -> None: ...
-    def hits(
-        self, question: str, batch: Batch, names: Sequence[str], progress: _Progress
+    def ask(
+        self, query: dict[str, Any], arrays: Sequence[Array], progress: _Progress
     ) -> dict[str, Array]: ...
-    def array(self, question: str, batch: Batch, progress: _Progress) -> Array: ...
-    def visibility(
-        self, batch: Batch, weights: tuple[Array, int] | None, cosine: bool, progress: _Progress
-    ) -> Array: ...
 
 def read_model(
     path: Path, flatten: bool

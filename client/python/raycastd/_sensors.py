@@ -1,7 +1,6 @@
 """Rays that are made on the GPU from a few numbers."""
 
 import copy
-import dataclasses
 import math
 from typing import Any
 
@@ -9,7 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ._arrays import Array, Shape, flat, integer, number, reals, transforms, vectors
-from ._batch import Argument, Batch, broadcast, common_shape
+from ._batch import Batch
+from ._broadcast import Argument, common_shape
+from ._format1 import upgraded
 
 
 class Sensor:
@@ -20,8 +21,9 @@ class Sensor:
     """
 
     def __init__(self, pattern: Batch, poses: Array) -> None:
-        shape = poses.shape[:-2] + pattern.shape
-        self._batch = dataclasses.replace(pattern, shape=shape, poses=flat(poses))
+        pattern.options["poses"] = pattern.column(flat(poses), math.prod(pattern.shape))
+        pattern.shape = poses.shape[:-2] + pattern.shape
+        self._batch = pattern
 
     @property
     def shape(self) -> Shape:
@@ -31,6 +33,7 @@ class Sensor:
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Arrays that travelled outside the pickle, as Dask sends them, may lie unaligned.
         vars(self).update(copy.deepcopy(state))
+        self._batch = upgraded(self._batch)
 
     def __repr__(self) -> str:
         return f"<raycastd.{type(self).__name__} of shape {self.shape}>"
@@ -67,7 +70,7 @@ class Pinhole(Sensor):
             lens = _lens(intrinsics)
         else:
             raise TypeError("a Pinhole needs either fov or intrinsics")
-        pattern = Batch("pinhole", (height, width), integers=(width, height), lens=lens)
+        pattern = Batch("Pinhole", (height, width), width=width, height=height, focal=lens[:2], centre=lens[2:])
         super().__init__(pattern, _camera_poses(eye, target, up, poses))
 
 
@@ -92,8 +95,7 @@ class Orthographic(Sensor):
         sides = reals("window", window)
         if sides.shape != (2,):
             raise ValueError(f"window must have shape (2,), not {sides.shape}")
-        lens = [*map(float, sides), 0, 0]
-        pattern = Batch("orthographic", (height, width), integers=(width, height), lens=lens)
+        pattern = Batch("Orthographic", (height, width), width=width, height=height, window=[*map(float, sides)])
         super().__init__(pattern, _camera_poses(eye, target, up, poses))
 
 
@@ -107,7 +109,9 @@ class Lidar(Sensor):
         self, elevations: ArrayLike, azimuths: ArrayLike, poses: ArrayLike | None = None
     ) -> None:
         beams, columns = _angles("elevations", elevations), _angles("azimuths", azimuths)
-        pattern = Batch("lidar", (len(beams), len(columns)), angles=(beams, columns))
+        pattern = Batch("Lidar", (len(beams), len(columns)))
+        pattern.source["elevations"] = pattern.column(beams, len(columns))
+        pattern.source["azimuths"] = pattern.column(columns, 1)
         super().__init__(pattern, transforms("poses", poses))
 
 
@@ -120,15 +124,15 @@ class Pattern(Sensor):
             "aims": Argument.of_vectors("directions", directions),
         }
         # The caller may go on to change its arrays.
-        pattern = copy.deepcopy(broadcast("directions", rays))
+        pattern = copy.deepcopy(Batch.broadcast("Vectors", rays, {}, aim="Directions"))
         super().__init__(pattern, transforms("poses", poses))
 
 
-def _angles(name: str, value: ArrayLike) -> list[float]:
+def _angles(name: str, value: ArrayLike) -> Array:
     angles = np.atleast_1d(reals(name, value))
     if angles.ndim != 1:
         raise ValueError(f"{name} must have shape (N,), not {angles.shape}")
-    return [float(angle) for angle in angles]
+    return angles.astype(np.float64)
 
 
 def _lens(intrinsics: ArrayLike) -> list[float]:

@@ -2,14 +2,13 @@
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use numpy::PyReadonlyArray1;
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
-use raycastd_client::{Field, Geometry, Mesh, Positions, Scene, Weights};
+use raycastd_client::{Geometry, Mesh, Scene};
 
 use crate::{
     array::{Reals, give, with_vectors},
-    batch::{Batch, unknown},
     call::{Progress, wait},
+    query,
 };
 
 #[derive(Clone)]
@@ -107,97 +106,13 @@ impl Handle {
         }
     }
 
-    /// Asks a question that is answered with fields, and returns those of `names` and `offsets`.
-    fn hits<'py>(
+    fn ask<'py>(
         &self,
-        py: Python<'py>,
-        question: &str,
-        batch: Batch<'py>,
-        names: Vec<String>,
+        spelled: &Bound<'py, PyAny>,
+        arrays: Vec<query::Elements<'py>>,
         progress: Progress<'_, 'py>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let fields: Vec<_> = names.iter().map(|name| field(name)).collect::<PyResult<_>>()?;
-        let geometry = self.geometry()?;
-        let hits = match question {
-            "closest" => wait(py, geometry.closest(&batch.rays()?, &fields), progress)?,
-            "all_hits" => wait(py, geometry.all_hits(&batch.rays()?, &fields), progress)?,
-            "closest_point" => {
-                wait(py, geometry.closest_point(&batch.points()?, &fields), progress)?
-            }
-            other => return Err(unknown("question", other)),
-        };
-        let arrays = PyDict::new(py);
-        let put = |name: &str, array: Bound<'py, PyAny>| {
-            let wanted = name == "offsets" || names.iter().any(|wanted| wanted == name);
-            if wanted { arrays.set_item(name, array) } else { Ok(()) }
-        };
-        put("hit", give(py, hits.hit))?;
-        put("t", give(py, hits.t))?;
-        put("primitive", give(py, hits.primitive))?;
-        put("instance", give(py, hits.instance))?;
-        put("uv", give(py, hits.uv.into_flattened()))?;
-        put("normal", give(py, hits.normal.into_flattened()))?;
-        put("offsets", give(py, hits.offsets))?;
-        match hits.point {
-            Positions::F32(points) => put("point", give(py, points.into_flattened()))?,
-            Positions::F64(points) => put("point", give(py, points.into_flattened()))?,
-        }
-        Ok(arrays)
+        let (py, geometry) = (spelled.py(), self.geometry()?);
+        query::arrays(py, wait(py, geometry.ask(query::query(spelled, &arrays)?), progress)?)
     }
-
-    /// Asks a question that is answered with one array.
-    fn array<'py>(
-        &self,
-        py: Python<'py>,
-        question: &str,
-        batch: Batch<'py>,
-        progress: Progress<'_, 'py>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let geometry = self.geometry()?;
-        macro_rules! ask {
-            ($verb:ident, $source:ident) => {
-                wait(py, geometry.$verb(&batch.$source()?), progress)?
-            };
-        }
-        Ok(match question {
-            "occluded" => give(py, ask!(occluded, rays)),
-            "line_of_sight" => give(py, ask!(line_of_sight, rays)),
-            "count" => give(py, ask!(count, rays)),
-            "ambient_occlusion" => give(py, ask!(ambient_occlusion, rays)),
-            "contains" => give(py, ask!(contains, points)),
-            "signed_distance" => give(py, ask!(signed_distance, points)),
-            "rays" => give::<f32>(py, bytemuck::cast_vec(ask!(rays, rays))),
-            "tally" => give::<u64>(py, bytemuck::cast_vec(ask!(tally, rays))),
-            other => return Err(unknown("question", other)),
-        })
-    }
-
-    fn visibility<'py>(
-        &self,
-        py: Python<'py>,
-        batch: Batch<'py>,
-        weights: Option<(PyReadonlyArray1<'py, f32>, usize)>,
-        cosine: bool,
-        progress: Progress<'_, 'py>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let weights = match &weights {
-            Some((values, channels)) => Weights::new(values.as_slice()?, *channels),
-            None => Weights::default(),
-        };
-        let (geometry, rays) = (self.geometry()?, batch.rays()?);
-        Ok(give(py, wait(py, geometry.visibility(&rays, weights.cosine(cosine)), progress)?))
-    }
-}
-
-fn field(name: &str) -> PyResult<Field> {
-    Ok(match name {
-        "hit" => Field::Hit,
-        "t" => Field::T,
-        "primitive" => Field::Primitive,
-        "instance" => Field::Instance,
-        "uv" => Field::Uv,
-        "normal" => Field::Normal,
-        "point" => Field::Point,
-        other => return Err(unknown("field", other)),
-    })
 }

@@ -3,31 +3,40 @@
 use std::{future::IntoFuture, panic, time::Duration};
 
 use futures_util::future::BoxFuture;
-use tokio::task::{JoinError, JoinSet};
+use tokio::{
+    task::{JoinError, JoinSet},
+    time::Instant,
+};
 
 use crate::{Error, Result, process::runtime};
 
-/// Receives the rays answered so far, and the rays in all.
-pub(crate) type Progress<'a> = Box<dyn FnMut(u64, u64) + Send + 'a>;
+/// What the caller set on a call that has started.
+pub(crate) struct Controls<'a> {
+    /// Receives the rays answered so far, and the rays in all.
+    pub progress: Progress<'a>,
+    pub deadline: Option<Instant>,
+}
+
+type Progress<'a> = Box<dyn FnMut(u64, u64) + Send + 'a>;
 
 /// A call to the daemon. `.await` it on any executor, or [`wait`](Self::wait) for it.
 ///
-/// Dropping its future cancels it. If it was writing into a [`SharedBuffer`](crate::SharedBuffer),
-/// the drop returns once the GPU has let go of the buffer.
+/// Dropping its future cancels it. The GPU writes into a [`SharedBuffer`](crate::SharedBuffer)
+/// only while the future is being polled, so such a poll lasts until the chunks under way have ended.
 #[must_use = "a call does nothing until it is awaited or waited for"]
 pub struct Call<'a, T> {
-    start: Box<dyn FnOnce(Progress<'a>) -> BoxFuture<'a, Result<T>> + Send + 'a>,
+    start: Box<dyn FnOnce(Controls<'a>) -> BoxFuture<'a, Result<T>> + Send + 'a>,
     progress: Progress<'a>,
     timeout: Option<Duration>,
 }
 
 impl<'a, T: Send + 'a> Call<'a, T> {
-    pub(crate) fn new<F>(start: impl FnOnce(Progress<'a>) -> F + Send + 'a) -> Self
+    pub(crate) fn new<F>(start: impl FnOnce(Controls<'a>) -> F + Send + 'a) -> Self
     where
         F: Future<Output = Result<T>> + Send + 'a,
     {
         Self {
-            start: Box::new(|progress| Box::pin(start(progress))),
+            start: Box::new(|controls| Box::pin(start(controls))),
             progress: Box::new(|_, _| ()),
             timeout: None,
         }
@@ -35,7 +44,7 @@ impl<'a, T: Send + 'a> Call<'a, T> {
 
     /// The same call with its result passed through `convert`.
     pub(crate) fn map<U: Send + 'a>(self, convert: impl FnOnce(T) -> U + Send + 'a) -> Call<'a, U> {
-        Call::new(|progress| async move { (self.start)(progress).await.map(convert) })
+        Call::new(|controls| async move { (self.start)(controls).await.map(convert) })
     }
 
     /// Fails the call with [`Error::DeadlineExceeded`] if it takes longer, retries included.
@@ -60,10 +69,11 @@ impl<'a, T: Send + 'a> IntoFuture for Call<'a, T> {
     type IntoFuture = BoxFuture<'a, Result<T>>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let work = (self.start)(self.progress);
-        let Some(timeout) = self.timeout else { return work };
+        let deadline = self.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
+        let work = (self.start)(Controls { progress: self.progress, deadline });
+        let Some(deadline) = deadline else { return work };
         let _context = runtime(0).enter();
-        let limited = tokio::time::timeout(timeout, work);
+        let limited = tokio::time::timeout_at(deadline, work);
         Box::pin(async { limited.await.unwrap_or(Err(Error::DeadlineExceeded)) })
     }
 }

@@ -3,14 +3,14 @@
 use std::{fmt, process::Command, sync::Arc};
 
 use bytemuck::Pod;
-use raycastd_proto::v1::{GetStatusRequest, InjectFaultRequest};
+use raycastd_proto::wire::{GetStatusRequest, InjectFaultRequest};
 
 use crate::{
-    Call, Error, Options, Result, SharedBuffer, Status,
+    Call, Options, Result, SharedBuffer, Status,
     call::on_runtime,
     daemon_command,
     local::PrivateDaemon,
-    net::{Session, Target},
+    net::{Failure, Session, Target},
     process::PerProcess,
 };
 
@@ -64,7 +64,7 @@ impl Client {
         let session = client.session();
         on_runtime(session.pool.home, async move { session.pool.lease(None).await.map(drop) })
             .await
-            .map_err(|failure| failure.into_error())?;
+            .map_err(Failure::into_error)?;
         Ok(client)
     }
 
@@ -81,9 +81,9 @@ impl Client {
                 let mut attempts = session.attempts(None);
                 loop {
                     let connection = attempts.connection().await?;
-                    match connection.rpc().get_status(GetStatusRequest {}).await {
-                        Ok(status) => return Ok(status.into_inner()),
-                        Err(status) => attempts.recover(connection, status.into()).await?,
+                    match connection.unary("GetStatus", [GetStatusRequest {}]).await {
+                        Ok(status) => return Ok(status),
+                        Err(failure) => attempts.recover(connection, failure).await?,
                     }
                 }
             })
@@ -98,8 +98,7 @@ impl Client {
             let session = self.session();
             on_runtime(session.pool.home, async move {
                 let connection = session.attempts(None).connection().await?;
-                let answer = connection.rpc().inject_fault(request).await;
-                answer.map(drop).map_err(|status| Error::from_status(&status))
+                connection.unary("InjectFault", [request]).await.map_err(Failure::into_error)
             })
         })
     }

@@ -1,6 +1,7 @@
 //! What can go wrong, sorted by what the caller can do about it.
 
-use tonic::Code;
+use raycastd_model::Invalid;
+use tonic::Status;
 
 /// The result of a call.
 pub type Result<T, E = Error> = std::result::Result<T, E>;
@@ -39,22 +40,13 @@ pub enum Error {
     Failed(String),
 }
 
-impl Error {
-    pub(crate) fn from_status(status: &tonic::Status) -> Self {
-        let message = match std::error::Error::source(status) {
-            Some(source) => root_cause(source),
-            None => status.message().to_owned(),
-        };
-        match status.code() {
-            Code::InvalidArgument | Code::OutOfRange => Self::Invalid(message),
-            Code::Unavailable | Code::Cancelled | Code::Unknown => Self::Unavailable(message),
-            Code::ResourceExhausted => Self::Exhausted(message),
-            Code::Unauthenticated | Code::PermissionDenied => Self::Denied(message),
-            Code::DeadlineExceeded => Self::DeadlineExceeded,
-            _ => Self::Failed(message),
-        }
+impl From<Invalid> for Error {
+    fn from(invalid: Invalid) -> Self {
+        Self::Invalid(invalid.to_string())
     }
+}
 
+impl Error {
     /// The daemon's answer breaks the protocol.
     pub(crate) fn malformed(what: &str) -> Self {
         Self::Failed(format!("the daemon's answer is malformed: {what}"))
@@ -62,9 +54,11 @@ impl Error {
 }
 
 /// The last error of a chain; the ones before it only say "transport error".
-pub(crate) fn root_cause(mut error: &dyn std::error::Error) -> String {
+pub(crate) fn root_cause(mut error: &(dyn std::error::Error + 'static)) -> String {
     while let Some(source) = error.source() {
         error = source;
     }
-    error.to_string()
+    error
+        .downcast_ref()
+        .map_or_else(|| error.to_string(), |status: &Status| status.message().into())
 }

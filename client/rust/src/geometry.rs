@@ -2,24 +2,14 @@
 
 use std::{collections::HashMap, fmt, ops::Deref, sync::Arc};
 
-use raycastd_proto::v1::BuildPreset;
+use raycastd_model::{Preset, Transform, geometry::Bounds};
 
 use crate::{
-    Call, Client, Error, Real, Result, Transform,
+    Call, Client, Error, Real, Result,
     call::on_runtime,
     net::{self, Content, MeshData, SceneData, Shape},
     origin,
 };
-
-/// How build time trades against trace speed. Answers never depend on it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Preset {
-    #[default]
-    Default,
-    /// For a mesh that is traced only a little.
-    Fast,
-}
 
 /// Settings of a new mesh or scene.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -40,11 +30,11 @@ impl Build {
         Self { preset, ..self }
     }
 
-    fn origin_of(&self, points: impl Iterator<Item = [f64; 3]>) -> Result<[f64; 3]> {
+    fn origin_of(&self, bounds: impl FnOnce() -> Option<Bounds>) -> Result<[f64; 3]> {
         match self.origin {
             Some(origin) if origin.iter().all(|value| value.is_finite()) => Ok(origin),
             Some(origin) => Err(Error::Invalid(format!("the origin {origin:?} is not finite"))),
-            None => Ok(origin::choose(origin::bounds(points))),
+            None => Ok(origin::choose(bounds())),
         }
     }
 }
@@ -72,7 +62,7 @@ impl Geometry {
         let content =
             on_runtime(session.pool.home, net::upload(session.clone(), shape, origin, refit_of))
                 .await?;
-        session.add_handle(&content.id);
+        session.holds.add(&content.id);
         Ok(Self(Arc::new(Handle { client: client.clone(), content: Arc::new(content) })))
     }
 
@@ -88,7 +78,7 @@ impl Geometry {
 
     /// The lowest and highest corner in world space, or `None` if there are no triangles.
     pub fn bounds(&self) -> Option<[[f64; 3]; 2]> {
-        self.0.content.bounds
+        self.0.content.bounds.map(|Bounds { min, max }| [min, max])
     }
 
     /// The triangles, summed over instances.
@@ -109,7 +99,7 @@ impl Geometry {
 impl Drop for Handle {
     fn drop(&mut self) {
         if let Some(session) = self.client.existing_session() {
-            session.remove_handle(&self.content.id);
+            session.holds.remove(&self.content.id);
         }
     }
 }
@@ -127,7 +117,7 @@ fn close<'a>(handle: impl Deref<Target = Geometry> + Send + 'a) -> Call<'a, ()> 
         let client = handle.client().clone();
         drop(handle);
         if let Some(session) = client.existing_session() {
-            on_runtime(session.pool.home, session.clone().send_releases()).await;
+            on_runtime(session.pool.home, session.holds.clone().send_releases()).await;
         }
         Ok(())
     })
@@ -149,13 +139,10 @@ impl Mesh {
         build: Build,
         refit_of: Option<String>,
     ) -> Result<Self> {
-        let origin = build.origin_of(vertices.iter().map(|vertex| vertex.map(Into::into)))?;
+        let origin =
+            build.origin_of(|| Bounds::of(vertices.iter().map(|vertex| vertex.map(Into::into))))?;
         let vertices = vertices.iter().map(|&vertex| origin::relative(vertex, origin)).collect();
-        let preset = match build.preset {
-            Preset::Default => BuildPreset::Default,
-            Preset::Fast => BuildPreset::Fast,
-        };
-        let data = MeshData { vertices: Arc::new(vertices), faces, preset };
+        let data = MeshData { vertices: Arc::new(vertices), faces, preset: build.preset };
         let geometry =
             Geometry::upload(client, Shape::Mesh(data.clone()), origin, refit_of).await?;
         Ok(Self { geometry, data, build })
@@ -225,14 +212,9 @@ impl Instance {
         Self { mask, ..self }
     }
 
-    /// The corners of the mesh's bounds, in the scene's space.
-    fn corners(&self) -> impl Iterator<Item = [f64; 3]> {
-        self.mesh.bounds().into_iter().flat_map(move |bounds| {
-            (0..8).map(move |corner| {
-                let [x, y, z] = std::array::from_fn(|axis| bounds[corner >> axis & 1][axis]);
-                self.transform.map(|row| row[0] * x + row[1] * y + row[2] * z + row[3])
-            })
-        })
+    /// In the scene's space.
+    fn bounds(&self) -> Option<Bounds> {
+        self.mesh.content().bounds.map(|bounds| bounds.transformed(&self.transform))
     }
 }
 
@@ -283,7 +265,9 @@ impl Client {
     /// As [`scene`](Self::scene), with an origin.
     pub fn scene_with<'a>(&'a self, instances: &'a [Instance], build: Build) -> Call<'a, Scene> {
         Call::new(move |_| async move {
-            let origin = build.origin_of(instances.iter().flat_map(Instance::corners))?;
+            let origin = build.origin_of(|| {
+                instances.iter().filter_map(Instance::bounds).reduce(Bounds::union)
+            })?;
             let geometry =
                 Geometry::upload(self, Shape::Scene(pack(instances)), origin, None).await?;
             Ok(Scene { geometry, instances: instances.into() })
@@ -299,7 +283,7 @@ fn pack(instances: &[Instance]) -> SceneData {
             meshes.push(mesh.content().clone());
             meshes.len() as u32 - 1
         });
-        raycastd_proto::Instance { transform: *transform, mesh: *number, mask: *mask }
+        raycastd_model::Instance { transform: *transform, mesh: *number, mask: *mask }
     });
     SceneData { instances: Arc::new(packed.collect()), meshes }
 }

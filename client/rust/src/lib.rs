@@ -30,20 +30,19 @@ mod shared;
 pub use call::Call;
 pub use client::Client;
 pub use error::{Error, Result};
-pub use geometry::{Build, Geometry, Instance, Mesh, Preset, Scene};
+pub use geometry::{Build, Geometry, Instance, Mesh, Scene};
 pub use local::daemon_command;
 pub use options::{Options, Tls};
-pub use origin::Real;
-pub use query::{
-    Column, Cull, Field, Hits, Orthographic, Pinhole, Points, Positions, Rays, Weights, look_at,
+pub use origin::{IDENTITY, Real};
+pub use query::{Column, Hits, Points, Positions, Rays, Weights, look_at};
+pub use raycastd_model::{
+    Cull, Field, NO_ID, Orthographic, Pinhole, Preset, Ray, Record, TallyEntry, Transform,
 };
-pub use raycastd_proto::{
-    DEFAULT_ADDRESS, NO_ID, Ray, Record, TallyEntry, v1::GetStatusResponse as Status,
-};
+pub use raycastd_proto::{DEFAULT_ADDRESS, v1::GetStatusResponse as Status};
 pub use shared::SharedBuffer;
 
-/// A row-major 3 × 4 affine transform.
-pub type Transform = [[f64; 4]; 3];
-
-/// The transform that moves nothing.
-pub const IDENTITY: Transform = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
+/// Queries as the model has them, for the Python package. Nothing here is stable.
+#[doc(hidden)]
+pub mod raw {
+    pub use crate::query::{Array, Query, Results, Values};
+}

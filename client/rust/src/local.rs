@@ -14,11 +14,12 @@ use std::{
     time::{Duration, Instant},
 };
 
+use raycastd_transport::lock;
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 use tokio::sync::oneshot;
 
-use crate::{Error, Result, process::lock};
+use crate::{Error, Result};
 
 const PROGRAM: &str = "raycastd";
 /// Settings meant for a shared daemon, which a private one must not inherit.

@@ -1,6 +1,10 @@
 //! The f64 origin that a geometry's f32 coordinates are relative to.
 
 use bytemuck::Pod;
+use raycastd_model::{Transform, geometry::Bounds};
+
+/// The transform that moves nothing.
+pub const IDENTITY: Transform = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
 
 mod sealed {
     pub trait Sealed {}
@@ -13,23 +17,13 @@ pub trait Real: sealed::Sealed + Pod + Into<f64> + Send + Sync {}
 impl Real for f32 {}
 impl Real for f64 {}
 
-/// The lowest and highest corner of `points`, which pass over NaN. `None` if there are none.
-pub(crate) fn bounds(points: impl Iterator<Item = [f64; 3]>) -> Option<[[f64; 3]; 2]> {
-    points.map(|point| [point; 2]).reduce(|[low, high], [point, _]| {
-        [
-            std::array::from_fn(|i| low[i].min(point[i])),
-            std::array::from_fn(|i| high[i].max(point[i])),
-        ]
-    })
-}
-
 /// On each axis, the centre of the bounds rounded to f32 if both bounds share a sign and lie
 /// within a factor of two, else 0. Subtracting it from an f32 between them is then exact
 /// (Sterbenz's lemma), so f32 vertices never move.
-pub(crate) fn choose(bounds: Option<[[f64; 3]; 2]>) -> [f64; 3] {
-    let [low, high] = bounds.unwrap_or_default();
+pub(crate) fn choose(bounds: Option<Bounds>) -> [f64; 3] {
+    let Some(Bounds { min, max }) = bounds else { return [0.0; 3] };
     std::array::from_fn(|axis| {
-        let (low, high) = (low[axis], high[axis]);
+        let (low, high) = (min[axis], max[axis]);
         let close = (low > 0.0 && high <= 2.0 * low) || (high < 0.0 && low >= 2.0 * high);
         let centre = low.midpoint(high) as f32;
         if close && centre.is_finite() { centre.into() } else { 0.0 }
@@ -57,9 +51,9 @@ mod tests {
     #[test]
     fn each_axis_gets_an_origin_only_when_far_from_zero() {
         let bounds = [[500_000.0, -30.0, 1.0], [500_100.0, -20.0, 2.5]];
-        assert_eq!(choose(Some(bounds)), [500_050.0, -25.0, 0.0]);
-        assert_eq!(choose(Some([[-1.0, 0.0, 1e300], [1.0, 0.0, 1e300]])), [0.0; 3]);
-        assert_eq!(choose(Some([[f64::NAN; 3], [f64::INFINITY; 3]])), [0.0; 3]);
+        assert_eq!(choose(Bounds::of(bounds)), [500_050.0, -25.0, 0.0]);
+        assert_eq!(choose(Bounds::of([[-1.0, 0.0, 1e300], [1.0, 0.0, 1e300]])), [0.0; 3]);
+        assert_eq!(choose(Bounds::of([[f64::NAN; 3], [f64::INFINITY; 3]])), [0.0; 3]);
         assert_eq!(choose(None), [0.0; 3]);
     }
 
@@ -70,7 +64,7 @@ mod tests {
             let scale = random.random_range(-1.0..1.0) * 2f32.powi(random.random_range(-20..30));
             let points: [[f32; 3]; 4] =
                 [(); 4].map(|()| [(); 3].map(|()| scale * random.random_range(1.0..2.5)));
-            let origin = choose(bounds(points.iter().map(|point| point.map(f64::from))));
+            let origin = choose(Bounds::of(points.iter().map(|point| point.map(f64::from))));
             for point in points {
                 assert_eq!(absolute(relative(point, origin), origin), point.map(f64::from));
             }

@@ -100,11 +100,6 @@ pub(crate) fn copiers() -> &'static ThreadPool {
     })
 }
 
-/// Locks a mutex whose contents stay valid even if a holder panicked.
-pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
-}
-
 #[cfg(test)]
 mod tests {
     use std::sync::Arc;

@@ -12,9 +12,12 @@ layout(push_constant, scalar) uniform FieldParams {
     uint64_t hits;
     uint64_t inside;
     uint64_t values;
+    Column poses;
     uint count;
-    uint field;
     uint flags;
+    uint field;
+    uint width;
+    uvec4 miss;
 } p;
 
 // Results may go straight across the bus, which wants whole, consecutive words.
@@ -56,30 +59,31 @@ uvec4 surface_value(Hit hit, Ray ray) {
 uvec4 value_of(uint i) {
     if (has(OF_COUNTS)) return uvec4(Words(p.hits)[i].v != 0);
     Hit hit = load_hit(p.hits, has(OF_PAGE) ? 2 * i : i);
-    bool is_hit = hit.triangle != NONE;
+    // A point that is inside and finds nothing within its radius is at minus infinity.
+    if (p.field == FIELD_T && p.inside != 0 && Words(p.inside)[i].v != 0 && hit.t > 0) return uvec4(floatBitsToUint(-hit.t));
+    if (hit.triangle == NONE) return p.miss;
     switch (p.field) {
     case FIELD_T:
-        return uvec4(floatBitsToUint(p.inside != 0 && Words(p.inside)[i].v != 0 && hit.t > 0 ? -hit.t : hit.t));
+        return uvec4(floatBitsToUint(hit.t));
     case FIELD_PRIMITIVE:
         return uvec4(hit.primitive);
     case FIELD_INSTANCE:
-        return uvec4(!is_hit ? NONE : has(OF_SCENE) ? instance_at(p.tree, hit.instance).v.index : 0);
+        return uvec4(has(OF_SCENE) ? instance_at(p.tree, hit.instance).v.index : 0);
     case FIELD_HIT:
-        return uvec4(is_hit);
+        return uvec4(1);
     }
-    if (!is_hit) return p.field == FIELD_RECORD ? uvec4(0, 0, NONE, NONE) : uvec4(0);
     return surface_value(hit, load_ray(p.rays, has(OF_PAGE) ? Crossings(p.hits)[i].v.ray : i));
 }
 
 void main() {
     uint i = thread_index(), local = local_index(), first = i - local;
     uvec4 value = i < p.count ? value_of(i) : uvec4(0);
-    if (p.field == FIELD_RECORD) {
+    uint width = p.width;
+    if (width == 4) {
         if (i < p.count) Quads(p.values)[i].v = value;
         return;
     }
 
-    uint width = p.field == FIELD_UV ? 2 : p.field == FIELD_NORMAL || p.field == FIELD_POINT ? 3 : 1;
     [[unroll]] for (uint word = 0; word < 3; word++) {
         if (word < width) staged[local * width + word] = value[word];
     }

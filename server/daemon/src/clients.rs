@@ -33,10 +33,12 @@ impl Clients {
         let valid = id.len() <= MAX_ID_BYTES && id.is_ascii();
         require(valid, field, format_args!("expected at most {MAX_ID_BYTES} ASCII characters"))?;
         let id = String::from_utf8_lossy(id);
-        Ok(lock(&self.index).get_or_insert(&id, || Client {
-            id: id.as_ref().into(),
-            queue: self.queue.client_share(),
-            slots: SlotShare::default(),
+        Ok(lock(&self.index).entry(id.to_string()).or_insert_with(|| {
+            Arc::new(Client {
+                id: id.as_ref().into(),
+                queue: self.queue.client_share(),
+                slots: SlotShare::new(id.as_ref().into()),
+            })
         }))
     }
 }

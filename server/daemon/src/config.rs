@@ -1,33 +1,17 @@
-//! The command line. Each setting is a flag and a `RAYCASTD_*` variable.
+//! The settings. Each is a flag and a `RAYCASTD_*` variable.
 
 use std::{env, path::PathBuf, time::Duration};
 
-use bytesize::ByteSize;
-use clap::{Args, Parser, Subcommand, builder::BoolishValueParser, value_parser};
-use raycastd_engine::{DeviceChoice, Options};
+use clap::{Args, builder::BoolishValueParser, value_parser};
+use raycastd_backend::{DeviceChoice, Options};
 use raycastd_proto::DEFAULT_ADDRESS;
 
-use crate::{address::Address, device::Fault, logging::Logging, probe::Probe};
-
-/// Answers ray queries against triangle meshes on a GPU, over gRPC.
-#[derive(Parser)]
-#[command(name = "raycastd", version, args_conflicts_with_subcommands = true)]
-pub struct Cli {
-    #[command(subcommand)]
-    pub command: Option<Command>,
-    #[command(flatten)]
-    pub config: Config,
-}
-
-#[derive(Subcommand)]
-pub enum Command {
-    /// List the Vulkan devices
-    Devices,
-    /// Ask a daemon on this host whether it is ready, and exit with 0 if so
-    Health(Probe),
-    #[command(hide = true)]
-    Worker(Logging),
-}
+use crate::{
+    address::Address,
+    fault::Fault,
+    logging::Logging,
+    units::{size, time},
+};
 
 /// The addresses of a daemon, which the health probe needs too.
 #[derive(Args, Debug)]
@@ -161,7 +145,7 @@ pub struct Testing {
 
 impl Config {
     /// The options of every worker, without faults.
-    pub fn engine_options(&self) -> Options {
+    pub fn backend_options(&self) -> Options {
         let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
         let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
         Options {
@@ -176,19 +160,4 @@ impl Config {
             faults: Vec::new(),
         }
     }
-}
-
-/// Parses a duration that is short enough to add to an instant.
-pub fn time(text: &str) -> Result<Duration, String> {
-    const YEAR: Duration = Duration::from_secs(366 * 24 * 3600);
-    let time = humantime::parse_duration(text).map_err(|error| error.to_string())?;
-    let valid = (Duration::from_millis(1)..=YEAR).contains(&time);
-    valid.then_some(time).ok_or_else(|| "expected a time from 1ms to a year".into())
-}
-
-fn size<const LEAST: u64>(text: &str) -> Result<u64, String> {
-    let ByteSize(bytes) = text.parse()?;
-    (bytes >= LEAST)
-        .then_some(bytes)
-        .ok_or_else(|| format!("expected at least {}", ByteSize(LEAST)))
 }

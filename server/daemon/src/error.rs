@@ -2,6 +2,7 @@
 
 use std::{fmt::Display, io, time::Duration};
 
+use raycastd_model::Invalid;
 use raycastd_proto::{MISSING_GEOMETRY, MISSING_REGION};
 use tokio::task::JoinError;
 use tonic::{Code, Status};
@@ -16,8 +17,8 @@ const MAX_NAME_BYTES: usize = 64;
 
 #[derive(Clone, Debug, thiserror::Error)]
 pub enum Error {
-    #[error("{field}: {problem}")]
-    Invalid { field: String, problem: String },
+    #[error(transparent)]
+    Invalid(#[from] Invalid),
     #[error("unknown geometry {}: upload it again", list(.0))]
     MissingGeometry(Vec<String>),
     #[error("unknown shared region {}: attach it again", list(.0))]
@@ -43,7 +44,7 @@ pub enum Error {
 
 impl Error {
     pub fn invalid(field: impl Display, problem: impl Display) -> Self {
-        Self::Invalid { field: field.to_string(), problem: problem.to_string() }
+        Invalid::new(field, problem).into()
     }
 
     /// A limit that waiting will not lift.
@@ -58,12 +59,7 @@ impl Error {
 
 /// Refuses `field` unless `valid`.
 pub fn require(valid: bool, field: impl Display, problem: impl Display) -> Result<()> {
-    if valid { Ok(()) } else { Err(Error::invalid(field, problem)) }
-}
-
-/// Reads an enum that came as a number.
-pub fn known<T: TryFrom<i32>>(number: i32, field: impl Display) -> Result<T> {
-    T::try_from(number).map_err(|_| Error::invalid(field, format!("unknown value {number}")))
+    Ok(raycastd_model::require(valid, field, problem)?)
 }
 
 impl From<io::Error> for Error {
@@ -91,7 +87,7 @@ impl From<Error> for Status {
         let code = match &error {
             Error::MissingGeometry(ids) => missing(MISSING_GEOMETRY, ids),
             Error::MissingRegion(names) => missing(MISSING_REGION, names),
-            Error::Invalid { field, problem } => {
+            Error::Invalid(Invalid { field, problem }) => {
                 details.add_bad_request_violation(field, problem);
                 Code::InvalidArgument
             }

@@ -1,6 +1,6 @@
 //! Liveness and readiness. A brief recovery changes neither.
 
-use raycastd_proto::v1::raycaster_server::SERVICE_NAME;
+use raycastd_proto::wire::raycaster_server::SERVICE_NAME;
 use tokio::sync::watch;
 use tonic_health::{ServingStatus, server::HealthReporter};
 

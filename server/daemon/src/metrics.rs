@@ -2,7 +2,7 @@
 
 use std::{
     collections::BTreeMap,
-    fmt, fs, process,
+    fmt, process,
     sync::{
         Mutex,
         atomic::{AtomicU32, AtomicU64, Ordering::Relaxed},
@@ -20,10 +20,11 @@ use prometheus_client::{
     },
     registry::Registry,
 };
-use raycastd_proto::{message, v1};
+use raycastd_proto::{message, wire};
+use sysinfo::{Pid, ProcessRefreshKind, ProcessesToUpdate, System};
 use tonic::Code;
 
-use crate::{device::Cause, sync::lock};
+use crate::{loss::Cause, sync::lock};
 
 type Seconds = Counter<f64, AtomicU64>;
 type Labels<const N: usize> = [(&'static str, &'static str); N];
@@ -88,7 +89,7 @@ impl Metrics {
         self.recoveries.get_or_create(&[("cause", cause.name())]).inc();
     }
 
-    pub fn counters(&self) -> v1::Counters {
+    pub fn counters(&self) -> wire::Counters {
         let mut requests = BTreeMap::new();
         for (&(_, status), count) in lock(&self.requests).iter() {
             *requests.entry(status.into()).or_default() += count;
@@ -101,7 +102,7 @@ impl Metrics {
             .into_iter()
             .filter(|&(_, count)| count > 0)
             .map(|(name, count)| (name.into(), count));
-        message!(v1::Counters {
+        message!(wire::Counters {
             rays: self.rays.get(),
             requests: requests,
             evictions: self.evictions.get(),
@@ -115,15 +116,18 @@ impl Metrics {
 
     /// The resident memory of the daemon and its worker. Pages that both map count twice.
     pub fn resident_bytes(&self) -> u64 {
-        let pages = |pid: u32| -> Option<u64> {
-            fs::read_to_string(format!("/proc/{pid}/statm")).ok()?.split(' ').nth(1)?.parse().ok()
-        };
-        let pids = [process::id(), self.worker_pid.load(Relaxed)];
-        pids.into_iter().filter_map(pages).sum::<u64>() * rustix::param::page_size() as u64
+        let pids = [process::id(), self.worker_pid.load(Relaxed)].map(Pid::from_u32);
+        let (mut system, what) = (System::new(), ProcessRefreshKind::nothing().without_tasks());
+        system.refresh_processes_specifics(
+            ProcessesToUpdate::Some(&pids),
+            false,
+            what.with_memory(),
+        );
+        system.processes().values().map(|process| process.memory()).sum()
     }
 
     /// The OpenMetrics page.
-    pub fn page(&self, status: &v1::GetStatusResponse) -> Result<String, fmt::Error> {
+    pub fn page(&self, status: &wire::GetStatusResponse) -> Result<String, fmt::Error> {
         let mut registry = Registry::with_prefix("raycastd");
         for (name, help, counter) in [
             ("rays", "Rays and points answered", &self.rays),

@@ -26,8 +26,9 @@ use crate::{
     device::Device,
     health::Health,
     metrics::Metrics,
-    net::{Listeners, Server, Threads, Token, one_thread},
+    net::{Listeners, Server, Threads, one_thread},
     state::State,
+    token::Token,
 };
 
 pub fn run(config: Config) -> Result<()> {
@@ -58,7 +59,11 @@ async fn serve(config: Config, threads: &Arc<Threads>) -> Result<()> {
 
     let announcement = listeners.announcement();
     let mut server = Server::start(&state, listeners, threads)?;
-    info!(version = env!("CARGO_PKG_VERSION"), device = state.device.info.name, "serving");
+    info!(
+        version = env!("CARGO_PKG_VERSION"),
+        device = state.device.capabilities.device.name,
+        "serving"
+    );
     // Whoever started the daemon may have closed its output.
     let _ = io::stdout().write_all(announcement.as_bytes());
 

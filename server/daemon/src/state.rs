@@ -2,24 +2,31 @@
 
 use std::{sync::Arc, time::Instant};
 
-use raycastd_proto::{message, v1};
+use raycastd_proto::{message, wire};
 use tokio::sync::watch;
 
 use crate::{
-    budget::Budget, clients::Clients, config::Config, device::Device, health::Health,
-    limits::limits, metrics::Metrics, net::Token, query::Hurry, regions::Regions, store::Store,
+    budget::Budget,
+    clients::Clients,
+    config::Config,
+    device::{Contention, Device},
+    health::Health,
+    limits::limits,
+    metrics::Metrics,
+    store::{Regions, Store},
+    token::Token,
 };
 
 pub struct State {
     pub config: Config,
-    pub limits: v1::Limits,
+    pub limits: wire::Limits,
     pub token: Token,
     pub clients: Clients,
     pub host: Arc<Budget>,
     pub store: Store,
     pub regions: Regions,
     pub device: Device,
-    pub hurry: Hurry,
+    pub contention: Contention,
     pub metrics: Arc<Metrics>,
     pub health: watch::Sender<Health>,
     started: Instant,
@@ -34,13 +41,13 @@ impl State {
         metrics: Arc<Metrics>,
         health: watch::Sender<Health>,
     ) -> Self {
-        let limits = limits(&config.limits, &device.info);
+        let limits = limits(&config.limits, &device.capabilities);
         let host = Budget::host(limits.host_bytes);
         Self {
             clients: Clients::new(limits.queued_bytes),
-            store: Store::new(host.clone()),
-            regions: Regions::default(),
-            hurry: Hurry::default(),
+            store: Store::new(limits, host.clone(), metrics.clone(), device.keys.clone()),
+            regions: Regions::new(host.clone(), device.keys.clone()),
+            contention: Contention::default(),
             started: Instant::now(),
             run_id: format!("{:032x}", rand::random::<u128>()),
             config,
@@ -53,19 +60,20 @@ impl State {
         }
     }
 
-    pub fn status(&self) -> v1::GetStatusResponse {
-        let info = &self.device.info;
-        message!(v1::GetStatusResponse {
+    pub fn status(&self) -> wire::GetStatusResponse {
+        let capabilities = &self.device.capabilities;
+        message!(wire::GetStatusResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             ready: self.health.borrow().is_ready(),
-            device: Some(message!(v1::Device {
-                name: info.name.clone(),
-                driver: info.driver.clone(),
-                software: info.software,
-                imports_memory: info.imports_memory,
+            device: Some(message!(wire::Device {
+                name: capabilities.device.name.clone(),
+                driver: capabilities.device.driver.clone(),
+                software: capabilities.device.software,
+                imports_memory: capabilities.imports_memory,
+                allows_polling: capabilities.allows_polling,
             })),
             limits: Some(self.limits),
-            usage: Some(message!(v1::Usage {
+            usage: Some(message!(wire::Usage {
                 meshes: self.metrics.meshes.get() as u64,
                 scenes: self.metrics.scenes.get() as u64,
                 device_bytes: self.metrics.device_bytes.get(),

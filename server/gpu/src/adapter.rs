@@ -1,63 +1,13 @@
 //! Listing physical devices, and choosing one.
 
-use std::{convert::Infallible, ffi::CStr, fmt, str::FromStr};
+use std::ffi::CStr;
 
 use ash::vk;
-use serde::{Deserialize, Serialize};
 
 use crate::{
-    Error, Result,
+    DeviceChoice, DeviceListing, Error, Result,
     instance::{INSTALL_DRIVER, Instance},
 };
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub enum DeviceChoice {
-    /// The best GPU, or else a software device.
-    #[default]
-    Auto,
-    /// The best GPU.
-    Gpu,
-    /// A position in [`devices`].
-    Index(usize),
-    /// The best device whose name contains this, in any case.
-    Name(String),
-}
-
-impl FromStr for DeviceChoice {
-    type Err = Infallible;
-
-    fn from_str(text: &str) -> std::result::Result<Self, Infallible> {
-        Ok(match text {
-            "auto" => Self::Auto,
-            "gpu" => Self::Gpu,
-            _ => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
-        })
-    }
-}
-
-impl fmt::Display for DeviceChoice {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Auto => out.write_str("auto"),
-            Self::Gpu => out.write_str("gpu"),
-            Self::Index(index) => write!(out, "{index}"),
-            Self::Name(name) => out.write_str(name),
-        }
-    }
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct DeviceListing {
-    pub index: usize,
-    pub name: String,
-    pub driver: String,
-    pub kind: String,
-    pub software: bool,
-    /// The largest device-local heap.
-    pub memory_bytes: u64,
-    /// What the device lacks, if it cannot be used.
-    pub missing: Option<String>,
-}
 
 /// Every Vulkan device of this machine.
 pub fn devices() -> Result<Vec<DeviceListing>> {

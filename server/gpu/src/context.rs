@@ -7,6 +7,7 @@ use ash::{ext, khr, prelude::VkResult, vk};
 use crate::{
     Error, Result,
     adapter::{Adapter, text},
+    fault::call_error,
     instance::{Instance, has_extension},
     object::Live,
 };
@@ -98,7 +99,7 @@ impl Context {
             (vk::Result::ERROR_DEVICE_LOST, Some(report)) => {
                 Error::DeviceLost(format!("{name}{}", describe_loss(report)))
             }
-            _ => Error::from_call(name, result),
+            _ => call_error(name, result),
         })
     }
 }

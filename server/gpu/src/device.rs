@@ -1,14 +1,11 @@
 //! A device, with its heap and its queue.
 
-use std::{
-    sync::{Arc, atomic::Ordering},
-    time::Duration,
-};
+use std::sync::{Arc, atomic::Ordering};
 
 use ash::vk;
 
 use crate::{
-    DeviceChoice, Fault, Result,
+    DeviceListing, Fault, Options, Result,
     adapter::Adapter,
     context::{Context, Owned},
     heap::Heap,
@@ -22,25 +19,9 @@ pub(crate) const PUSH_CONSTANT_BYTES: usize = 128;
 const SOFTWARE_BUDGET: u64 = 4 << 30;
 
 #[derive(Clone, Debug)]
-pub struct DeviceOptions {
-    pub choice: DeviceChoice,
-    /// How long a submission may take.
-    pub timeout: Duration,
-    /// The most device memory to allocate; by default 90% of the heap.
-    pub memory_budget: Option<u64>,
-    /// Turns on the validation layer, with its synchronization checks.
-    pub validate: bool,
-    /// Fills memory with junk when it is allocated and freed. It is then host-visible, so slower.
-    pub poison: bool,
-    pub faults: Vec<Fault>,
-}
-
-#[derive(Clone, Debug)]
 pub struct Properties {
-    pub name: String,
-    pub driver: String,
+    pub listing: DeviceListing,
     pub uuid: [u8; 16],
-    pub software: bool,
     pub discrete: bool,
     pub has_f64: bool,
     pub memory_budget: u64,
@@ -58,16 +39,14 @@ pub struct Device {
 }
 
 impl Device {
-    pub fn new(options: &DeviceOptions) -> Result<Self> {
+    pub fn new(options: &Options) -> Result<Self> {
         let instance = Instance::new(options.validate, &options.faults)?;
-        let adapter = Adapter::choose(&instance, &options.choice)?;
+        let adapter = Adapter::choose(&instance, &options.device)?;
         let listing = &adapter.listing;
         let whole = if listing.software { SOFTWARE_BUDGET } else { listing.memory_bytes / 10 * 9 };
         let properties = Properties {
-            name: listing.name.clone(),
-            driver: listing.driver.clone(),
+            listing: listing.clone(),
             uuid: adapter.uuid,
-            software: listing.software,
             discrete: adapter.core.device_type == vk::PhysicalDeviceType::DISCRETE_GPU,
             has_f64: adapter.has_f64,
             memory_budget: options.memory_budget.unwrap_or(whole),

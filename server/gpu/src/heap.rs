@@ -56,7 +56,7 @@ impl Heap {
             buffer_device_address: true,
             allocation_sizes: AllocationSizes::new(64 << 20, 16 << 20),
         })
-        .map_err(|error| Error::Vulkan(format!("cannot make an allocator: {error}")))?;
+        .map_err(|error| Error::Driver(format!("cannot make an allocator: {error}")))?;
         let (allocator, used) = (Mutex::new(allocator), AtomicU64::new(0));
         Ok(Self { allocator, used, budget, poison, context: context.clone() })
     }
@@ -91,7 +91,7 @@ impl Heap {
             AllocationError::OutOfMemory => {
                 Error::OutOfMemory(format!("the driver refused {} bytes", needs.size))
             }
-            other => Error::Vulkan(format!("cannot allocate {} bytes: {other}", needs.size)),
+            other => Error::Driver(format!("cannot allocate {} bytes: {other}", needs.size)),
         })?;
         self.used.fetch_add(charged, Ordering::Relaxed);
         let mut block = Block { allocation, charged, heap: self.clone(), _live: Live::new() };

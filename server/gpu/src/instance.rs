@@ -10,7 +10,11 @@ use std::{
 
 use ash::{ext::debug_utils, khr::portability_enumeration, vk};
 
-use crate::{Error, Fault, Result, fault::Faults, object::Live};
+use crate::{
+    Error, Fault, Result,
+    fault::{Faults, call_error},
+    object::Live,
+};
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
 pub(crate) const INSTALL_DRIVER: &str = "install your GPU's Vulkan driver, or lavapipe to run on \
@@ -83,7 +87,7 @@ impl Instance {
                  vulkan-validationlayers)"
                     .into(),
             ),
-            _ => Error::from_call("vkCreateInstance", result),
+            _ => call_error("vkCreateInstance", result),
         })?;
         let mut instance = Self { raw, faults, messenger: None, _live: Live::new() };
         if validate {

@@ -45,7 +45,7 @@ impl Device {
         for command in &list.commands {
             if let Command::Dispatch { pipeline, .. } = command
                 && !pipeline.0.has_run.swap(true, Ordering::Relaxed)
-                && self.properties().software
+                && self.properties().listing.software
             {
                 allowed += SOFTWARE_COMPILE_TIME;
             }

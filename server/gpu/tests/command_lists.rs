@@ -5,21 +5,18 @@ use std::{
     time::Duration,
 };
 
-use raycastd_gpu::{
-    CommandList, Device, DeviceChoice, DeviceOptions, Error, Fault, FaultResult, Location, Span,
-    validation_messages,
-};
+use raycastd_backend::{Error, Fault, FaultResult, Options};
+use raycastd_gpu::{CommandList, Device, Location, Span, validation_messages};
 
 const BYTES: u64 = 4096;
 
 fn with_device(timeout: Duration, test: impl FnOnce(&Device)) {
-    let options = DeviceOptions {
-        choice: DeviceChoice::Auto,
+    let options = Options {
         timeout,
         memory_budget: Some(4 * BYTES),
         validate: std::env::var_os("RAYCASTD_TEST_VALIDATE").is_none_or(|value| value != "0"),
         poison: true,
-        faults: Vec::new(),
+        ..Options::default()
     };
     test(&Device::new(&options).unwrap());
     assert_eq!(validation_messages(), 0);

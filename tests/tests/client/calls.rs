@@ -12,6 +12,7 @@ use crate::{floor, relay::Relay};
 
 #[test]
 fn a_call_is_retried_only_where_the_status_says_that_helps() {
+    const PROXY_WORDS: &str = "a response with status: 503";
     let daemon = Daemon::start();
     let later = || ErrorDetails::with_retry_info(Some(Duration::from_millis(10)));
     for (status, outcome) in [
@@ -20,6 +21,8 @@ fn a_call_is_retried_only_where_the_status_says_that_helps() {
         (Status::resource_exhausted("too large"), Err(Error::Exhausted("too large".into()))),
         (Status::internal("kills the device"), Err(Error::Failed("kills the device".into()))),
         (Status::invalid_argument("bad"), Err(Error::Invalid("bad".into()))),
+        (Status::internal("h2 protocol error"), Err(Error::Failed("h2 protocol error".into()))),
+        (Status::invalid_argument(PROXY_WORDS), Err(Error::Invalid(PROXY_WORDS.into()))),
         (Status::unauthenticated("who"), Err(Error::Denied("who".into()))),
     ] {
         let relay = Relay::spoiling(daemon.tcp(), move |query, response| {
@@ -36,6 +39,41 @@ fn a_call_is_retried_only_where_the_status_says_that_helps() {
             floor::check(&records, 0);
         }
     }
+}
+
+/// Each of the first answers fails in another way, none of which has a gRPC status.
+#[tokio::test(flavor = "multi_thread")]
+async fn any_call_is_retried_after_a_proxys_error_page_or_a_broken_stream() {
+    let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let address = listener.local_addr().unwrap().to_string();
+    let serve = |socket, spoiled: usize| async move {
+        let mut connection = h2::server::handshake(socket).await.unwrap();
+        // The first call on a connection is its greeting.
+        for call in 0.. {
+            let Some(Ok((_, mut respond))) = connection.accept().await else { break };
+            let way = if call == 0 { usize::MAX } else { spoiled };
+            let head = http::Response::builder().status(if way == 0 { 503 } else { 200 });
+            let mut body = respond.send_response(head.body(()).unwrap(), false).unwrap();
+            match way {
+                0 => body.send_data("<html>no server</html>".into(), true).unwrap(),
+                1 => body.send_data(vec![0, 0, 0, 0, 9, 1].into(), true).unwrap(),
+                2 => body.send_reset(h2::Reason::INTERNAL_ERROR),
+                _ => {
+                    body.send_data(vec![0, 0, 0, 0, 3, 10, 1, b'0' + spoiled as u8].into(), false)
+                        .unwrap();
+                    let ok = ("grpc-status".parse().unwrap(), 0.into());
+                    body.send_trailers(http::HeaderMap::from_iter([ok])).unwrap();
+                }
+            }
+        }
+    };
+    tokio::spawn(async move {
+        for spoiled in 0.. {
+            tokio::spawn(serve(listener.accept().await.unwrap().0, spoiled));
+        }
+    });
+    let client = Client::connect(&address).await.unwrap();
+    assert_eq!(client.status().await.unwrap().version, "3");
 }
 
 #[test]

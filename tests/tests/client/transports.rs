@@ -2,9 +2,10 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs,
+    fs, mem,
     process::Stdio,
     sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed},
+    task::{Context, Waker},
     thread,
     time::Duration,
 };
@@ -152,18 +153,25 @@ fn without_the_memory_socket_batches_go_over_the_connection() {
 }
 
 #[test]
-fn slots_from_before_a_restart_do_not_keep_batches_off_the_connection() {
-    let mut daemon = Daemon::start();
-    let options = Options::default().patience(Duration::from_secs(2));
-    let mesh = floor::upload(&Client::connect_with(daemon.unix(), options).wait().unwrap());
-    floor::cast(&mesh, MANY);
+fn memory_that_a_restarted_daemon_refuses_does_not_keep_batches_off_the_connection() {
+    // A chunk in shared memory is far larger than a request may be.
+    let mut daemon = Daemon::with_flags(&["--max-request", "64KiB"]);
+    let options = Options::default().patience(Duration::from_secs(20));
+    let connect = || Client::connect_with(daemon.unix(), options.clone()).wait().unwrap();
+    let [small, large, in_place] = [(); 3].map(|()| floor::upload(&connect()));
+    [&small, &large].into_iter().for_each(|mesh| floor::cast(mesh, MANY));
+    let mut rays = in_place.client().buffer::<Ray>(MANY).wait().unwrap();
+    let mut records = in_place.client().buffer::<Record>(MANY).wait().unwrap();
+    rays.copy_from_slice(&floor::rays(MANY));
+
     daemon.restart();
     fs::remove_file(daemon.socket_path().with_extension("shm")).unwrap();
-    floor::cast(&mesh, 1);
-    // The chunk that is already in a slot when the daemon refuses it has no other way to go.
-    let error = mesh.count(&Rays::packed(floor::rays(10_000))).wait().unwrap_err();
-    assert!(error.to_string().contains("cannot share memory"), "{error}");
-    floor::cast(&mesh, 10_000);
+    floor::cast(&small, 10_000);
+    let tally = large.tally(&Rays::packed(floor::rays(MANY))).wait().unwrap();
+    let hits = (0..MANY).filter_map(floor::face).count();
+    assert_eq!(tally.iter().map(|entry| entry.rays).sum::<u64>(), hits as u64);
+    in_place.closest_into(&Rays::packed(&rays), &mut records).wait().unwrap();
+    floor::check(&records, 0);
 }
 
 /// Has a client on each path cast without pause, while `disturb` is called now and then.
@@ -255,6 +263,34 @@ fn a_cancelled_query_returns_its_buffer_only_when_the_device_is_done_with_it() {
 
     mesh.closest_into(&rays, &mut records).wait().unwrap();
     floor::check(&records, 0);
+}
+
+#[test]
+fn a_leaked_query_writes_nothing_more_to_its_buffer() {
+    let daemon = Daemon::with_flags(&["--gpu-timeout", "5m"]);
+    let mesh = Path::InPlace.floor(&daemon);
+    for count in [1000, 3 * MANY] {
+        let mut rays = mesh.client().buffer::<Ray>(count).wait().unwrap();
+        let mut records = mesh.client().buffer::<Record>(count).wait().unwrap();
+        rays.copy_from_slice(&floor::rays(count));
+        // This borrow goes on after the query's, so the buffer does not see it being used.
+        let (rays, records) = (Rays::packed(&rays), &mut records[..]);
+
+        let worker = daemon.worker_pid();
+        send(worker, Signal::STOP);
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                thread::sleep(Duration::from_secs(2));
+                send(worker, Signal::CONT);
+            });
+            let mut call = mesh.closest_into(&rays, records).into_future();
+            let _ = call.as_mut().poll(&mut Context::from_waker(Waker::noop()));
+            mem::forget(call);
+            records.fill(UNTOUCHED);
+        });
+        floor::cast(&mesh, MANY);
+        assert!(records.iter().all(|record| *record == UNTOUCHED), "{count} rays");
+    }
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::rc::Rc;
 use anyhow::{Context, Result};
 use ash::vk::{self, BufferUsageFlags as Usage, BuildAccelerationStructureFlagsKHR as Prefer};
 use bytemuck::{Pod, Zeroable, cast_slice};
-use raycastd_engine::Preset;
+use raycastd_model::Preset;
 
 use super::buffer::{Buffer, Staging};
 use super::gpu::Gpu;

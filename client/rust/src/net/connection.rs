@@ -1,142 +1,128 @@
-//! One HTTP/2 connection, tuned for bulk transfer.
+//! One HTTP/2 connection, tuned for bulk transfer, and the calls on it.
 
-use std::{io, net::SocketAddr, time::Duration};
+use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
 
+use http::{
+    HeaderMap, HeaderValue, Request, Version,
+    header::{AUTHORIZATION, CONTENT_TYPE, TE},
+};
 use hyper_util::rt::TokioIo;
+use prost::Message;
 use raycastd_proto::{
-    CLIENT_KEY, ROUTE_KEY, loopback,
-    v1::{GetStatusRequest, raycaster_client::RaycasterClient},
+    CLIENT_KEY, ROUTE_KEY,
+    wire::{GetStatusRequest, GetStatusResponse, raycaster_server::SERVICE_NAME},
+};
+use raycastd_transport::{
+    framing::{Pieces, frame},
+    tuning::{STREAM_WINDOW, tune_tcp},
 };
 use tokio::net::TcpStream;
-use tonic::{
-    Request, Status,
-    metadata::AsciiMetadataValue,
-    service::{Interceptor, interceptor::InterceptedService},
-    transport::Channel,
+use tonic::{body::Body, metadata::GRPC_CONTENT_TYPE, transport::Channel};
+use tower::{ServiceExt, service_fn};
+
+use super::{
+    Failure, Target,
+    responses::{RESPONSE_BYTES, Responses},
+    target::Peer,
 };
-use tower::service_fn;
+use crate::{Error, error::root_cause};
 
-use super::{Target, query::RESPONSE_BYTES, target::Peer};
-use crate::error::root_cause;
-
-/// With HTTP/2's default windows and frames, a connection carries less than half as much.
-const STREAM_WINDOW: u32 = 16 << 20;
 const CONNECTION_WINDOW: u32 = 64 << 20;
 const CONNECT_TIME: Duration = Duration::from_secs(20);
 /// A daemon that is silent during a call is pinged after this long, and given up as long after.
 const SILENCE: Duration = Duration::from_secs(20);
 
-pub(super) type Service = InterceptedService<Channel, Metadata>;
-pub(crate) type Rpc = RaycasterClient<Service>;
-
 pub(crate) struct Connection {
-    pub(super) service: Service,
+    channel: Channel,
+    /// What every call carries.
+    headers: HeaderMap,
     pub(super) peer: Peer,
-    pub daemon: Daemon,
-}
-
-/// What the daemon said of itself when the connection opened.
-#[derive(Clone)]
-pub(crate) struct Daemon {
-    pub run_id: String,
-    pub request_bytes: u64,
-    pub sum_channels: u32,
-    pub software: bool,
+    /// What the daemon said of itself when the connection opened.
+    pub daemon: Arc<GetStatusResponse>,
 }
 
 impl Connection {
-    pub(super) async fn open(target: &Target, peer: Peer, client_id: u128) -> Result<Self, Status> {
-        tokio::time::timeout(CONNECT_TIME, Self::greet(target, peer, client_id))
-            .await
-            .unwrap_or_else(|_| Err(Status::unavailable("no answer")))
+    pub(super) async fn open(
+        target: &Target,
+        peer: Peer,
+        client_id: &str,
+    ) -> Result<Self, Failure> {
+        let greeting = tokio::time::timeout(CONNECT_TIME, Self::greet(target, peer, client_id));
+        greeting.await.unwrap_or_else(|_| Err(Failure::Broken("no answer".into())))
     }
 
-    async fn greet(target: &Target, peer: Peer, client_id: u128) -> Result<Self, Status> {
-        let unreachable = |error| Status::unavailable(root_cause(&error));
+    async fn greet(target: &Target, peer: Peer, client_id: &str) -> Result<Self, Failure> {
         let endpoint = target
             .endpoint(peer)
-            .map_err(unreachable)?
+            .map_err(broken)?
             .initial_stream_window_size(STREAM_WINDOW)
             .initial_connection_window_size(CONNECTION_WINDOW)
             .max_frame_size(RESPONSE_BYTES)
             .connect_timeout(CONNECT_TIME / 4)
             .http2_keep_alive_interval(SILENCE)
             .keep_alive_timeout(SILENCE);
-        let metadata = Metadata {
-            client: header(client_id),
-            route: header(random_id()),
-            authorization: target.authorization.clone(),
-        };
         let channel = match peer {
             Peer::Unix => endpoint.connect().await,
             Peer::Tcp { address, .. } => {
                 endpoint.connect_with_connector(service_fn(move |_| connect(address))).await
             }
         };
-        let channel = channel.map_err(unreachable)?;
-        let service = InterceptedService::new(channel, metadata);
-        let mut rpc = Rpc::new(service.clone());
-        let status = rpc.get_status(GetStatusRequest {}).await.map_err(with_hint)?.into_inner();
-        let limits = status.limits.unwrap_or_default();
-        let daemon = Daemon {
-            run_id: status.run_id,
-            request_bytes: limits.request_bytes,
-            sum_channels: limits.sum_channels,
-            software: status.device.is_none_or(|device| device.software),
-        };
-        Ok(Self { service, peer, daemon })
+        let mut headers = HeaderMap::from_iter([
+            (TE, HeaderValue::from_static("trailers")),
+            (CONTENT_TYPE, GRPC_CONTENT_TYPE),
+        ]);
+        headers.insert(CLIENT_KEY, client_id.parse().map_err(broken)?);
+        headers.insert(ROUTE_KEY, format!("{:032x}", random_id()).parse().map_err(broken)?);
+        headers.extend(target.authorization.clone().map(|bearer| (AUTHORIZATION, bearer)));
+        let new =
+            Self { channel: channel.map_err(broken)?, headers, peer, daemon: Default::default() };
+        match new.unary::<GetStatusResponse>("GetStatus", [GetStatusRequest {}]).await {
+            // A daemon that wants TLS or a client certificate just hangs up on a caller without them.
+            Err(Failure::Broken(cause)) => Err(Failure::Broken(format!(
+                "{cause} (does it need TLS, or another client certificate?)"
+            ))),
+            status => Ok(Self { daemon: status?.into(), ..new }),
+        }
     }
 
-    pub fn rpc(&self) -> Rpc {
-        Rpc::new(self.service.clone())
+    pub async fn call(&self, method: &str, body: Body) -> Result<Responses, Failure> {
+        let request = Request::post(format!("/{SERVICE_NAME}/{method}")).version(Version::HTTP_2);
+        let mut request = request.body(body).map_err(broken)?;
+        *request.headers_mut() = self.headers.clone();
+        Ok(Responses::new(self.channel.clone().oneshot(request).await.map_err(broken)?))
     }
+
+    /// A call that is answered by one message.
+    pub async fn unary<R: Message + Default>(
+        &self,
+        method: &str,
+        messages: impl IntoIterator<Item = impl Message>,
+    ) -> Result<R, Failure> {
+        let mut pieces = VecDeque::new();
+        for message in messages {
+            pieces.extend(frame(&message, 0)?.into_pieces());
+        }
+        let mut responses = self.call(method, Body::new(Pieces::from(pieces))).await?;
+        match (responses.next().await?, responses.next::<()>().await) {
+            (Some(response), Ok(None)) => Ok(response),
+            (Some(_), Err(failure)) => Err(failure),
+            _ => Err(Failure::Fatal(Error::malformed("not one message"))),
+        }
+    }
+}
+
+fn broken(error: impl std::error::Error + 'static) -> Failure {
+    Failure::Broken(root_cause(&error))
 }
 
 async fn connect(address: SocketAddr) -> io::Result<TokioIo<TcpStream>> {
     let stream = TcpStream::connect(address).await?;
-    stream.set_nodelay(true)?;
-    loopback::tune(&stream, address);
+    tune_tcp(&stream, address);
     Ok(TokioIo::new(stream))
-}
-
-/// A daemon that wants TLS or a client certificate just hangs up on a caller without them.
-fn with_hint(status: Status) -> Status {
-    let Some(source) = std::error::Error::source(&status) else { return status };
-    let cause = root_cause(source);
-    Status::unavailable(format!("{cause} (does it need TLS, or another client certificate?)"))
 }
 
 /// Comes from the system each time, since a forked child inherits the state of any generator.
 pub(super) fn random_id() -> u128 {
     use rand::{Rng, TryRngCore};
     rand::rngs::OsRng.unwrap_err().random()
-}
-
-/// An id as the daemon sees it.
-pub(crate) fn id_text(id: u128) -> String {
-    format!("{id:032x}")
-}
-
-fn header(id: u128) -> AsciiMetadataValue {
-    id_text(id).parse().expect("hexadecimal digits are ASCII")
-}
-
-/// What every call on a connection carries.
-#[derive(Clone)]
-pub(crate) struct Metadata {
-    client: AsciiMetadataValue,
-    route: AsciiMetadataValue,
-    authorization: Option<AsciiMetadataValue>,
-}
-
-impl Interceptor for Metadata {
-    fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        let metadata = request.metadata_mut();
-        metadata.insert(CLIENT_KEY, self.client.clone());
-        metadata.insert(ROUTE_KEY, self.route.clone());
-        if let Some(authorization) = &self.authorization {
-            metadata.insert("authorization", authorization.clone());
-        }
-        Ok(request)
-    }
 }

@@ -3,18 +3,19 @@
 use std::{collections::HashMap, sync::Arc, sync::Mutex, time::Duration};
 
 use futures_util::future::join_all;
-use raycastd_proto::v1::ReleaseRequest;
+use raycastd_proto::wire::ReleaseRequest;
+use raycastd_transport::lock;
 
-use super::Session;
-use crate::process::{lock, runtime};
+use super::pool::Pool;
+use crate::process::runtime;
 
 const RELEASE_TIME: Duration = Duration::from_secs(5);
 /// Keeps a release far below any limit on a request's size.
 const IDS_PER_RELEASE: usize = 512;
 
 /// The daemon keeps one hold for a client and an id, however many handles have that content.
-#[derive(Default)]
 pub(crate) struct Holds {
+    pool: Arc<Pool>,
     state: Mutex<State>,
     sending: tokio::sync::Mutex<()>,
 }
@@ -25,16 +26,20 @@ struct State {
     unreleased: Vec<String>,
 }
 
-impl Session {
-    pub fn add_handle(&self, id: &str) {
-        let mut state = lock(&self.holds.state);
+impl Holds {
+    pub(super) fn new(pool: Arc<Pool>) -> Arc<Self> {
+        Arc::new(Self { pool, state: Mutex::default(), sending: Default::default() })
+    }
+
+    pub fn add(&self, id: &str) {
+        let mut state = lock(&self.state);
         *state.handles.entry(id.to_owned()).or_default() += 1;
         state.unreleased.retain(|other| other != id);
     }
 
     /// Releases the geometry in the background if that was its last handle.
-    pub fn remove_handle(self: &Arc<Self>, id: &str) {
-        let mut state = lock(&self.holds.state);
+    pub fn remove(self: &Arc<Self>, id: &str) {
+        let mut state = lock(&self.state);
         if let Some(count) = state.handles.get_mut(id).filter(|count| **count > 1) {
             *count -= 1;
             return;
@@ -49,11 +54,11 @@ impl Session {
     /// Returns once every release so far has been sent to every daemon. It makes one attempt,
     /// since a hold that is not released expires.
     pub async fn send_releases(self: Arc<Self>) {
-        let _in_order = self.holds.sending.lock().await;
-        let ids = std::mem::take(&mut lock(&self.holds.state).unreleased);
+        let _in_order = self.sending.lock().await;
+        let ids = std::mem::take(&mut lock(&self.state).unreleased);
         for ids in ids.chunks(IDS_PER_RELEASE) {
             let releases = self.pool.one_per_daemon().into_iter().map(|connection| async move {
-                connection.rpc().release(ReleaseRequest { ids: ids.to_vec() }).await
+                connection.unary::<()>("Release", [ReleaseRequest { ids: ids.to_vec() }]).await
             });
             let _ = tokio::time::timeout(RELEASE_TIME, join_all(releases)).await;
         }

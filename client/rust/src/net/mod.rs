@@ -1,16 +1,19 @@
 //! Reaching the daemon: addresses, connections, retries, uploads and holds.
 
 mod connection;
+mod content;
+mod failure;
 mod holds;
 mod pool;
-mod query;
+mod responses;
 mod retry;
 mod session;
 mod target;
 mod upload;
 
 pub(crate) use connection::Connection;
-pub(crate) use retry::Failure;
+pub(crate) use content::{Content, MeshData, SceneData, Shape};
+pub(crate) use failure::Failure;
 pub(crate) use session::Session;
 pub(crate) use target::Target;
-pub(crate) use upload::{Content, MeshData, SceneData, Shape, upload};
+pub(crate) use upload::upload;

@@ -9,20 +9,16 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tonic::Code;
+use raycastd_proto::wire::GetStatusResponse;
+use raycastd_transport::lock;
 
 use super::{
     Connection, Failure, Target,
-    connection::{Daemon, random_id},
-    target::Peer,
+    connection::random_id,
+    target::{MAX_CONNECTIONS, Peer},
 };
-use crate::{
-    Error,
-    call::on_runtime,
-    process::{cores, lock},
-};
+use crate::{Error, call::on_runtime, process::cores};
 
-pub(super) const MAX_CONNECTIONS: usize = 64;
 const LEAST_DEFAULT_CONNECTIONS: usize = 8;
 const MOST_DEFAULT_CONNECTIONS: usize = 16;
 /// How often a connection in use looks the name up again.
@@ -34,13 +30,13 @@ pub(crate) struct Pool {
     /// The network thread of lane 0. Each further lane has the next.
     pub home: usize,
     target: Arc<Target>,
-    client_id: u128,
+    client_id: String,
     lanes: Vec<Lane>,
     /// The lanes that may be used.
     width: AtomicUsize,
     /// Random, so that clients that need one connection do not all pick the same daemon.
     first_peer: usize,
-    latest: Mutex<Option<Daemon>>,
+    latest: Mutex<Option<Arc<GetStatusResponse>>>,
 }
 
 #[derive(Default)]
@@ -62,7 +58,7 @@ pub(crate) struct Lease<'a> {
 struct Turn<'a>(&'a Lane);
 
 impl Pool {
-    pub fn new(target: Arc<Target>, client_id: u128) -> Self {
+    pub fn new(target: Arc<Target>, client_id: String) -> Self {
         static POOLS: AtomicUsize = AtomicUsize::new(0);
         let connections = target.options.connections;
         Self {
@@ -81,7 +77,7 @@ impl Pool {
     }
 
     /// The daemon that was last connected to.
-    pub fn daemon(&self) -> Option<Daemon> {
+    pub fn daemon(&self) -> Option<Arc<GetStatusResponse>> {
         lock(&self.latest).clone()
     }
 
@@ -144,8 +140,8 @@ impl Pool {
             if current.as_ref().is_some_and(|current| current.peer == peer) {
                 break;
             }
-            let (target, client_id) = (self.target.clone(), self.client_id);
-            let open = async move { Connection::open(&target, peer, client_id).await };
+            let (target, client_id) = (self.target.clone(), self.client_id.clone());
+            let open = async move { Connection::open(&target, peer, &client_id).await };
             match on_runtime(self.home + index, open).await {
                 Ok(connection) => {
                     *lock(&self.latest) = Some(connection.daemon.clone());
@@ -153,21 +149,17 @@ impl Pool {
                     lane.set(&connection);
                     return Ok(connection);
                 }
-                Err(status)
-                    if matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied) =>
-                {
-                    return Err(status.into());
-                }
-                Err(status) => cause = Error::from_status(&status).to_string(),
+                Err(denied @ Failure::Fatal(Error::Denied(_))) => return Err(denied),
+                Err(Failure::Broken(why)) => cause = why,
+                Err(failure) => cause = failure.into_error().to_string(),
             }
         }
         // Waiting for a silent address may have used up the whole interval.
         if let Some((_, checked)) = &mut *lock(&lane.open) {
             *checked = Instant::now();
         }
-        current.ok_or_else(|| {
-            Failure::broken(format!("cannot reach raycastd at {}: {cause}", self.target.address))
-        })
+        let message = format!("cannot reach raycastd at {}: {cause}", self.target.address);
+        current.ok_or(Failure::Unavailable(message, Duration::ZERO))
     }
 }
 

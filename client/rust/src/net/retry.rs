@@ -1,84 +1,20 @@
 //! Which failures are worth another attempt, and what to do before it.
 
 use std::{
-    error::Error as _,
-    sync::atomic::Ordering,
+    sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 
-use raycastd_proto::{MISSING_REGION, framing::CUT_SHORT};
-use tonic::{Code, Status};
-use tonic_types::StatusExt;
+use raycastd_proto::wire::GetStatusResponse;
 
-use super::{Content, Session, pool::Lease};
-use crate::{Error, Result};
+use super::{Content, Failure, Session, pool::Lease};
+use crate::{Error, Result, call::on_runtime};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 /// Geometry may go missing a few times in a row by chance, through restarts and releases in
 /// flight. This often, the uploads must be going elsewhere.
 const MAX_RESTORES: u32 = 8;
-
-/// Why one attempt failed.
-#[derive(Debug)]
-pub(crate) enum Failure {
-    /// The connection broke, or its daemon cannot work: try a new one, after at least the pause.
-    Broken(Error, Duration),
-    /// The daemon is full: try again after at least the pause.
-    Busy(Error, Duration),
-    /// The daemon lacks geometry, or these shared regions, and has not started on the call.
-    Missing {
-        geometry: bool,
-        regions: Vec<String>,
-    },
-    Fatal(Error),
-}
-
-impl Failure {
-    pub fn broken(message: String) -> Self {
-        Self::Broken(Error::Unavailable(message), Duration::ZERO)
-    }
-
-    pub fn into_error(self) -> Error {
-        match self {
-            Self::Broken(error, _) | Self::Busy(error, _) | Self::Fatal(error) => error,
-            Self::Missing { geometry: true, .. } => Error::Misrouted,
-            Self::Missing { .. } => Error::Unavailable("the daemon lost the shared memory".into()),
-        }
-    }
-}
-
-impl From<Status> for Failure {
-    fn from(status: Status) -> Self {
-        if status.code() == Code::NotFound {
-            let missing = status.get_details_precondition_failure().into_iter();
-            let (regions, ids): (Vec<_>, Vec<_>) = missing
-                .flat_map(|details| details.violations)
-                .partition(|violation| violation.r#type == MISSING_REGION);
-            return Self::Missing {
-                geometry: !ids.is_empty() || regions.is_empty(),
-                regions: regions.into_iter().map(|violation| violation.subject).collect(),
-            };
-        }
-        let pause =
-            status.get_details_retry_info().map(|info| info.retry_delay.unwrap_or_default());
-        // tonic reports a broken stream under several codes, and one cut short without a source.
-        let in_transit = status.source().is_some()
-            || ["h2 protocol error", CUT_SHORT].iter().any(|s| status.message().starts_with(s));
-        // And it reports a proxy's error page as a garbled message.
-        let no_backend = (502..=504)
-            .any(|code| status.message().contains(&format!("response with status: {code}")));
-        match (Error::from_status(&status), pause) {
-            (error, _) if no_backend => Self::broken(format!("a proxy has no daemon: {error}")),
-            (error, _) if in_transit => Self::broken(format!("the connection broke: {error}")),
-            (error @ Error::Unavailable(_), pause) => {
-                Self::Broken(error, pause.unwrap_or_default())
-            }
-            (error, Some(pause)) => Self::Busy(error, pause),
-            (error, None) => Self::Fatal(error),
-        }
-    }
-}
 
 /// The attempts at one call.
 pub(crate) struct Attempts<'a> {
@@ -94,19 +30,35 @@ pub(crate) struct Attempts<'a> {
     pause: Duration,
 }
 
-impl<'a> Attempts<'a> {
-    pub(super) fn new(session: &'a Session, content: Option<&'a Content>) -> Self {
-        Self {
-            session,
+impl Session {
+    /// Starts the attempts at a call that needs the daemon to have `content`.
+    pub fn attempts<'a>(&'a self, content: Option<&'a Content>) -> Attempts<'a> {
+        let (restored, restores, lane, first_failure) = Default::default();
+        Attempts {
+            session: self,
             content,
-            restored: None,
-            restores: 0,
-            lane: None,
-            first_failure: None,
+            restored,
+            restores,
+            lane,
+            first_failure,
             pause: FIRST_PAUSE,
         }
     }
 
+    /// The daemon's limits, connecting first if this session never has.
+    pub async fn daemon(self: &Arc<Self>) -> Result<Arc<GetStatusResponse>> {
+        if let Some(daemon) = self.pool.daemon() {
+            return Ok(daemon);
+        }
+        let session = self.clone();
+        on_runtime(self.pool.home, async move {
+            Ok(session.attempts(None).connection().await?.daemon.clone())
+        })
+        .await
+    }
+}
+
+impl<'a> Attempts<'a> {
     pub fn starting_on(self, lane: Option<usize>) -> Self {
         Self { lane, ..self }
     }
@@ -126,9 +78,7 @@ impl<'a> Attempts<'a> {
 
     /// Prepares the next attempt, or gives up.
     pub async fn recover(&mut self, connection: Lease<'a>, mut failure: Failure) -> Result<()> {
-        while let (Failure::Missing { geometry: true, .. }, Some(content)) =
-            (&failure, self.content)
-        {
+        while let Some(content) = self.content.filter(|_| failure.lacks_geometry()) {
             self.restores += 1;
             if self.restores > MAX_RESTORES {
                 return Err(Error::Misrouted);
@@ -143,7 +93,7 @@ impl<'a> Attempts<'a> {
                 Err(next) => failure = next,
             }
         }
-        if matches!(failure, Failure::Broken(..)) {
+        if matches!(failure, Failure::Broken(_) | Failure::Unavailable(..)) {
             self.restores = 0;
             connection.discard();
         } else {
@@ -154,8 +104,8 @@ impl<'a> Attempts<'a> {
 
     async fn back_off(&mut self, failure: Failure) -> Result<()> {
         let least = match failure {
-            Failure::Broken(_, least) | Failure::Busy(_, least) => least,
-            Failure::Missing { .. } => Duration::ZERO,
+            Failure::Unavailable(_, least) | Failure::Busy(_, least) => least,
+            Failure::Broken(_) | Failure::Missing { .. } => Duration::ZERO,
             Failure::Fatal(error) => return Err(error),
         };
         let target = &self.session.target;

@@ -8,20 +8,18 @@ use std::{
     time::Duration,
 };
 
-use tonic::{
-    metadata::AsciiMetadataValue,
-    transport::{Certificate, ClientTlsConfig, Endpoint, Identity, Uri},
-};
+use http::HeaderValue;
+use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity, Uri};
 
-use super::pool::MAX_CONNECTIONS;
 use crate::{Error, Options, Result, Tls, error::root_cause};
 
+pub(super) const MAX_CONNECTIONS: usize = 64;
 const LOOKUP_TIME: Duration = Duration::from_secs(10);
 
 pub(crate) struct Target {
     pub address: String,
     pub options: Options,
-    pub authorization: Option<AsciiMetadataValue>,
+    pub authorization: Option<HeaderValue>,
     /// Set when a private daemon has ended, so that waiting for it is pointless.
     pub ended: Arc<AtomicBool>,
     place: Place,
@@ -148,8 +146,8 @@ fn tls_config(tls: Tls, host: &str) -> Result<ClientTlsConfig> {
     }
 }
 
-fn bearer(token: &str) -> Result<AsciiMetadataValue> {
-    let mut value: AsciiMetadataValue = format!("Bearer {token}")
+fn bearer(token: &str) -> Result<HeaderValue> {
+    let mut value: HeaderValue = format!("Bearer {token}")
         .parse()
         .map_err(|_| Error::Invalid("the token has a character that no header can hold".into()))?;
     value.set_sensitive(true);

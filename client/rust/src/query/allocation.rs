@@ -9,25 +9,14 @@ use crate::{Error, Result};
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
-/// An array of results. A formula can describe more rays than there is memory for results.
-pub(super) fn zeroed<T: Pod>(length: u64) -> Result<Vec<T>> {
+/// An array for that many `results`. A formula can describe more rays than there is memory for results.
+pub(super) fn zeroed<T: Pod>(length: u64, results: u64) -> Result<Vec<T>> {
     let array =
         usize::try_from(length).ok().and_then(|length| bytemuck::try_zeroed_vec(length).ok());
-    let mut array = array.ok_or_else(|| no_memory(length))?;
+    let mut array = array
+        .ok_or_else(|| Error::Exhausted(format!("there is no memory for {results} results")))?;
     prefer_huge_pages(bytemuck::cast_slice_mut(&mut array));
     Ok(array)
-}
-
-/// Room for an array of results, which takes no time until it is filled.
-pub(super) fn reserved<T>(length: u64) -> Result<Vec<T>> {
-    let mut array = Vec::new();
-    let reserved =
-        usize::try_from(length).is_ok_and(|length| array.try_reserve_exact(length).is_ok());
-    if reserved { Ok(array) } else { Err(no_memory(length)) }
-}
-
-pub(super) fn no_memory(results: u64) -> Error {
-    Error::Exhausted(format!("there is no memory for {results} results"))
 }
 
 /// As NumPy does for its own large arrays. Where the system has none, nothing changes.

@@ -1,23 +1,24 @@
 //! The caller's side of a query: its arrays, and the copies between them and the chunks.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, VecDeque},
+    mem,
     ops::Range,
     sync::{Arc, Mutex},
 };
 
+use raycastd_proto::wire::QueryResponse;
+use raycastd_transport::lock;
 use rayon::prelude::*;
 
 use super::{
     allocation::touch,
     array::{GRAIN, in_parallel},
-    chunk::Chunk,
-    exchange::Answer,
-    hits::{Output, append, copy, expect_full},
-    inbox::Finished,
+    chunk::{Answer, Chunk},
     plan::Plan,
+    results::{append, copy, expect_full},
 };
-use crate::{Result, process::lock, shared::Slot};
+use crate::{Result, shared::Slot};
 
 /// A [`Batch`] whose lifetime does not show.
 pub(super) trait Copying: Sync {
@@ -32,83 +33,119 @@ pub(super) trait Copying: Sync {
     fn place(&self, first_ray: u64, answer: &mut Answer) -> Result<()>;
 
     /// Does the same for all that is left, unless the GPU has written it there.
-    fn empty(&self, chunk: Chunk, slot: Option<&Slot>, answer: Answer) -> Result<Finished>;
+    fn empty(&self, chunk: &Chunk, slot: Option<&Slot>, answer: Answer) -> Result<()>;
 }
 
-pub(super) struct Batch<'a> {
-    plan: &'a Plan<'a>,
-    /// The rays that have not been cut into chunks, and their share of the caller's arrays.
-    rest: Mutex<(Range<u64>, Vec<Output<'a>>)>,
-    /// The shares of the chunks under way, by their first ray.
-    shares: Mutex<HashMap<u64, Vec<Output<'a>>>>,
+/// Some of a query's rays, and their share of the caller's arrays.
+#[derive(Default)]
+pub(super) struct Part<'a> {
+    pub rays: Range<u64>,
+    pub outputs: Vec<&'a mut [u8]>,
 }
 
-impl<'a> Batch<'a> {
-    pub fn new(plan: &'a Plan<'a>, outputs: Vec<Output<'a>>) -> Self {
-        Self { plan, rest: Mutex::new((0..plan.ray_count, outputs)), shares: Mutex::default() }
+pub(super) struct Finished {
+    pub ray_count: u64,
+    /// Less what has gone to the caller's arrays.
+    pub responses: Vec<QueryResponse>,
+}
+
+pub(super) struct Batch<'a, 'plan> {
+    plan: &'plan Plan<'plan>,
+    /// What has not been cut into chunks.
+    rest: Mutex<Vec<Part<'a>>>,
+    /// The chunks under way, by their first ray.
+    started: Mutex<HashMap<u64, Part<'a>>>,
+    finished: Mutex<VecDeque<Finished>>,
+}
+
+impl<'a, 'plan> Batch<'a, 'plan> {
+    pub fn new(plan: &'plan Plan<'plan>, parts: Vec<Part<'a>>) -> Self {
+        Self {
+            plan,
+            rest: Mutex::new(parts),
+            started: Mutex::default(),
+            finished: Mutex::default(),
+        }
     }
 
-    fn cut(&self, most_rays: u64) -> Option<(Range<u64>, Vec<Output<'a>>)> {
-        let (rest, outputs) = &mut *lock(&self.rest);
-        let rays = rest.start..rest.start + self.plan.next_chunk_rays(rest, most_rays);
-        rest.start = rays.end;
-        let share = outputs.iter_mut().map(|(field, bytes)| {
-            let length = field.bytes(rays.end - rays.start) as usize;
-            (*field, bytes.split_off_mut(..length).expect("outputs have room for every ray"))
+    /// The next chunk that has been answered.
+    pub fn finished(&self) -> Option<Finished> {
+        lock(&self.finished).pop_front()
+    }
+
+    pub fn unfinished(self) -> Vec<Part<'a>> {
+        let mut parts = mem::take(&mut *lock(&self.rest));
+        parts.extend(mem::take(&mut *lock(&self.started)).into_values());
+        parts
+    }
+
+    fn cut(&self, most_rays: u64) -> Option<Part<'a>> {
+        let (mut parts, query) = (lock(&self.rest), &self.plan.query);
+        let rest = parts.last_mut()?;
+        let rays =
+            rest.rays.start..rest.rays.start + self.plan.next_chunk_rays(&rest.rays, most_rays);
+        if rays == rest.rays {
+            return parts.pop();
+        }
+        rest.rays.start = rays.end;
+        let outputs = rest.outputs.iter_mut().zip(&query.fields).map(|(bytes, &field)| {
+            let length = query.output_bytes(field, &rays, 0) as usize;
+            bytes.split_off_mut(..length).expect("outputs have room for every ray")
         });
-        (!rays.is_empty()).then(|| (rays.clone(), share.collect()))
+        Some(Part { outputs: outputs.collect(), rays })
+    }
+
+    fn place_in(&self, part: &mut Part, answer: &mut Answer) -> Result<()> {
+        answer.filled.resize(part.outputs.len(), 0);
+        let placed = mem::replace(&mut answer.placed, answer.responses.len());
+        answer.responses[placed..].iter_mut().try_for_each(|response| {
+            append(&self.plan.query.fields, &mut part.outputs, &mut answer.filled, response)
+        })
     }
 }
 
-impl Copying for Batch<'_> {
+impl Copying for Batch<'_, '_> {
     fn fill(&self, slot: Option<&mut Slot>, is_fed: bool) -> Option<Chunk> {
         let plan = self.plan;
         let most_rays = plan.slot_rays.filter(|_| slot.is_some()).unwrap_or(plan.wire_rays);
-        let (rays, mut share) = self.cut(most_rays)?;
+        let Part { rays, mut outputs } = self.cut(most_rays)?;
         let fill = || plan.chunk(rays.clone(), slot, is_fed);
         let bytes = plan.moved_bytes(rays.end - rays.start) as usize;
         let chunk = if in_parallel(bytes) {
-            rayon::join(|| share.par_iter_mut().for_each(|(_, array)| touch(array)), fill).1
+            rayon::join(|| outputs.par_iter_mut().for_each(|array| touch(array)), fill).1
         } else {
-            share.iter_mut().filter(|_| bytes > GRAIN).for_each(|(_, array)| touch(array));
+            outputs.iter_mut().filter(|_| bytes > GRAIN).for_each(|array| touch(array));
             fill()
         };
-        lock(&self.shares).insert(rays.start, share);
+        lock(&self.started).insert(rays.start, Part { rays, outputs });
         Some(chunk)
     }
 
     fn read(&self, column: usize, rays: Range<u64>, start: usize, target: &mut [u8]) {
-        self.plan.read(column, rays, start, target);
+        self.plan.read(column, &rays, start, target);
     }
 
     fn place(&self, first_ray: u64, answer: &mut Answer) -> Result<()> {
-        let mut share = lock(&self.shares).remove(&first_ray).unwrap_or_default();
-        let placed = place(&mut share, answer);
-        lock(&self.shares).insert(first_ray, share);
+        let mut part = lock(&self.started).remove(&first_ray).unwrap_or_default();
+        let placed = self.place_in(&mut part, answer);
+        lock(&self.started).insert(first_ray, part);
         placed
     }
 
-    fn empty(&self, chunk: Chunk, slot: Option<&Slot>, mut answer: Answer) -> Result<Finished> {
-        let mut share = lock(&self.shares).remove(&chunk.request.first_ray).unwrap_or_default();
-        place(&mut share, &mut answer)?;
-        for ((field, target), filled) in share.iter_mut().zip(answer.filled) {
-            match (chunk.shared_outputs.iter().find(|(other, _)| other == field), slot) {
-                (Some((_, span)), Some(slot)) if Arc::ptr_eq(&slot.region, &span.region) => {
-                    copy(&slot.mapping[span.bytes()], target);
+    fn empty(&self, chunk: &Chunk, slot: Option<&Slot>, mut answer: Answer) -> Result<()> {
+        let mut part = lock(&self.started).remove(&chunk.query.rays.start).unwrap_or_default();
+        self.place_in(&mut part, &mut answer)?;
+        for (index, target) in part.outputs.iter_mut().enumerate() {
+            match (&chunk.shared_outputs[index], slot) {
+                (Some(span), Some(slot)) if Arc::ptr_eq(&slot.region, &span.region) => {
+                    copy(&slot.mapping[span.bytes.clone()], target);
                 }
-                (None, _) => expect_full(target, filled)?,
+                (None, _) => expect_full(chunk.query.fields[index], target, answer.filled[index])?,
                 _ => {}
             }
         }
-        Ok(Finished { ray_count: chunk.request.ray_count(), responses: answer.responses })
+        let finished = Finished { ray_count: chunk.query.ray_count(), responses: answer.responses };
+        lock(&self.finished).push_back(finished);
+        Ok(())
     }
-}
-
-fn place(share: &mut [Output], answer: &mut Answer) -> Result<()> {
-    answer.filled.resize(share.len(), 0);
-    for response in &mut answer.responses[answer.placed..] {
-        append(share, &mut answer.filled, response)?;
-    }
-    answer.placed = answer.responses.len();
-    Ok(())
 }

@@ -1,78 +1,104 @@
-//! One attempt at a chunk: its request out, and its responses in.
+//! One chunk, from its first attempt to its last response.
 
-use std::{future::pending, ops::Range};
+use std::{mem, sync::Arc};
 
-use raycastd_proto::{
-    framing::{LEAST_KEPT_BYTES, Pieces, frame},
-    v1::{QueryRequest, QueryResponse},
-};
+use raycastd_proto::wire::{QueryRequest, QueryResponse};
+use raycastd_transport::framing::{LEAST_KEPT_BYTES, Pieces, frame};
+use tokio::task::spawn_blocking;
 use tonic::body::Body;
 
-use super::carrier::Carrier;
+use super::{
+    chunk::{Answer, Chunk},
+    feed::Feeder,
+    write_gate::WriteGate,
+};
 use crate::{
-    Error,
-    net::{Connection, Failure},
+    Error, Result,
+    call::joined,
+    net::{Connection, Content, Failure, Session},
+    shared::Memory,
 };
 
-/// The responses of an attempt that got through.
-#[derive(Default)]
-pub(super) struct Answer {
-    pub responses: Vec<QueryResponse>,
-    /// How many have been copied to the caller's arrays, and how many bytes of each those filled.
-    pub placed: usize,
-    pub filled: Vec<usize>,
+/// What a query's chunks are exchanged with.
+#[derive(Clone)]
+pub(super) struct Exchange {
+    pub session: Arc<Session>,
+    pub content: Arc<Content>,
+    pub gate: WriteGate,
+    /// The connection to try first, if not the least busy.
+    pub lane: Option<usize>,
+    /// With one, large arrays come from the caller's and go to them while the call is under way.
+    pub feeder: Option<Feeder>,
 }
 
-/// With a carrier, large arrays come from the caller's and go to them while the call is under way.
-pub(super) async fn ask(
-    connection: &Connection,
-    request: QueryRequest,
-    carrier: Option<&Carrier>,
-) -> Result<Answer, Failure> {
-    let rays = request.first_ray..request.first_ray + request.ray_count();
-    let parts = frame(&request)?.into_pieces();
-    let Some(carrier) = carrier else {
-        return receive(connection, Body::new(Pieces::from(parts)), rays, None).await;
-    };
-    // The turn comes first, so that no stream stays open waiting for it.
-    let (body, feeding) = carrier.feeder.turn().await.feed(parts, rays.clone(), &carrier.borrower);
-    let feeding = async {
-        feeding.await;
-        pending().await
-    };
-    tokio::select! {
-        biased;
-        never = feeding => never,
-        answer = receive(connection, Body::new(body), rays, Some(carrier)) => answer,
-    }
-}
-
-/// Checks that the responses cover the rays in order.
-async fn receive(
-    connection: &Connection,
-    request: Body,
-    rays: Range<u64>,
-    carrier: Option<&Carrier>,
-) -> Result<Answer, Failure> {
-    let mut responses = connection.query(request).await?;
-    let (mut answer, mut next) = (Answer::default(), rays.start);
-    while let Some(response) = responses.next().await? {
-        if response.ray_count > 0 {
-            if response.first_ray != next || response.ray_count > rays.end - next {
-                return Err(Failure::Fatal(Error::malformed("rays out of order")));
+impl Exchange {
+    /// The responses of the first attempt that gets through, or `None` if the daemon refuses memory
+    /// that the chunk needs to share.
+    pub async fn run(&self, chunk: &Chunk) -> Result<Option<Answer>> {
+        let mut attempts = self.session.attempts(Some(&self.content)).starting_on(self.lane);
+        loop {
+            let connection = attempts.connection().await?;
+            let Some(request) = chunk.request(&self.content.id).await else {
+                self.session.memory.iter().for_each(Memory::note_refusal);
+                return Ok(None);
+            };
+            let writing = self.gate.enter().await;
+            let failure = match self.attempt(&connection, chunk, &request).await {
+                Ok(answer) => return Ok(Some(answer)),
+                Err(failure) => failure,
+            };
+            if let Failure::Missing { regions, .. } = &failure {
+                chunk.regions().iter().for_each(|region| region.forget(regions));
+            } else if matches!(failure, Failure::Fatal(_)) || !self.settle(chunk).await {
+                // The gate stays open until the query has ended, and has waited for the GPU.
+                mem::forget(writing);
+                return Err(failure.into_error());
             }
-            next += response.ray_count - u64::from(response.continues);
-        }
-        let bytes: usize = response.fields.iter().map(|field| field.data.len()).sum();
-        answer.responses.push(response);
-        // Waiting for a loan would leave the rest unread, filling the window that all calls share.
-        let carrier = carrier.filter(|_| bytes >= LEAST_KEPT_BYTES);
-        if let Some(loan) = carrier.and_then(|carrier| carrier.borrower.try_borrow()) {
-            loan.batch().place(rays.start, &mut answer).map_err(Failure::Fatal)?;
+            drop(writing);
+            attempts.recover(connection, failure).await?;
         }
     }
-    if next < rays.end {
-        return Err(Failure::broken("the daemon's answer was cut short".into()));
+
+    /// The GPU may still be at work on an attempt that failed, and must not write after the next.
+    async fn settle(&self, chunk: &Chunk) -> bool {
+        let (regions, limit) =
+            (Vec::from_iter(chunk.written().cloned()), self.session.target.options.patience);
+        joined(
+            spawn_blocking(move || regions.iter().all(|region| region.settle(Some(limit)))).await,
+        )
     }
-    Ok(answer)
+
+    /// Checks that the responses cover the rays in order.
+    async fn attempt(
+        &self,
+        connection: &Connection,
+        chunk: &Chunk,
+        request: &QueryRequest,
+    ) -> Result<Answer, Failure> {
+        let body = match &self.feeder {
+            Some(feeder) => feeder.body(chunk, request).await?,
+            None => Body::new(Pieces::from(frame(request, 0)?.into_pieces())),
+        };
+        let (mut responses, rays) = (connection.call("Query", body).await?, &chunk.query.rays);
+        let (mut answer, mut next) = (Answer::default(), rays.start);
+        while let Some(response) = responses.next::<QueryResponse>().await? {
+            if response.ray_count > 0 {
+                if response.first_ray != next || response.ray_count > rays.end - next {
+                    return Err(Failure::Fatal(Error::malformed("rays out of order")));
+                }
+                next += response.ray_count - u64::from(response.continues);
+            }
+            let bytes: usize = response.fields.iter().map(|field| field.data.len()).sum();
+            answer.responses.push(response);
+            // Waiting to borrow would leave the rest unread, filling the window that all calls share.
+            let feeder = self.feeder.as_ref().filter(|_| bytes >= LEAST_KEPT_BYTES);
+            if let Some(batch) = feeder.and_then(|feeder| feeder.borrower.try_borrow()) {
+                batch.place(rays.start, &mut answer).map_err(Failure::Fatal)?;
+            }
+        }
+        if next < rays.end {
+            return Err(Failure::Broken("the daemon's answer was cut short".into()));
+        }
+        Ok(answer)
+    }
 }

@@ -1,97 +1,42 @@
 //! Sending a request whose large arrays are read from the caller's memory piece by piece, as the
 //! connection takes them. Each piece passes through one small buffer, which stays in the cache.
 
-use std::{
-    collections::VecDeque,
-    ops::Range,
-    pin::Pin,
-    sync::Arc,
-    task::{Context, Poll},
-};
+use std::sync::Arc;
 
 use bytes::Bytes;
-use http_body::{Body, Frame};
-use once_cell::race::OnceBox;
-use raycastd_proto::framing::{LEAST_KEPT_BYTES, PIECE_BYTES};
-use tokio::sync::{Mutex, MutexGuard, OwnedMutexGuard, mpsc};
-use tonic::Status;
+use futures_util::{StreamExt, stream};
+use http_body::Frame;
+use http_body_util::StreamBody;
+use raycastd_proto::{convert::column_header, wire::QueryRequest};
+use raycastd_transport::framing::{PIECE_BYTES, frame};
+use tokio::sync::{Mutex, OwnedMutexGuard};
+use tonic::{Status, body::Body};
 
-use super::loan::Borrower;
-
-/// More than a chunk has of either, unless it is one huge group of rays to sum.
-const MOST_BYTES: usize = 2 << 20;
-const MOST_COLUMNS: usize = 16;
-
-/// What the request's encoding holds in place of the column of this number, if that can be fed.
-///
-/// The encoding keeps a large array by reference, so its address tells which column goes there.
-pub(super) fn stand_in(column: usize, length: usize) -> Option<Bytes> {
-    let can_be_fed = column < MOST_COLUMNS && (LEAST_KEPT_BYTES..=MOST_BYTES).contains(&length);
-    can_be_fed.then(|| Bytes::from_static(&stand_ins()[column..column + length]))
-}
-
-/// Nothing reads or writes them, so they take no memory.
-fn stand_ins() -> &'static [u8] {
-    static ZEROS: OnceBox<Vec<u8>> = OnceBox::new();
-    ZEROS.get_or_init(|| Box::new(vec![0; MOST_COLUMNS + MOST_BYTES]))
-}
-
-fn column_of(part: &[u8]) -> Option<usize> {
-    let column = part.as_ptr().addr().wrapping_sub(stand_ins().as_ptr().addr());
-    (column < MOST_COLUMNS).then_some(column)
-}
+use super::{
+    chunk::{Chunk, Storage},
+    scoped_borrow::Borrower,
+};
 
 /// Sends one query's requests on one connection. They take turns whole: by the piece, all would
 /// arrive late.
-#[derive(Default)]
-pub(super) struct Feeder(Mutex<Buffer>);
+#[derive(Clone)]
+pub(super) struct Feeder {
+    pub borrower: Borrower,
+    turn: Arc<Mutex<Arc<Mutex<Vec<u8>>>>>,
+}
 
-type Buffer = Arc<Mutex<Vec<u8>>>;
-
-/// The right to send the next request.
-pub(super) struct Turn<'a>(MutexGuard<'a, Buffer>);
+enum Part {
+    Ready(Bytes),
+    /// Bytes of what the chunk reads of the column of this number.
+    Column {
+        number: usize,
+        start: usize,
+        length: usize,
+    },
+}
 
 /// HTTP/2 drops it once it has been sent, which frees the buffer for the next.
 struct Piece(OwnedMutexGuard<Vec<u8>>, usize);
-
-impl Feeder {
-    pub async fn turn(&self) -> Turn<'_> {
-        Turn(self.0.lock().await)
-    }
-}
-
-impl Turn<'_> {
-    /// The body of the request for `rays` that is encoded as `parts`, and the work of feeding it.
-    pub fn feed(
-        self,
-        parts: VecDeque<Bytes>,
-        rays: Range<u64>,
-        borrower: &Borrower,
-    ) -> (Fed, impl Future<Output = ()>) {
-        let (sender, pieces) = mpsc::unbounded_channel();
-        let body = Fed { pieces, left: parts.iter().map(Bytes::len).sum() };
-        let work = async move {
-            let Turn(buffer) = self;
-            for part in parts {
-                let Some(column) = column_of(&part) else {
-                    let _ = sender.send(part);
-                    continue;
-                };
-                for start in (0..part.len()).step_by(PIECE_BYTES) {
-                    let mut buffer = Arc::clone(&buffer).lock_owned().await;
-                    buffer.resize(PIECE_BYTES, 0);
-                    let (loan, length) =
-                        (borrower.borrow().await, PIECE_BYTES.min(part.len() - start));
-                    loan.batch().read(column, rays.clone(), start, &mut buffer[..length]);
-                    if sender.send(Bytes::from_owner(Piece(buffer, length))).is_err() {
-                        return;
-                    }
-                }
-            }
-        };
-        (body, work)
-    }
-}
 
 impl AsRef<[u8]> for Piece {
     fn as_ref(&self) -> &[u8] {
@@ -99,30 +44,45 @@ impl AsRef<[u8]> for Piece {
     }
 }
 
-/// It fails if the feeding stops early, so that the daemon sees a cancelled call.
-pub(super) struct Fed {
-    pieces: mpsc::UnboundedReceiver<Bytes>,
-    left: usize,
-}
-
-impl Body for Fed {
-    type Data = Bytes;
-    type Error = Status;
-
-    fn poll_frame(
-        mut self: Pin<&mut Self>,
-        context: &mut Context<'_>,
-    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        if self.left == 0 {
-            return Poll::Ready(None);
-        }
-        self.pieces.poll_recv(context).map(|piece| {
-            self.left -= piece.as_ref().map_or(0, Bytes::len);
-            Some(piece.map(Frame::data).ok_or_else(|| Status::cancelled("the query was dropped")))
-        })
+impl Feeder {
+    pub fn new(borrower: Borrower) -> Self {
+        Self { borrower, turn: Arc::default() }
     }
 
-    fn is_end_stream(&self) -> bool {
-        self.left == 0
+    /// Waits for its turn first, so that no stream stays open waiting for it. The body fails if the
+    /// query is dropped, so that the daemon sees a cancelled call.
+    pub async fn body(&self, chunk: &Chunk, request: &QueryRequest) -> Result<Body, Status> {
+        let (mut parts, mut more) = (Vec::new(), 0);
+        for (number, (role, column)) in chunk.query.columns().into_iter().enumerate() {
+            let Storage::Fed = column.data else { continue };
+            let bytes = (column.length * role.element.bytes()) as usize;
+            let header = column_header(role, bytes);
+            more += header.len() + bytes;
+            parts.push(Part::Ready(header.into()));
+            let piece =
+                |start| Part::Column { number, start, length: PIECE_BYTES.min(bytes - start) };
+            parts.extend((0..bytes).step_by(PIECE_BYTES).map(piece));
+        }
+        let parts = frame(request, more)?.into_pieces().into_iter().map(Part::Ready).chain(parts);
+        let (borrower, rays) = (self.borrower.clone(), chunk.query.rays.clone());
+        let turn = self.turn.clone().lock_owned().await;
+        let frames = stream::iter(parts).then(move |part| {
+            let (buffer, borrower, rays) = (Arc::clone(&turn), borrower.clone(), rays.clone());
+            async move {
+                let (number, start, length) = match part {
+                    Part::Ready(bytes) => return Ok::<_, Status>(Frame::data(bytes)),
+                    Part::Column { number, start, length } => (number, start, length),
+                };
+                let mut buffer = buffer.lock_owned().await;
+                buffer.resize(PIECE_BYTES, 0);
+                let batch = borrower
+                    .borrow()
+                    .await
+                    .ok_or_else(|| Status::cancelled("the query was dropped"))?;
+                batch.read(number, rays, start, &mut buffer[..length]);
+                Ok(Frame::data(Bytes::from_owner(Piece(buffer, length))))
+            }
+        });
+        Ok(Body::new(StreamBody::new(frames)))
     }
 }

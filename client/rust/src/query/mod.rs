@@ -2,25 +2,29 @@
 
 mod allocation;
 mod array;
+mod ask;
 mod batch;
 mod camera;
-mod carrier;
 mod chunk;
 mod column;
 mod exchange;
 mod feed;
-mod flight;
 mod hits;
-mod inbox;
-mod loan;
 mod pipeline;
 mod plan;
 mod rays;
+mod results;
+mod scoped_borrow;
+mod sender;
 mod sums;
+mod tasks;
 mod verbs;
+mod write_gate;
 
-pub use camera::{Orthographic, Pinhole, look_at};
+pub use array::{Array, Query};
+pub use camera::look_at;
 pub use column::Column;
-pub use hits::{Field, Hits, Positions};
-pub use rays::{Cull, Points, Rays};
+pub use hits::{Hits, Positions};
+pub use rays::{Points, Rays};
+pub use results::{Results, Values};
 pub use sums::Weights;

@@ -1,154 +1,141 @@
 //! Keeps several chunks of a query in flight, so that copies, transfers and kernels overlap.
 //!
-//! Carriers on the network threads do the work. They may touch the caller's slices only while the
-//! polling thread stays in a spell, which it does for as long as they keep copying.
+//! Senders on the network threads do the work. They may touch the caller's slices only while the
+//! polling thread lends them, which it does for as long as they keep copying.
 
-use std::{
-    future::poll_fn,
-    mem,
-    sync::Arc,
-    task::Poll,
-    time::{Duration, Instant},
-};
+use std::time::{Duration, Instant};
 
-use raycastd_proto::v1::QueryResponse;
+use raycastd_proto::wire::QueryResponse;
+// Tokio's own would wait for a runtime that `Call::wait` may be blocking.
+use futures_lite::future::yield_now;
 use tokio::{task::unconstrained, time::sleep};
 
 use super::{
-    batch::{Batch, Copying},
-    carrier::Carrier,
-    flight::Flight,
-    inbox::{Finished, Inbox},
-    loan::{Borrower, Lender},
-    plan::{Plan, Query, SMALL_BYTES},
+    array::Query,
+    batch::{Batch, Copying, Finished, Part},
+    exchange::Exchange,
+    plan::Plan,
+    scoped_borrow::{Borrower, Lender},
+    sender::Sender,
+    tasks::{POLL_TIME, Tasks},
+    write_gate::WriteGate,
 };
-use crate::{Geometry, Result, call::Progress, net::Session, process::runtime};
+use crate::{Geometry, Result, call::Controls, process::runtime};
 
-/// A spell ends after this long, so that the caller can cancel or time out.
-const SPELL: Duration = Duration::from_millis(20);
-/// And it ends when nothing was copied for this long.
+/// Lending ends when nothing was copied for this long.
 const LULL: Duration = Duration::from_millis(2);
 
-/// Runs a query, and hands `take` each response in the order of its chunk.
+/// Runs a query whose positions are relative to `origin`. The `outputs` get its first fields. What
+/// is left of each response goes to `take`, in the order of its chunk.
 pub(super) async fn run(
     geometry: &Geometry,
-    query: Query<'_>,
-    progress: &mut Progress<'_>,
-    mut take: impl FnMut(QueryResponse) -> Result<()> + Send,
+    (query, origin): (&Query<'_>, [f64; 3]),
+    outputs: Vec<&mut [u8]>,
+    controls: &mut Controls<'_>,
+    mut take: impl FnMut(QueryResponse) + Send,
 ) -> Result<()> {
-    let session = geometry.client().session();
-    let plan = &Plan::new(&session, geometry, &query).await?;
-    if plan.ray_count == 0 {
+    if query.rays.is_empty() && !query.fields.is_empty() {
         return Ok(());
     }
-    let (batch, mut answered) = (Batch::new(plan, query.outputs), 0);
+    let (session, content) = (geometry.client().session(), geometry.content().clone());
+    let daemon = session.daemon().await?;
+    query.check(daemon.limits.unwrap_or_default().sum_channels)?;
+    let exchange =
+        Exchange { session, content, gate: WriteGate::default(), lane: None, feeder: None };
+    let (deadline, mut answered) = (controls.deadline, 0);
     let mut report = |Finished { ray_count, responses }| {
-        responses.into_iter().try_for_each(&mut take)?;
+        responses.into_iter().for_each(&mut take);
         answered += ray_count;
-        progress(answered, plan.ray_count);
-        Ok(())
+        (controls.progress)(answered, query.ray_count());
     };
-    if plan.ray_count <= plan.wire_rays && plan.moved_bytes(plan.ray_count) <= SMALL_BYTES {
-        return report(run_whole(&session, geometry, plan, &batch).await?);
+
+    // What the daemon refuses to take through shared memory goes again, over the connection.
+    let mut memory = exchange.session.memory.as_ref();
+    let mut parts = vec![Part { rays: query.rays.clone(), outputs }];
+    while let Some(first) = parts.first() {
+        let plan = Plan::new(
+            query,
+            origin,
+            &first.outputs,
+            &daemon,
+            exchange.session.pool.width(),
+            memory.take(),
+        );
+        let batch = Batch::new(&plan, parts);
+        let work = async {
+            match query.ray_count() <= plan.wire_rays && plan.is_small() {
+                true => run_whole(&exchange, &plan, &batch).await?,
+                false => run_in_chunks(&exchange, &plan, &batch, &mut report).await?,
+            }
+            std::iter::from_fn(|| batch.finished()).for_each(&mut report);
+            Ok(())
+        };
+        match plan.outputs.iter().any(Option::is_some) {
+            true => exchange.gate.guard(deadline, work).await?,
+            false => work.await?,
+        }
+        parts = batch.unfinished();
     }
-    run_in_chunks(&session, geometry, plan, &batch, report).await
+    Ok(())
 }
 
 /// One chunk, which the polling thread copies itself.
-async fn run_whole(
-    session: &Arc<Session>,
-    geometry: &Geometry,
-    plan: &Plan<'_>,
-    batch: &Batch<'_>,
-) -> Result<Finished> {
-    let mut slot = match (&session.memory, plan.slot_rays) {
+async fn run_whole(exchange: &Exchange, plan: &Plan<'_>, batch: &Batch<'_, '_>) -> Result<()> {
+    let mut slot = match (&exchange.session.memory, plan.slot_rays) {
         (Some(memory), Some(_)) => memory.slot().await,
         _ => None,
     };
     let chunk = batch.fill(slot.as_mut(), false).expect("the batch has rays");
-    let mut flight = Flight::new(session, plan);
-    let (own_session, content) = (session.clone(), geometry.content().clone());
-    flight.launch(0, async move {
-        let answer = chunk.run(&own_session, &content, None).await?;
-        Ok((chunk, answer))
-    });
-    let (chunk, answer) = flight.landing().await?.expect("a task was launched");
-    flight.finish();
-    let finished = batch.empty(chunk, slot.as_ref(), answer);
-    session.put_back(slot);
-    finished
+    let (mut tasks, own) = (Tasks::new(&exchange.session, plan), exchange.clone());
+    tasks.spawn(0, async move { Ok((own.run(&chunk).await?, chunk)) });
+    let (answer, chunk) = tasks.next().await?.expect("a task was spawned");
+    tasks.finish();
+    let Some(answer) = answer else { return Ok(()) };
+    let emptied = batch.empty(&chunk, slot.as_ref(), answer);
+    exchange.session.put_back(slot);
+    emptied
 }
 
 async fn run_in_chunks(
-    session: &Arc<Session>,
-    geometry: &Geometry,
+    exchange: &Exchange,
     plan: &Plan<'_>,
-    batch: &Batch<'_>,
-    mut report: impl FnMut(Finished) -> Result<()>,
+    batch: &Batch<'_, '_>,
+    mut report: impl FnMut(Finished),
 ) -> Result<()> {
-    let (mut flight, mut lender) = (Flight::new(session, plan), Lender::new());
-    let (borrower, (outbox, mut inbox)) = (lender.borrower(), Inbox::new(plan.is_streamed));
-    Carrier::launch(&mut flight, session, geometry.content(), plan, &borrower, outbox);
-    let mut has_ended = false;
-    loop {
-        if !has_ended {
-            has_ended = lender.lend(batch, || spell(plan, &mut flight, &borrower, &mut inbox))?;
+    let (mut tasks, mut lender) = (Tasks::new(&exchange.session, plan), Lender::new());
+    let borrower = lender.borrower.clone();
+    Sender::start_all(&mut tasks, exchange, plan, &borrower);
+    // A small query lends only to those who are waiting already.
+    while !lender
+        .lend(batch, || if plan.is_small() { Ok(false) } else { stay(&mut tasks, &borrower) })?
+    {
+        while let Some(finished) = batch.finished() {
+            report(finished);
+            yield_now().await;
         }
-        let end = Instant::now() + SPELL;
-        while Instant::now() < end {
-            match inbox.take() {
-                Some(finished) => report(finished)?,
-                None if has_ended => {
-                    flight.finish();
-                    return Ok(());
-                }
-                None => break,
-            }
-        }
-        yield_once().await;
+        yield_now().await;
         tokio::select! {
             biased;
-            ended = flight.end() => has_ended = ended.map(|()| true)?,
+            ended = tasks.end() => { ended?; break }
             () = borrower.demand() => {}
-            () = inbox.arrival() => {}
         }
     }
+    tasks.finish();
+    Ok(())
 }
 
-/// Blocks while the carriers keep copying and leave nothing to take. Says whether they have ended.
-fn spell(
-    plan: &Plan,
-    flight: &mut Flight<()>,
-    borrower: &Borrower,
-    inbox: &mut Inbox,
-) -> Result<bool> {
-    if plan.moved_bytes(plan.ray_count) <= SMALL_BYTES {
-        return Ok(false);
-    }
-    let (end, _timers) = (Instant::now() + SPELL, runtime(0).enter());
+/// Blocks while the senders keep copying. Says whether they have ended.
+fn stay(tasks: &mut Tasks<()>, borrower: &Borrower) -> Result<bool> {
+    let (end, _timers) = (Instant::now() + POLL_TIME, runtime(0).enter());
     pollster::block_on(unconstrained(async {
         loop {
             tokio::select! {
                 biased;
-                ended = flight.end() => return ended.map(|()| true),
-                () = inbox.arrival(), if plan.is_streamed => return Ok(false),
+                ended = tasks.end() => return ended.map(|()| true),
                 () = sleep(LULL) => if !borrower.has_borrowed() || Instant::now() >= end {
                     return Ok(false);
                 },
             }
         }
     }))
-}
-
-/// Lets the caller in. Tokio's own yield would wait for a runtime that `Call::wait` may be blocking.
-async fn yield_once() {
-    let mut has_yielded = false;
-    poll_fn(|context| {
-        if mem::replace(&mut has_yielded, true) {
-            return Poll::Ready(());
-        }
-        context.waker().wake_by_ref();
-        Poll::Pending
-    })
-    .await;
 }

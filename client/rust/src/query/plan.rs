@@ -1,132 +1,89 @@
 //! Cutting a query into chunks, and choosing how each array travels.
 
-use std::{ops::Range, sync::Arc};
+use std::ops::Range;
 
-use prost::Message;
-use raycastd_proto::{
-    Window,
-    framing::PIECE_BYTES,
-    v1::{self, QueryRequest, Question},
-};
+use bytes::Bytes;
+use raycastd_model::{self as model, Column, Element};
+use raycastd_proto::wire::GetStatusResponse;
+use raycastd_transport::framing::{LEAST_KEPT_BYTES, PIECE_BYTES};
 
 use super::{
-    Cull, Rays,
-    array::Array,
-    chunk::{Chunk, ChunkColumn, Span, Storage},
-    feed::stand_in,
-    hits::Output,
+    array::{Conversion, Query},
+    chunk::{Chunk, Storage},
 };
-use crate::{
-    Geometry, Result,
-    net::Session,
-    shared::{Region, SLOT_BYTES, Slot},
-};
+use crate::shared::{Memory, SLOT_BYTES, Slot, Span};
 
 /// The pieces that a chunk moves over a connection, each way: fewer would not repay a call, and
 /// more would not fit a slot that the daemon lends. Between those, each connection gets one chunk.
 const WIRE_PIECES: [u64; 2] = [2, 8];
 /// A query that moves no more is not worth spreading over threads or connections.
-pub(super) const SMALL_BYTES: u64 = 1 << 20;
+const SMALL_BYTES: u64 = 1 << 20;
 /// Room in a request for what surrounds its columns.
-const ENVELOPE_BYTES: u64 = 1024;
+const ENVELOPE_BYTES: u64 = 1280;
 /// Queries that move less go over the socket even where there is shared memory.
 const LEAST_STAGED_BYTES: u64 = 256 << 10;
 /// Arrays start on a cache line of their own within a slot.
 const ALIGNMENT: u64 = 64;
 /// Chunks start on a multiple of this, where one bit a ray fills 16 bytes as shared ranges must.
 const RAY_UNIT: u64 = 128;
-/// The most rays in a chunk, which is what a retry repeats and what progress is counted in.
-const GPU_CHUNK_RAYS: u64 = 1 << 24;
-const SOFTWARE_CHUNK_RAYS: u64 = 1 << 16;
-
-/// What to ask of a batch.
-pub(super) struct Query<'a> {
-    pub rays: &'a Rays<'a>,
-    pub question: Question,
-    /// The arrays to fill.
-    pub outputs: Vec<Output<'a>>,
-    /// Fields whose length is not known beforehand, and which the caller takes from the responses.
-    pub streamed: Vec<v1::Field>,
-    pub sums: Option<v1::Sums>,
-}
-
-impl<'a> Query<'a> {
-    pub fn new(rays: &'a Rays<'a>, question: Question, outputs: Vec<Output<'a>>) -> Self {
-        Self { rays, question, outputs, streamed: Vec::new(), sums: None }
-    }
-}
-
-/// A region, and where in it one of the caller's arrays starts.
-type InPlace = Option<(Arc<Region>, u64)>;
+/// The most rays in a chunk for a daemon that gives no advice.
+const DEFAULT_CHUNK_RAYS: u64 = 1 << 16;
 
 struct Input<'a> {
-    array: &'a Array<'a>,
-    repeat: u64,
-    shift: [f64; 3],
-    in_place: InPlace,
+    column: Column<Conversion<'a>>,
+    element: Element,
+    in_place: Option<Span>,
 }
 
 pub(super) struct Plan<'a> {
-    pub ray_count: u64,
+    /// With the numbers of its inputs.
+    pub query: model::Query<usize>,
+    inputs: Vec<Input<'a>>,
+    /// For each of the caller's arrays, where the GPU writes it in place.
+    pub outputs: Vec<Option<Span>>,
     /// The rays of a chunk that goes over the wire.
     pub wire_rays: u64,
     /// The rays of a chunk that goes through a slot, if slots are worth using.
     pub slot_rays: Option<u64>,
-    pub is_software: bool,
-    /// Whether the caller takes results from the responses.
-    pub is_streamed: bool,
-    /// A request with no columns and no rays.
-    template: QueryRequest,
-    inputs: Vec<Input<'a>>,
-    outputs: Vec<(v1::Field, InPlace)>,
+    pub allows_polling: bool,
 }
 
 impl<'a> Plan<'a> {
-    pub async fn new(
-        session: &Arc<Session>,
-        geometry: &Geometry,
-        query: &Query<'a>,
-    ) -> Result<Self> {
-        let rays = query.rays;
-        let ray_count = rays.count()?;
-        let locate = |bytes: &[u8]| session.memory.as_ref()?.locate(bytes);
-        let mut inputs = Vec::with_capacity(rays.arrays.len());
-        for array in &rays.arrays {
-            let shift = rays.shift(array, geometry.origin());
-            let in_place = array.as_wire(shift).and_then(locate);
-            inputs.push(Input { array, repeat: rays.repeat(array)?, shift, in_place });
-        }
-        let outputs = query.outputs.iter().map(|(field, bytes)| (*field, locate(bytes))).collect();
-        let fields = query.outputs.iter().map(|(field, _)| field).chain(&query.streamed);
-        let cull = match rays.cull {
-            Cull::None => v1::Cull::None,
-            Cull::Front => v1::Cull::Front,
-            Cull::Back => v1::Cull::Back,
-        };
-        let template = QueryRequest {
-            geometry_id: geometry.id().to_owned(),
-            source: Some(rays.source.clone()),
-            question: query.question.into(),
-            cull: cull.into(),
-            fields: fields.map(|&field| field.into()).collect(),
-            sums: query.sums.clone(),
-            ..Default::default()
-        };
-        let daemon = session.daemon().await?;
+    /// `origin` is subtracted from positions in world space, which a posed pattern's are not.
+    pub fn new(
+        query: &'a Query,
+        origin: [f64; 3],
+        outputs: &[&mut [u8]],
+        daemon: &GetStatusResponse,
+        connections: usize,
+        memory: Option<&Memory>,
+    ) -> Self {
+        let (mut inputs, mut envelope) = (Vec::new(), ENVELOPE_BYTES);
+        let numbered = query.map(|model::Role { element, .. }, column| {
+            let is_in_world = element == Element::Pose
+                || (matches!(element, Element::Position | Element::Ray) && query.poses.is_none());
+            let data =
+                Conversion::new(column, element, if is_in_world { origin } else { [0.0; 3] });
+            let in_place = data
+                .as_wire()
+                .filter(|_| !element.is_table())
+                .and_then(|bytes| memory?.locate(bytes));
+            envelope += if element.is_table() { column.length * element.bytes() } else { 0 };
+            inputs.push(Input { column: column.with(data), element, in_place });
+            inputs.len() - 1
+        });
         let mut plan = Self {
-            ray_count,
+            query: numbered,
+            inputs,
+            outputs: outputs.iter().map(|bytes| memory?.locate(bytes)).collect(),
             wire_rays: 0,
             slot_rays: None,
-            is_software: daemon.software,
-            is_streamed: !query.streamed.is_empty(),
-            template,
-            inputs,
-            outputs,
+            allows_polling: daemon.device.as_ref().is_some_and(|device| device.allows_polling),
         };
 
-        let most_rays = if daemon.software { SOFTWARE_CHUNK_RAYS } else { GPU_CHUNK_RAYS };
-        let envelope = plan.template.encoded_len() as u64 + ENVELOPE_BYTES;
-        let request_room = daemon.request_bytes.saturating_sub(envelope);
+        let (limits, ray_count) = (daemon.limits.unwrap_or_default(), query.ray_count());
+        let most_rays = DEFAULT_CHUNK_RAYS.max(limits.request_rays.into());
+        let request_room = limits.request_bytes.saturating_sub(envelope);
         let [short, long] = WIRE_PIECES.map(|pieces| {
             // The estimates count a little more than the arrays.
             let room = pieces * PIECE_BYTES as u64 + ENVELOPE_BYTES;
@@ -134,22 +91,22 @@ impl<'a> Plan<'a> {
                 plan.input_bytes(rays) <= room.min(request_room) && plan.output_bytes(rays) <= room
             })
         });
-        let share = ray_count.div_ceil(session.pool.width() as u64).min(long);
+        let share = ray_count.div_ceil(connections as u64).min(long);
         plan.wire_rays = match plan.moved_bytes(ray_count) {
             ..=SMALL_BYTES => long,
             _ => share.next_multiple_of(plan.unit()).max(short).min(long),
         };
-        if session.memory.is_some() && plan.moved_bytes(ray_count) >= LEAST_STAGED_BYTES {
+        if memory.is_some() && plan.moved_bytes(ray_count) >= LEAST_STAGED_BYTES {
             let fits = |rays| plan.moved_bytes(rays) <= SLOT_BYTES as u64;
             plan.slot_rays = Some(plan.largest_chunk(most_rays, fits)).filter(|&rays| fits(rays));
         }
-        Ok(plan)
+        plan
     }
 
     /// The most rays for which `fits` holds, in whole units and at least one.
     fn largest_chunk(&self, most_rays: u64, fits: impl Fn(u64) -> bool) -> u64 {
-        if self.ray_count <= most_rays && fits(self.ray_count) {
-            return self.ray_count;
+        if self.query.ray_count() <= most_rays && fits(self.query.ray_count()) {
+            return self.query.ray_count();
         }
         let unit = self.unit();
         let (mut low, mut high) = (1, most_rays / unit);
@@ -162,38 +119,42 @@ impl<'a> Plan<'a> {
 
     /// At least the bytes of the columns that any `rays` rays in a row need copied.
     fn input_bytes(&self, rays: u64) -> u64 {
-        let copied = self.inputs.iter().filter(|input| input.in_place.is_none());
-        let bytes = copied.map(|Input { array, repeat, .. }| {
-            let elements = (rays / repeat.max(&1)).saturating_add(2).min(array.length);
-            elements * array.role.element_bytes() as u64 + ALIGNMENT
+        let copied = self
+            .inputs
+            .iter()
+            .filter(|input| input.in_place.is_none() && !input.element.is_table());
+        let bytes = copied.map(|Input { column, element, .. }| {
+            (rays / column.repeat).saturating_add(2).min(column.length) * element.bytes()
+                + ALIGNMENT
         });
         bytes.sum()
     }
 
     /// The same for their results.
     fn output_bytes(&self, rays: u64) -> u64 {
-        let copied = self.outputs.iter().filter(|(_, in_place)| in_place.is_none());
-        let bytes = copied.map(|(field, _)| field.bytes(rays).saturating_add(ALIGNMENT));
-        let sums = self.template.sums.iter().map(|sums| {
-            v1::Field::Sums.bytes((rays / self.unit()).saturating_mul(sums.channels.into()))
-        });
-        bytes.chain(sums).fold(0, u64::saturating_add)
+        let copied = self.query.fields.iter().zip(&self.outputs).filter(|(_, span)| span.is_none());
+        let bytes = copied.map(|(&field, _)| self.query.output_bytes(field, &(0..rays), 0));
+        bytes.fold(0, |sum, bytes| bytes.saturating_add(sum + ALIGNMENT))
     }
 
     pub fn moved_bytes(&self, rays: u64) -> u64 {
         self.input_bytes(rays).saturating_add(self.output_bytes(rays))
     }
 
+    pub fn is_small(&self) -> bool {
+        self.moved_bytes(self.query.ray_count()) <= SMALL_BYTES
+    }
+
     /// Chunks hold whole units of this many rays.
     fn unit(&self) -> u64 {
-        self.template.sums.as_ref().map_or(RAY_UNIT, |sums| sums.group_size.into())
+        self.query.sums.as_ref().map_or(RAY_UNIT, |sums| sums.group_size.into())
     }
 
     /// The rays of the chunk that starts the `rest`. Sums keep the device busy, which should not
     /// wait for a large first chunk to come, nor the caller for a large last one to go.
     pub fn next_chunk_rays(&self, rest: &Range<u64>, most: u64) -> u64 {
         let (left, short) = (rest.end - rest.start, most.div_ceil(4).next_multiple_of(self.unit()));
-        let tapers = self.template.sums.is_some() && self.ray_count > most && left > short;
+        let tapers = self.query.sums.is_some() && self.query.ray_count() > most && left > short;
         match rest.start {
             0 if tapers => short,
             _ if tapers => most.min(left - short),
@@ -201,97 +162,65 @@ impl<'a> Plan<'a> {
         }
     }
 
-    /// The caller's buffers that the GPU writes to.
-    pub fn written_regions(&self) -> Vec<Arc<Region>> {
-        self.outputs.iter().filter_map(|(_, in_place)| Some(in_place.as_ref()?.0.clone())).collect()
-    }
-
     /// Copies what `rays` read into `slot`, or without one into the chunk itself. If that
     /// `is_fed`, large arrays are left to be [`read`](Self::read) as they are sent.
     pub fn chunk(&self, rays: Range<u64>, mut slot: Option<&mut Slot>, is_fed: bool) -> Chunk {
         let mut used = 0;
-        let mut reserve = |slot: &Slot, length: u64| {
-            let span = Span { region: slot.region.clone(), offset: used, length };
-            used = (used + length).next_multiple_of(ALIGNMENT);
+        let mut reserve = |slot: &Slot, length: usize| {
+            let span = Span { region: slot.region.clone(), bytes: used..used + length };
+            used = span.bytes.end.next_multiple_of(ALIGNMENT as usize);
             span
         };
-
-        let mut columns = Vec::with_capacity(self.inputs.len());
-        for (number, input) in self.inputs.iter().enumerate() {
-            let (role, repeat) = (input.array.role, input.repeat);
-            let element_bytes = role.element_bytes() as u64;
-            if let Some((region, offset)) = input.in_place.clone() {
-                let span = Span { region, offset, length: input.array.length * element_bytes };
-                columns.push(ChunkColumn {
-                    role,
-                    repeat,
-                    first_element: 0,
-                    storage: Storage::Shared(span),
-                });
-                continue;
+        let query = self.query.map(|_, &number| {
+            let Input { column, element, in_place } = &self.inputs[number];
+            if let Some(span) = in_place {
+                return column.with(Storage::Shared(span.clone()));
             }
-            let window = Window::new(input.array.length, repeat, 0, rays.clone());
-            let length = window.element_count() * element_bytes;
+            if let Some(table) = column.data.as_wire().filter(|_| element.is_table()) {
+                return column.with(Storage::Inline(Bytes::copy_from_slice(table)));
+            }
+            let window = column.window(&rays);
+            let length = (window.element_count() * element.bytes()) as usize;
             let storage = match &mut slot {
                 Some(slot) => {
                     let span = reserve(slot, length);
-                    input.write(&window, 0, &mut slot.mapping[span.bytes()]);
+                    self.read(number, &rays, 0, &mut slot.mapping[span.bytes.clone()]);
                     Storage::Shared(span)
                 }
+                None if is_fed && length >= LEAST_KEPT_BYTES => Storage::Fed,
                 None => {
-                    let fed = is_fed.then(|| stand_in(number, length as usize)).flatten();
-                    Storage::Inline(fed.unwrap_or_else(|| {
-                        let mut bytes = vec![0; length as usize];
-                        input.write(&window, 0, &mut bytes);
-                        bytes.into()
-                    }))
+                    let mut bytes = vec![0; length];
+                    self.read(number, &rays, 0, &mut bytes);
+                    Storage::Inline(bytes.into())
                 }
             };
-            columns.push(ChunkColumn {
-                role,
-                repeat,
-                first_element: window.first_element,
-                storage,
-            });
-        }
-
-        let ray_count = rays.end - rays.start;
-        let shared = self.outputs.iter().filter_map(|(field, in_place)| {
-            let length = field.bytes(ray_count);
-            let span = match (in_place.clone(), &slot) {
-                (Some((region, start)), _) => {
-                    Span { region, offset: start + field.bytes(rays.start), length }
-                }
-                (None, Some(slot)) => reserve(slot, length),
-                (None, None) => return None,
-            };
-            Some((*field, span))
+            column.cut(&window, storage)
         });
-        let request = QueryRequest {
-            first_ray: rays.start,
-            ray_count: Some(ray_count),
-            ..self.template.clone()
-        };
-        Chunk { request, columns, shared_outputs: shared.collect() }
+        let shared = query.fields.iter().zip(&self.outputs).map(|(field, in_place)| {
+            let [start, length] =
+                [rays.start, rays.end - rays.start].map(|n| field.bytes(n) as usize);
+            let Some(Span { region, bytes }) = in_place.clone() else {
+                return slot
+                    .as_ref()
+                    .filter(|_| !field.is_reduction())
+                    .map(|slot| reserve(slot, length));
+            };
+            Some(Span { region, bytes: bytes.start + start..bytes.start + start + length })
+        });
+        Chunk { shared_outputs: shared.collect(), query: model::Query { rays, ..query } }
     }
 
-    /// Fills `target` from byte `start` of what `rays` read of the input of this number.
-    pub fn read(&self, number: usize, rays: Range<u64>, start: usize, target: &mut [u8]) {
-        let input = &self.inputs[number];
-        input.write(&Window::new(input.array.length, input.repeat, 0, rays), start, target);
-    }
-}
-
-impl Input<'_> {
-    /// Fills `target` from byte `start` of the window. Both are whole elements.
-    fn write(&self, window: &Window, start: usize, mut target: &mut [u8]) {
-        let size = self.array.role.element_bytes();
+    /// Fills `target` from byte `start` of what `rays` read of the input of this number. Both are
+    /// whole elements.
+    pub fn read(&self, number: usize, rays: &Range<u64>, start: usize, mut target: &mut [u8]) {
+        let Input { column, element, .. } = &self.inputs[number];
+        let size = element.bytes() as usize;
         let mut skip = (start / size) as u64;
-        for part in &window.parts {
+        for part in column.window(rays).parts {
             let first = part.end.min(part.start + skip);
             let count = (target.len() / size).min((part.end - first) as usize);
             let (head, tail) = target.split_at_mut(count * size);
-            self.array.write(first..first + count as u64, self.shift, head);
+            column.data.write(first..first + count as u64, head);
             (skip, target) = (skip - (first - part.start), tail);
         }
     }

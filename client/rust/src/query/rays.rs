@@ -1,22 +1,25 @@
 //! Descriptions of a batch of rays or points.
 
-use raycastd_proto::v1::{self, query_request::Source};
-
-use super::{
-    Column, Orthographic, Pinhole,
-    array::{Array, Role},
+use bytemuck::Pod;
+use raycastd_model::{
+    self as model, Aim, Cull, Field, Orthographic, Pinhole, Question, Ray, Source, Transform,
 };
-use crate::{Error, Ray, Real, Result, Transform};
 
-/// Which side of the faces a ray passes through.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Cull {
-    /// Both sides are hit.
-    #[default]
-    None,
-    /// Skips faces whose normal opposes the ray.
-    Front,
-    Back,
+use super::{Array, Column, ask::Placed};
+use crate::{Error, Real, Result};
+
+/// A [`Column`] with its type erased.
+#[derive(Clone)]
+struct Given<'a> {
+    data: Array<'a>,
+    length: u64,
+    /// `None` if the caller did not set it.
+    repeat: Option<u64>,
+}
+
+fn given<'a, T: Pod + Send + Sync>(column: impl Into<Column<'a, T>>) -> Given<'a> {
+    let Column { elements, repeat } = column.into();
+    Given { length: elements.len() as u64, data: Array::new(elements), repeat }
 }
 
 /// A batch of rays in world space: a source, and what its rays see. Rays that follow from a
@@ -25,10 +28,7 @@ pub enum Cull {
 /// A ray hits where `t_min <= t < t_max`, in multiples of its direction.
 #[derive(Clone)]
 pub struct Rays<'a> {
-    /// Without its columns.
-    pub(super) source: Source,
-    pub(super) arrays: Vec<Array<'a>>,
-    pub(super) cull: Cull,
+    query: model::Query<Given<'a>>,
     relative: bool,
     /// The rays of each point, in a product or of hemispheres.
     pub(super) group_size: Option<u64>,
@@ -37,15 +37,19 @@ pub struct Rays<'a> {
 }
 
 impl<'a> Rays<'a> {
-    fn from_source(source: Source) -> Self {
-        Self {
-            source,
-            arrays: Vec::new(),
-            cull: Cull::None,
-            relative: false,
-            group_size: None,
-            misuse: None,
-        }
+    fn from_source(source: Source<Given<'a>>) -> Self {
+        Self { query: model::Query::new(source), relative: false, group_size: None, misuse: None }
+    }
+
+    fn aimed(origins: Given<'a>, aim: Aim, aims: Given<'a>) -> Self {
+        Self::from_source(Source::Vectors {
+            origins,
+            aim,
+            aims,
+            normals: None,
+            offset: None,
+            margin: None,
+        })
     }
 
     /// Rays from f32 or f64 origins along directions, which are never normalised.
@@ -53,9 +57,7 @@ impl<'a> Rays<'a> {
         origins: impl Into<Column<'a, [A; 3]>>,
         directions: impl Into<Column<'a, [B; 3]>>,
     ) -> Self {
-        Self::from_source(Source::Rays(Default::default()))
-            .with(Array::new(Role::Origins, origins.into()))
-            .with(Array::new(Role::Directions, directions.into()))
+        Self::aimed(given(origins), Aim::Directions, given(directions))
     }
 
     /// Rays from origins at t = 0 to targets at t = 1, less a [`margin`](Self::margin) at each end.
@@ -63,28 +65,21 @@ impl<'a> Rays<'a> {
         origins: impl Into<Column<'a, [A; 3]>>,
         targets: impl Into<Column<'a, [B; 3]>>,
     ) -> Self {
-        Self::from_source(Source::Rays(Default::default()))
-            .with(Array::new(Role::Origins, origins.into()))
-            .with(Array::new(Role::Targets, targets.into()))
+        Self::aimed(given(origins), Aim::Targets, given(targets))
     }
 
     /// Rays that bring their own intervals, in the layout that the GPU reads fastest.
     pub fn packed(rays: impl Into<Column<'a, Ray>>) -> Self {
-        Self::from_source(Source::Packed(Default::default()))
-            .with(Array::new(Role::Packed, rays.into()))
+        Self::from_source(Source::Packed { rays: given(rays) })
     }
 
     /// A camera's rays, by pose, row and column. See [`look_at`](crate::look_at).
     pub fn pinhole(camera: Pinhole, poses: impl Into<Column<'a, Transform>>) -> Self {
-        let Pinhole { width, height, focal: [fx, fy], centre: [cx, cy] } = camera;
-        Self::from_source(Source::Pinhole(v1::Pinhole { width, height, fx, fy, cx, cy }))
-            .poses(poses)
+        Self::from_source(Source::Pinhole(camera)).poses(poses)
     }
 
     /// An orthographic camera's rays, by pose, row and column.
     pub fn orthographic(camera: Orthographic, poses: impl Into<Column<'a, Transform>>) -> Self {
-        let Orthographic { width, height, window: [window_width, window_height] } = camera;
-        let camera = v1::Orthographic { width, height, window_width, window_height };
         Self::from_source(Source::Orthographic(camera)).poses(poses)
     }
 
@@ -95,8 +90,9 @@ impl<'a> Rays<'a> {
         azimuths: &[f64],
         poses: impl Into<Column<'a, Transform>>,
     ) -> Self {
-        let lidar = v1::Lidar { elevations: elevations.to_vec(), azimuths: azimuths.to_vec() };
-        Self::from_source(Source::Lidar(lidar)).poses(poses)
+        let elevations = given::<f64>(Column::repeated(elevations.to_vec(), azimuths.len() as u64));
+        let azimuths = given::<f64>(Column::repeated(azimuths.to_vec(), 1));
+        Self::from_source(Source::Lidar { elevations, azimuths }).poses(poses)
     }
 
     /// `samples` cosine-weighted unit rays about each point's normal.
@@ -106,64 +102,61 @@ impl<'a> Rays<'a> {
         samples: u32,
         seed: u32,
     ) -> Self {
-        let source = v1::Hemispheres { samples, seed, ..Default::default() };
-        let mut rays = Self::from_source(Source::Hemispheres(source));
-        let (points, normals) = (points.into(), normals.into());
-        let lengths = [points.elements.len(), normals.elements.len()];
+        let [points, normals] = [given(points), given(normals)];
+        let (lengths, is_plain) =
+            ([points.length, normals.length], points.repeat.or(normals.repeat).is_none());
+        let [points, normals] =
+            [points, normals].map(|each| Given { repeat: Some(samples.into()), ..each });
+        let mut rays =
+            Self::from_source(Source::Hemispheres { points, normals, samples, seed, offset: None });
         rays.require(
             lengths[0] == lengths[1] || lengths.contains(&1),
             "hemispheres need one normal, or one for each point",
         );
         rays.require(samples > 0, "hemispheres need at least one sample");
-        rays.require(
-            points.repeat.is_none() && normals.repeat.is_none(),
-            "the points and normals of hemispheres cannot be repeated",
-        );
-        rays.group_size = Some(samples.into());
-        for mut array in [Array::new(Role::Points, points), Array::new(Role::Normals, normals)] {
-            array.repeat = rays.group_size;
-            rays = rays.with(array);
-        }
-        rays
+        rays.require(is_plain, "the points and normals of hemispheres cannot be repeated");
+        Self { group_size: Some(samples.into()), ..rays }
     }
 
     /// Pairs every origin with every direction or target, by origin. Normals go with the origins;
     /// other columns with a value for each origin need [`Column::repeated`].
     pub fn product(mut self) -> Self {
-        let aims =
-            self.array(Role::Directions).or(self.array(Role::Targets)).map(|array| array.length);
-        self.require(aims.is_some(), "only origins and directions or targets form a product");
-        self.group_size = aims;
-        for array in &mut self.arrays {
-            match array.role {
-                Role::Origins => array.repeat = aims,
-                Role::Normals => array.repeat = array.repeat.or(aims),
-                Role::Directions | Role::Targets => array.repeat = Some(1),
-                _ => {}
+        match &mut self.query.source {
+            Source::Vectors { origins, aims, normals, .. } => {
+                self.group_size = Some(aims.length);
+                (origins.repeat, aims.repeat) = (self.group_size, Some(1));
+                normals
+                    .iter_mut()
+                    .for_each(|normals| normals.repeat = normals.repeat.or(self.group_size));
             }
+            _ => self.require(false, "only origins and directions or targets form a product"),
         }
         self
     }
 
     /// Takes the rays as a pattern in a sensor's own space, and casts all of it from each of these
     /// sensor-to-world poses. A [`Column::repeated`] gives each pose to that many rays instead.
-    pub fn poses(self, poses: impl Into<Column<'a, Transform>>) -> Self {
-        self.with(Array::new(Role::Poses, poses.into()))
+    pub fn poses(mut self, poses: impl Into<Column<'a, Transform>>) -> Self {
+        self.query.poses = Some(given(poses));
+        self
     }
 
     /// Lifts each origin off its surface, by the [`offset`](Self::offset) along its normal.
     pub fn normals<R: Real>(mut self, normals: impl Into<Column<'a, [R; 3]>>) -> Self {
-        self.require(matches!(self.source, Source::Rays(_)), "only rays from origins take normals");
-        let mut normals = Array::new(Role::Normals, normals.into());
-        normals.repeat = normals.repeat.or(self.group_size);
-        self.with(normals)
+        let new = given(normals);
+        match &mut self.query.source {
+            Source::Vectors { normals, .. } => {
+                *normals = Some(Given { repeat: new.repeat.or(self.group_size), ..new })
+            }
+            _ => self.require(false, "only rays from origins take normals"),
+        }
+        self
     }
 
     /// The distance that origins move along their normals. By default it suits the scene's scale.
     pub fn offset(mut self, distance: f32) -> Self {
-        match &mut self.source {
-            Source::Rays(v1::Rays { offset, .. })
-            | Source::Hemispheres(v1::Hemispheres { offset, .. }) => {
+        match &mut self.query.source {
+            Source::Vectors { offset, .. } | Source::Hemispheres { offset, .. } => {
                 *offset = Some(distance);
             }
             _ => self.require(false, "only rays with normals take an offset"),
@@ -174,36 +167,41 @@ impl<'a> Rays<'a> {
     /// The distance that rays [`between`](Self::between) points leave out at each end. By default
     /// it suits the scene's scale.
     pub fn margin(mut self, distance: f32) -> Self {
-        self.require(self.array(Role::Targets).is_some(), "only rays to targets take a margin");
-        if let Source::Rays(rays) = &mut self.source {
-            rays.margin = Some(distance);
+        match &mut self.query.source {
+            Source::Vectors { aim: Aim::Targets, margin, .. } => *margin = Some(distance),
+            _ => self.require(false, "only rays to targets take a margin"),
         }
         self
     }
 
     /// Where the rays start; 0 by default. Not for packed rays or rays to targets.
-    pub fn t_min(self, t_min: impl Into<Column<'a, f32>>) -> Self {
-        self.with(Array::new(Role::TMin, t_min.into()))
+    pub fn t_min(mut self, t_min: impl Into<Column<'a, f32>>) -> Self {
+        self.query.t_min = Some(given(t_min));
+        self
     }
 
     /// Where the rays end; infinity by default. Not for packed rays or rays to targets.
-    pub fn t_max(self, t_max: impl Into<Column<'a, f32>>) -> Self {
-        self.with(Array::new(Role::TMax, t_max.into()))
+    pub fn t_max(mut self, t_max: impl Into<Column<'a, f32>>) -> Self {
+        self.query.t_max = Some(given(t_max));
+        self
     }
 
     /// A ray sees the instances whose mask shares a bit with its own; all of them by default.
-    pub fn mask(self, mask: impl Into<Column<'a, u32>>) -> Self {
-        self.with(Array::new(Role::Masks, mask.into()))
+    pub fn mask(mut self, mask: impl Into<Column<'a, u32>>) -> Self {
+        self.query.masks = Some(given(mask));
+        self
     }
 
     /// The `[instance, primitive]` of a face that each ray passes through.
-    pub fn ignore(self, faces: impl Into<Column<'a, [u32; 2]>>) -> Self {
-        self.with(Array::new(Role::Ignore, faces.into()))
+    pub fn ignore(mut self, faces: impl Into<Column<'a, [u32; 2]>>) -> Self {
+        self.query.ignore = Some(given(faces));
+        self
     }
 
     /// Lets the rays pass through one side of every face.
-    pub fn cull(self, cull: Cull) -> Self {
-        Self { cull, ..self }
+    pub fn cull(mut self, cull: Cull) -> Self {
+        self.query.cull = cull;
+        self
     }
 
     /// Says that the positions are already relative to the geometry's
@@ -215,95 +213,68 @@ impl<'a> Rays<'a> {
 
     /// The number of rays, or why the columns do not fit together.
     pub fn count(&self) -> Result<u64> {
+        Ok(self.query(Question::Closest, &[], [0.0; 3])?.0.ray_count())
+    }
+
+    /// The query for a geometry at `origin`.
+    pub(super) fn query(
+        &self,
+        question: Question,
+        fields: &[Field],
+        origin: [f64; 3],
+    ) -> Result<Placed<'a>> {
         if let Some(misuse) = self.misuse {
             return Err(Error::Invalid(misuse.into()));
         }
-        let pattern = self.pattern_count()?;
-        let poses = self.array(Role::Poses);
-        if pattern == 0 || poses.is_some_and(|poses| poses.length == 0) {
-            return Ok(0);
+        let mut query = self.query.map(|_, given| model::Column {
+            repeat: given.repeat.unwrap_or(1),
+            ..model::Column::new(given.data.clone(), given.length)
+        });
+        let pattern = query.source.ray_count();
+        if let (Some(poses), Some(Given { repeat: None, .. })) =
+            (&mut query.poses, &self.query.poses)
+        {
+            poses.repeat = pattern;
         }
-        let mut spans = Vec::with_capacity(self.arrays.len());
-        for array in &self.arrays {
-            spans.push(array.length.checked_mul(self.repeat(array)?).ok_or_else(too_many)?);
+        let (given, columns) = (self.query.columns(), query.columns());
+        let mut count = columns.iter().map(|(_, column)| column.span()).fold(pattern, u64::max);
+        // An empty column beside a plain one of several elements is a mismatch.
+        let mut broadcasts = true;
+        self.query.source.map(|_, given| broadcasts &= given.length <= 1 || given.repeat.is_some());
+        if (pattern == 0 && (broadcasts || count == 0))
+            || query.poses.as_ref().is_some_and(|poses| poses.length == 0)
+        {
+            count = 0;
+        } else if count == u64::MAX {
+            return Err(Error::Invalid("the batch has 2^64 rays or more".into()));
         }
-        let count = spans.iter().copied().fold(pattern, u64::max);
-        for (array, span) in self.arrays.iter().zip(spans) {
+        for ((role, column), (_, own)) in columns.iter().zip(&given).filter(|_| count > 0) {
             // Going round is a mistake unless it was asked for, or is half of a product.
-            let goes_round = array.repeat.is_some()
-                || (poses.is_some() && span == pattern)
-                || self.arrays.iter().any(|other| other.repeat == Some(span));
+            let span = column.span();
+            let goes_round = own.repeat.is_some()
+                || (query.poses.is_some() && span == pattern)
+                || given.iter().any(|(_, other)| other.repeat == Some(span));
             let fits = span == count || (goes_round && count.is_multiple_of(span));
-            if !fits && (array.length != 1 || span == 0) {
-                let (name, length) = (array.role.name(), array.length);
-                let repeat = array.repeat.map_or(String::new(), |n| format!(", each for {n} rays"));
+            if !fits && (own.length != 1 || span == 0) && !role.element.is_table() {
+                let repeat = own.repeat.map_or(String::new(), |n| format!(", each for {n} rays"));
+                let name = if role.name == "masks" { "mask" } else { role.name };
                 return Err(Error::Invalid(format!(
-                    "{name} has {length} elements{repeat}, which does not fit a batch of {count} rays"
+                    "{name} has {} elements{repeat}, which does not fit a batch of {count} rays",
+                    own.length
                 )));
             }
         }
-        Ok(count)
-    }
-
-    /// The rays of the source in one pose.
-    fn pattern_count(&self) -> Result<u64> {
-        let grid = |width: u32, height: u32| Ok(u64::from(width) * u64::from(height));
-        match &self.source {
-            Source::Pinhole(camera) => grid(camera.width, camera.height),
-            Source::Orthographic(camera) => grid(camera.width, camera.height),
-            Source::Lidar(lidar) => Ok(lidar.elevations.len() as u64 * lidar.azimuths.len() as u64),
-            _ => {
-                let columns = self.arrays.iter().filter(|array| array.role.is_source());
-                // An empty column beside a plain one of several elements is a mismatch.
-                let broadcasts = |array: &Array| array.length <= 1 || array.repeat.is_some();
-                if columns.clone().any(|array| array.span() == Some(0))
-                    && columns.clone().all(broadcasts)
-                {
-                    return Ok(0);
-                }
-                columns
-                    .map(Array::span)
-                    .try_fold(0, |most, span| Some(span?.max(most)))
-                    .ok_or_else(too_many)
-            }
-        }
-    }
-
-    /// How many rays in a row take each element of `array`.
-    pub(super) fn repeat(&self, array: &Array) -> Result<u64> {
-        match array.repeat {
-            None if array.role == Role::Poses => self.pattern_count(),
-            _ => Ok(array.repeat()),
-        }
-    }
-
-    /// What to subtract from `array` for a geometry at `origin`. A pattern stays in its own space.
-    pub(super) fn shift(&self, array: &Array, origin: [f64; 3]) -> [f64; 3] {
-        let in_world = array.role == Role::Poses || self.array(Role::Poses).is_none();
-        if array.role.holds_positions() && in_world && !self.relative { origin } else { [0.0; 3] }
+        let query = model::Query { rays: 0..count, question, fields: fields.to_vec(), ..query };
+        Ok((query, if self.relative { [0.0; 3] } else { origin }))
     }
 
     pub(super) fn origin_count(&self) -> u64 {
-        self.array(Role::Origins).map_or(0, |origins| origins.length)
-    }
-
-    fn array(&self, role: Role) -> Option<&Array<'a>> {
-        self.arrays.iter().find(|array| array.role == role)
-    }
-
-    fn with(mut self, array: Array<'a>) -> Self {
-        self.arrays.retain(|other| other.role != array.role);
-        self.arrays.push(array);
-        self
+        self.query.columns().first().map_or(0, |(_, origins)| origins.length)
     }
 
     fn require(&mut self, condition: bool, misuse: &'static str) {
         self.misuse = self.misuse.or((!condition).then_some(misuse));
     }
-}
-
-fn too_many() -> Error {
-    Error::Invalid("the batch has 2^64 rays or more".into())
 }
 
 /// A batch of points in world space.
@@ -313,8 +284,7 @@ pub struct Points<'a>(pub(super) Rays<'a>);
 impl<'a> Points<'a> {
     /// Points of f32 or f64.
     pub fn new<R: Real>(points: impl Into<Column<'a, [R; 3]>>) -> Self {
-        let source = Rays::from_source(Source::Points(Default::default()));
-        Self(source.with(Array::new(Role::Points, points.into())))
+        Self(Rays::from_source(Source::Points { points: given(points) }))
     }
 
     /// Looks only for surface points that are nearer than this.

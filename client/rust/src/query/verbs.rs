@@ -1,18 +1,10 @@
 //! The questions that can be asked of a mesh or a scene, ray by ray.
 
-use std::collections::BTreeMap;
-
 use bytemuck::{Pod, cast_slice_mut};
-use raycastd_proto::v1::{self, QueryResponse, Question};
+use raycastd_model::{Field, Question, Ray, Record, TallyEntry};
 
-use super::{
-    Field, Hits, Points, Rays,
-    allocation::zeroed,
-    hits::{Draft, field_bytes, fields_of_all, join_pages},
-    pipeline,
-    plan::Query,
-};
-use crate::{Call, Error, Geometry, Ray, Record, TallyEntry};
+use super::{Hits, Points, Rays, pipeline};
+use crate::{Call, Error, Geometry};
 
 impl Geometry {
     /// Each ray's nearest hit; of equal t, the lowest (instance, primitive).
@@ -52,49 +44,23 @@ impl Geometry {
 
     /// How many times each ray crosses the surface.
     pub fn count<'a>(&'a self, rays: &'a Rays<'a>) -> Call<'a, Vec<u32>> {
-        self.array(rays, Question::Count, v1::Field::Count)
+        self.array(rays, Question::Count, Field::Count)
     }
 
     /// Every crossing of every ray, sorted by t, with [`Hits::offsets`].
     pub fn all_hits<'a>(&'a self, rays: &'a Rays<'a>, fields: &'a [Field]) -> Call<'a, Hits> {
-        Call::new(move |mut progress| async move {
-            let query = Query {
-                streamed: fields_of_all(fields),
-                ..Query::new(rays, Question::All, Vec::new())
-            };
-            let mut pages = Vec::new();
-            let keep = |page: QueryResponse| {
-                pages.extend((page.ray_count > 0).then_some(page));
-                Ok(())
-            };
-            pipeline::run(self, query, &mut progress, keep).await?;
-            join_pages(pages, fields, rays.count()?, self.origin())
-        })
+        self.hits(rays, Question::All, fields)
     }
 
     /// For each face that is some ray's closest hit, how many rays; sorted by instance and face.
     pub fn tally<'a>(&'a self, rays: &'a Rays<'a>) -> Call<'a, Vec<TallyEntry>> {
-        Call::new(move |mut progress| async move {
-            let streamed = vec![v1::Field::Tally];
-            let query = Query { streamed, ..Query::new(rays, Question::Closest, Vec::new()) };
-            let mut totals = BTreeMap::new();
-            let add = |response: QueryResponse| {
-                for bytes in field_bytes(&response, v1::Field::Tally).as_chunks::<16>().0 {
-                    let entry: TallyEntry = bytemuck::cast(*bytes);
-                    *totals.entry((entry.instance, entry.primitive)).or_insert(0) += entry.rays;
-                }
-                Ok(())
-            };
-            pipeline::run(self, query, &mut progress, add).await?;
-            let entry = |((instance, primitive), rays)| TallyEntry { instance, primitive, rays };
-            Ok(totals.into_iter().map(entry).collect())
-        })
+        self.array(rays, Question::Closest, Field::Tally)
     }
 
     /// The rays that a source stands for, relative to this geometry's [`origin`](Self::origin).
     /// Sent as `Rays::packed(..).relative()`, they give the same bits as the source.
     pub fn rays<'a>(&'a self, rays: &'a Rays<'a>) -> Call<'a, Vec<Ray>> {
-        self.array(rays, Question::Rays, v1::Field::Ray)
+        self.array(rays, Question::Rays, Field::Ray)
     }
 
     /// The nearest surface point to each point; `t` is its distance.
@@ -113,37 +79,21 @@ impl Geometry {
 
     /// Each point's distance to the surface, negative inside.
     pub fn signed_distance<'a>(&'a self, points: &'a Points<'a>) -> Call<'a, Vec<f32>> {
-        self.array(&points.0, Question::SignedDistance, v1::Field::T)
+        self.array(&points.0, Question::SignedDistance, Field::T)
     }
 
-    fn hits<'a>(
-        &'a self,
-        rays: &'a Rays<'a>,
-        question: Question,
-        fields: &'a [Field],
-    ) -> Call<'a, Hits> {
-        Call::new(move |mut progress| async move {
-            let mut draft = Draft::for_rays(fields, rays.count()?, self.origin())?;
-            pipeline::run(self, Query::new(rays, question, draft.outputs()), &mut progress, |_| {
-                Ok(())
-            })
-            .await?;
-            Ok(draft.finish())
-        })
+    fn hits<'a>(&'a self, rays: &Rays<'a>, question: Question, fields: &[Field]) -> Call<'a, Hits> {
+        self.answer(rays.query(question, fields, self.origin())).map(Hits::new)
     }
 
     fn array<'a, T: Pod + Send>(
         &'a self,
-        rays: &'a Rays<'a>,
+        rays: &Rays<'a>,
         question: Question,
-        field: v1::Field,
+        field: Field,
     ) -> Call<'a, Vec<T>> {
-        Call::new(move |mut progress| async move {
-            let mut array: Vec<T> = zeroed(rays.count()?)?;
-            let query = Query::new(rays, question, vec![(field, cast_slice_mut(&mut array))]);
-            pipeline::run(self, query, &mut progress, |_| Ok(())).await?;
-            Ok(array)
-        })
+        self.answer(rays.query(question, &[field], self.origin()))
+            .map(move |mut all| all.take(field))
     }
 
     fn records<'a>(
@@ -152,14 +102,20 @@ impl Geometry {
         question: Question,
         records: &'a mut [Record],
     ) -> Call<'a, ()> {
-        Call::new(move |mut progress| async move {
-            let (room, count) = (records.len(), rays.count()?);
+        Call::new(move |mut controls| async move {
+            let (query, origin) = rays.query(question, &[Field::Record], self.origin())?;
+            let (room, count) = (records.len(), query.ray_count());
             if room as u64 != count {
                 return Err(Error::Invalid(format!("there are {room} records for {count} rays")));
             }
-            let query =
-                Query::new(rays, question, vec![(v1::Field::Record, cast_slice_mut(records))]);
-            pipeline::run(self, query, &mut progress, |_| Ok(())).await
+            pipeline::run(
+                self,
+                (&query, origin),
+                vec![cast_slice_mut(records)],
+                &mut controls,
+                drop,
+            )
+            .await
         })
     }
 }

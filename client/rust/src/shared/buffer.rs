@@ -7,7 +7,7 @@ use std::{
 };
 
 use bytemuck::Pod;
-use memmap2::MmapMut;
+use raycastd_transport::memory::Piece;
 
 use super::memory::Attachment;
 use crate::{Error, Result, net::Session};
@@ -23,7 +23,7 @@ use crate::{Error, Result, net::Session};
 pub struct SharedBuffer<T> {
     /// Before the mapping, whose addresses may be given out again once it is dropped.
     attachment: Option<Attachment>,
-    mapping: MmapMut,
+    mapping: Piece,
     bytes: usize,
     element: PhantomData<T>,
 }
@@ -33,7 +33,9 @@ impl<T: Pod> SharedBuffer<T> {
         let bytes = length.saturating_mul(size_of::<T>());
         let memory = match &session.memory {
             Some(memory) => memory.buffer(bytes).await,
-            None => MmapMut::map_anon(bytes.max(1)).map(|mapping| (mapping, None)),
+            None => {
+                Piece::create("raycastd", &[bytes.max(1)]).map(|(_, mut all)| (all.remove(0), None))
+            }
         };
         let (mapping, attachment) = memory.map_err(|error| {
             Error::Exhausted(format!("cannot make a buffer of {length} elements: {error}"))

@@ -8,12 +8,11 @@ use std::{
     time::{Duration, Instant},
 };
 
-use memmap2::MmapMut;
-use raycastd_proto::v1::AttachRequest;
+use raycastd_proto::wire::AttachRequest;
+use raycastd_transport::{lock, memory::Piece};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
-use super::{Region, region::Door};
-use crate::process::lock;
+use super::{Region, Span, region::Endpoint};
 
 /// Holds 2^18 packed rays and their records.
 pub(crate) const SLOT_BYTES: usize = (12 << 20) + 1024;
@@ -22,7 +21,7 @@ const MAX_SLOTS: usize = 16;
 const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Memory {
-    door: Arc<Door>,
+    endpoint: Arc<Endpoint>,
     free_slots: Mutex<Vec<Slot>>,
     slot_budget: Arc<Semaphore>,
     refused: Mutex<Option<Instant>>,
@@ -32,7 +31,7 @@ pub(crate) struct Memory {
 /// Room for one chunk. A slot whose chunk did not finish is dropped, never used again.
 pub(crate) struct Slot {
     pub region: Arc<Region>,
-    pub mapping: MmapMut,
+    pub mapping: Piece,
     _permit: OwnedSemaphorePermit,
 }
 
@@ -53,7 +52,7 @@ pub(super) struct Attachment {
 impl Memory {
     pub fn new(socket: PathBuf, client: String, token: String) -> Self {
         Self {
-            door: Arc::new(Door { socket, request: AttachRequest { client, token } }),
+            endpoint: Arc::new(Endpoint { socket, request: AttachRequest { client, token } }),
             free_slots: Mutex::default(),
             slot_budget: Arc::new(Semaphore::new(MAX_SLOTS)),
             refused: Mutex::default(),
@@ -69,8 +68,8 @@ impl Memory {
             return slot;
         }
         let permit = self.slot_budget.clone().try_acquire_owned().ok()?;
-        let (region, mapping) = Region::new(self.door.clone(), SLOT_BYTES).ok()?;
-        if region.name().await.is_err() {
+        let (region, mapping) = Region::new(self.endpoint.clone(), SLOT_BYTES).ok()?;
+        if region.name().await.is_none() {
             self.note_refusal();
             return None;
         }
@@ -89,9 +88,9 @@ impl Memory {
     }
 
     /// Memory for a caller's buffer, and its attachment if the daemon took it.
-    pub(super) async fn buffer(&self, bytes: usize) -> io::Result<(MmapMut, Option<Attachment>)> {
-        let (region, mapping) = Region::new(self.door.clone(), bytes)?;
-        if region.name().await.is_err() {
+    pub(super) async fn buffer(&self, bytes: usize) -> io::Result<(Piece, Option<Attachment>)> {
+        let (region, mapping) = Region::new(self.endpoint.clone(), bytes)?;
+        if region.name().await.is_none() {
             return Ok((mapping, None));
         }
         let mapped = Arc::new(());
@@ -105,8 +104,8 @@ impl Memory {
         Ok((mapping, Some(Attachment { _region: region, _mapped: mapped })))
     }
 
-    /// The region that holds `bytes` and their offset in it, if the daemon can use them in place.
-    pub fn locate(&self, bytes: &[u8]) -> Option<(Arc<Region>, u64)> {
+    /// Where `bytes` lie in a region, if the daemon can use them in place.
+    pub fn locate(&self, bytes: &[u8]) -> Option<Span> {
         let wanted = addresses(bytes);
         if bytes.is_empty() || !wanted.start.is_multiple_of(16) {
             return None;
@@ -117,7 +116,8 @@ impl Memory {
                 && wanted.end <= addresses.end
                 && mapped.strong_count() > 0
         })?;
-        Some((listing.region.upgrade()?, (wanted.start - listing.addresses.start) as u64))
+        let start = wanted.start - listing.addresses.start;
+        Some(Span { region: listing.region.upgrade()?, bytes: start..start + bytes.len() })
     }
 }
 

@@ -6,4 +6,4 @@ mod region;
 
 pub use buffer::SharedBuffer;
 pub(crate) use memory::{Memory, SLOT_BYTES, Slot};
-pub(crate) use region::Region;
+pub(crate) use region::{Region, Span};

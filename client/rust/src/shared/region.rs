@@ -1,8 +1,8 @@
 //! A sealed memfd, and its attachment to the daemon.
 
 use std::{
-    io::{self, IoSlice},
-    mem::MaybeUninit,
+    io,
+    ops::Range,
     os::fd::{AsFd, OwnedFd},
     path::PathBuf,
     process,
@@ -10,43 +10,43 @@ use std::{
     time::Duration,
 };
 
-use memmap2::MmapMut;
 use prost::Message;
-use raycastd_proto::v1::{AttachRequest, AttachResponse};
+use raycastd_proto::wire::{AttachRequest, AttachResponse};
+use raycastd_transport::{descriptors, lock, memory::Piece};
 use rustix::{
     event::{PollFd, PollFlags, poll},
     io::retry_on_intr,
     net::{
-        self, AddressFamily, RecvFlags, SendAncillaryBuffer, SendAncillaryMessage, SendFlags,
-        Shutdown, SocketAddrUnix, SocketFlags, SocketType,
+        self, AddressFamily, RecvFlags, Shutdown, SocketAddrUnix, SocketFlags, SocketType,
         sockopt::{Timeout, set_socket_timeout},
     },
 };
-use tonic::Code;
 
-use crate::{
-    Error,
-    call::joined,
-    net::Failure,
-    process::{lock, runtime},
-};
+use crate::{call::joined, process::runtime};
 
 /// A multiple of every page size, and of what drivers ask of memory that they import.
 const GRANULE: usize = 64 << 10;
 const ATTACH_TIME: Duration = Duration::from_secs(30);
 
 /// Where and as whom regions are attached.
-pub(super) struct Door {
+pub(super) struct Endpoint {
     pub socket: PathBuf,
     pub request: AttachRequest,
 }
 
 /// The daemon's side of a piece of shared memory. It attaches again whenever it has to.
 pub(crate) struct Region {
-    memfd: OwnedFd,
-    door: Arc<Door>,
+    memfd: Arc<OwnedFd>,
+    endpoint: Arc<Endpoint>,
     links: Mutex<Links>,
     attaching: tokio::sync::Mutex<()>,
+}
+
+/// Bytes of a region.
+#[derive(Clone)]
+pub(crate) struct Span {
+    pub region: Arc<Region>,
+    pub bytes: Range<usize>,
 }
 
 #[derive(Default)]
@@ -65,35 +65,31 @@ struct Link {
 
 impl Region {
     /// Makes zeroed memory of at least `bytes`, not yet attached.
-    pub(super) fn new(door: Arc<Door>, bytes: usize) -> io::Result<(Arc<Self>, MmapMut)> {
-        use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, ftruncate, memfd_create};
-
+    pub(super) fn new(endpoint: Arc<Endpoint>, bytes: usize) -> io::Result<(Arc<Self>, Piece)> {
         let bytes =
             bytes.max(1).checked_next_multiple_of(GRANULE).ok_or(io::ErrorKind::OutOfMemory)?;
-        let memfd = memfd_create("raycastd", MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING)?;
-        ftruncate(&memfd, bytes as u64)?;
-        fcntl_add_seals(&memfd, SealFlags::SHRINK | SealFlags::GROW | SealFlags::SEAL)?;
-        #[expect(unsafe_code, reason = "there is no safe way to map a file")]
-        // SAFETY: the seals fix the file's length, so no access can fault. The daemon writes only
-        // to ranges that a query has borrowed mutably, and that borrow lasts until the daemon has
-        // answered or `settle` has returned. The mapping holds only plain data.
-        let mapping = unsafe { MmapMut::map_mut(&memfd)? };
-        let region =
-            Self { memfd, door, links: Mutex::default(), attaching: tokio::sync::Mutex::default() };
-        Ok((Arc::new(region), mapping))
+        let (memfd, mut pieces) = Piece::create("raycastd", &[bytes])?;
+        let region = Self {
+            memfd,
+            endpoint,
+            links: Mutex::default(),
+            attaching: tokio::sync::Mutex::default(),
+        };
+        Ok((Arc::new(region), pieces.remove(0)))
     }
 
-    /// The daemon's name for this memory, attaching it first if it is not attached.
-    pub async fn name(self: &Arc<Self>) -> Result<String, Failure> {
+    /// The daemon's name for this memory, attaching it first if it is not attached. `None` if
+    /// the daemon will not have it.
+    pub async fn name(self: &Arc<Self>) -> Option<String> {
         let _attaching = self.attaching.lock().await;
         if let Some(link) = &lock(&self.links).current {
-            return Ok(link.name.clone());
+            return Some(link.name.clone());
         }
         let region = self.clone();
-        let link = joined(runtime(0).spawn_blocking(move || region.attach()).await)?;
+        let link = joined(runtime(0).spawn_blocking(move || region.attach()).await).ok()?;
         let name = link.name.clone();
         lock(&self.links).current = Some(Arc::new(link));
-        Ok(name)
+        Some(name)
     }
 
     /// Drops the attachment if it has one of these names, which the daemon no longer knows.
@@ -116,21 +112,7 @@ impl Region {
         closing.iter().all(|link| link.is_closed(limit.as_ref()))
     }
 
-    fn attach(&self) -> Result<Link, Failure> {
-        let (socket, answer) = self.exchange().map_err(|error| {
-            let path = self.door.socket.display();
-            Failure::broken(format!("cannot share memory through {path}: {error}"))
-        })?;
-        match Code::from(answer.code) {
-            Code::Ok => Ok(Link { socket, name: answer.region, owner: process::id() }),
-            Code::ResourceExhausted => {
-                Err(Failure::Busy(Error::Exhausted(answer.message), Duration::ZERO))
-            }
-            code => Err(tonic::Status::new(code, answer.message).into()),
-        }
-    }
-
-    fn exchange(&self) -> io::Result<(OwnedFd, AttachResponse)> {
+    fn attach(&self) -> io::Result<Link> {
         let socket = net::socket_with(
             AddressFamily::UNIX,
             SocketType::SEQPACKET,
@@ -140,24 +122,16 @@ impl Region {
         for direction in [Timeout::Send, Timeout::Recv] {
             set_socket_timeout(&socket, direction, Some(ATTACH_TIME))?;
         }
-        let address = SocketAddrUnix::new(&self.door.socket)?;
+        let address = SocketAddrUnix::new(&self.endpoint.socket)?;
         retry_on_intr(|| net::connect(&socket, &address))?;
 
-        let descriptors = [self.memfd.as_fd()];
-        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
-        let mut control = SendAncillaryBuffer::new(&mut space);
-        control.push(SendAncillaryMessage::ScmRights(&descriptors));
-        let request = self.door.request.encode_to_vec();
-        retry_on_intr(|| {
-            net::sendmsg(&socket, &[IoSlice::new(&request)], &mut control, SendFlags::NOSIGNAL)
-        })?;
-
+        descriptors::send(&socket, &self.endpoint.request.encode_to_vec(), &[self.memfd.as_fd()])?;
         let mut answer = [0; 4096];
         let (length, _) = retry_on_intr(|| net::recv(&socket, &mut answer, RecvFlags::empty()))?;
-        if length == 0 {
-            return Err(io::ErrorKind::UnexpectedEof.into());
+        match AttachResponse::decode(&answer[..length])?.region {
+            name if name.is_empty() => Err(io::ErrorKind::ConnectionRefused.into()),
+            name => Ok(Link { socket, name, owner: process::id() }),
         }
-        Ok((socket, AttachResponse::decode(&answer[..length])?))
     }
 }
 

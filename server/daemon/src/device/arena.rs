@@ -7,12 +7,11 @@ use std::{
     sync::{Arc, Mutex},
 };
 
+use raycastd_transport::memory::Piece;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
-    clients::Client,
     error::{Error, Result},
-    memory::Piece,
     sync::lock,
 };
 
@@ -52,11 +51,14 @@ struct Space {
 }
 
 /// One client's claim on each class of slot.
-pub struct SlotShare([Arc<Semaphore>; CLASSES.len()]);
+pub struct SlotShare {
+    id: Arc<str>,
+    permits: [Arc<Semaphore>; CLASSES.len()],
+}
 
-impl Default for SlotShare {
-    fn default() -> Self {
-        Self(CLASSES.map(|class| Arc::new(Semaphore::new(class.per_client))))
+impl SlotShare {
+    pub fn new(id: Arc<str>) -> Self {
+        Self { id, permits: CLASSES.map(|class| Arc::new(Semaphore::new(class.per_client))) }
     }
 }
 
@@ -81,22 +83,22 @@ impl Arena {
     }
 
     /// Waits for a slot of `bytes`.
-    pub async fn take(self: &Arc<Self>, client: &Client, bytes: u64) -> Result<Taken> {
+    pub async fn take(self: &Arc<Self>, client: &SlotShare, bytes: u64) -> Result<Taken> {
         let no_slot = || Error::Internal(format!("no slot holds {bytes} bytes"));
         let holds = |class: &Class| bytes <= class.bytes as u64;
         let class = CLASSES[..LENT].iter().position(holds).ok_or_else(no_slot)?;
-        let share = client.slots.0[class].clone().acquire_owned().await.map_err(|_| no_slot())?;
+        let share = client.permits[class].clone().acquire_owned().await.map_err(|_| no_slot())?;
         let permit =
             self.pools[class].permits.clone().acquire_owned().await.map_err(|_| no_slot())?;
         self.hand_out(client, class, bytes, [share, permit]).ok_or_else(no_slot)
     }
 
     /// A slot of `bytes` that may be kept while the network is waited for, if one is free.
-    pub fn lend(self: &Arc<Self>, client: &Client, bytes: u64) -> Option<Taken> {
+    pub fn lend(self: &Arc<Self>, client: &SlotShare, bytes: u64) -> Option<Taken> {
         if bytes > CLASSES[LENT].bytes as u64 {
             return None;
         }
-        let share = client.slots.0[LENT].clone().try_acquire_owned().ok()?;
+        let share = client.permits[LENT].clone().try_acquire_owned().ok()?;
         let permit = self.pools[LENT].permits.clone().try_acquire_owned().ok()?;
         self.hand_out(client, LENT, bytes, [share, permit])
     }
@@ -110,7 +112,7 @@ impl Arena {
     /// The client's own last slot needs no wiping.
     fn hand_out(
         self: &Arc<Self>,
-        client: &Client,
+        client: &SlotShare,
         class: usize,
         bytes: u64,
         _permits: [OwnedSemaphorePermit; 2],
@@ -200,13 +202,11 @@ impl Drop for Slot {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::clients::Clients;
 
     #[tokio::test]
     async fn a_slot_shows_nothing_of_its_last_client() -> Result<()> {
         let (arena, _) = Arena::new()?;
-        let clients = Clients::new(1 << 20);
-        let (first, second) = (clients.get(b"first", "")?, clients.get(b"second", "")?);
+        let [first, second] = ["first", "second"].map(|id| SlotShare::new(id.into()));
         let mut slot = arena.take(&first, 4096).await?.wipe();
         slot.fill(7);
         let offset = slot.offset();
@@ -222,8 +222,7 @@ mod tests {
     #[tokio::test]
     async fn lent_slots_run_out_without_holding_anyone_up() -> Result<()> {
         let (arena, _) = Arena::new()?;
-        let clients = Clients::new(1 << 20);
-        let (slow, other) = (clients.get(b"slow", "")?, clients.get(b"other", "")?);
+        let [slow, other] = ["slow", "other"].map(|id| SlotShare::new(id.into()));
         let all_of =
             |client| std::iter::from_fn(|| arena.lend(client, 1 << 20)).collect::<Vec<_>>();
         let (mut most, rest) = (all_of(&slow), all_of(&other));

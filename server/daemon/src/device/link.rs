@@ -2,23 +2,21 @@
 
 use std::{
     collections::VecDeque,
-    io::{self, IoSlice},
-    mem::MaybeUninit,
+    io,
     os::fd::{AsFd, OwnedFd},
     sync::Arc,
 };
 
 use bytes::BytesMut;
-use rustix::net::{SendAncillaryBuffer, SendAncillaryMessage, SendFlags, Shutdown, sendmsg};
+use raycastd_transport::descriptors;
+use raycastd_worker::message::{Carried, Reply, Request, decode, encode};
+use rustix::net::Shutdown;
 use tokio::{
     io::{AsyncReadExt, Interest},
     net::UnixStream,
 };
 
-use crate::{
-    store::Array,
-    worker::message::{Carried, Reply, Request, decode, encode},
-};
+use crate::store::Array;
 
 pub struct Link {
     socket: UnixStream,
@@ -26,7 +24,6 @@ pub struct Link {
     outbox: VecDeque<Outgoing>,
     /// How much of the outbox's first entry has been sent.
     sent: usize,
-    broken: Option<postcard::Error>,
 }
 
 enum Outgoing {
@@ -42,15 +39,13 @@ pub fn carried(array: &Array) -> Carried {
 
 impl Link {
     pub fn new(socket: UnixStream) -> Self {
-        Self { socket, received: BytesMut::new(), outbox: VecDeque::new(), sent: 0, broken: None }
+        Self { socket, received: BytesMut::new(), outbox: VecDeque::new(), sent: 0 }
     }
 
     /// Queues a request, which leaves while [`Self::reply`] waits.
     pub fn send(&mut self, request: &Request) {
         match self.outbox.back_mut() {
-            Some(Outgoing::Frames(frames, _)) => {
-                self.broken = self.broken.take().or(encode(request, frames).err());
-            }
+            Some(Outgoing::Frames(frames, _)) => encode(request, frames),
             _ => self.send_files(request, Vec::new()),
         }
     }
@@ -73,12 +68,9 @@ impl Link {
 
     /// The next reply. Cancelling this loses nothing.
     pub async fn reply(&mut self) -> io::Result<Reply> {
-        if let Some(error) = self.broken.take() {
-            return Err(io::Error::other(error));
-        }
         loop {
             self.flush()?;
-            if let Some(reply) = decode(&mut self.received).map_err(io::Error::other)? {
+            if let Some(reply) = decode(&mut self.received)? {
                 return Ok(reply);
             }
             self.received.reserve(4096);
@@ -101,13 +93,7 @@ impl Link {
                 Outgoing::Array(array) => (array.bytes(), &[][..]),
             };
             let files: Vec<_> = files.iter().map(|file| file.as_fd()).collect();
-            let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-            let mut control = SendAncillaryBuffer::new(&mut space);
-            if !files.is_empty() {
-                control.push(SendAncillaryMessage::ScmRights(&files));
-            }
-            let rest = [IoSlice::new(&bytes[self.sent..])];
-            let send = || Ok(sendmsg(&self.socket, &rest, &mut control, SendFlags::NOSIGNAL)?);
+            let send = || Ok(descriptors::send(&self.socket, &bytes[self.sent..], &files)?);
             match self.socket.try_io(Interest::WRITABLE, send) {
                 Ok(count) => self.sent += count,
                 Err(error) if error.kind() == io::ErrorKind::WouldBlock => break,

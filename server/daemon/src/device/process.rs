@@ -12,7 +12,8 @@ use std::{
     time::Duration,
 };
 
-use raycastd_engine::{Error, Info, Options};
+use raycastd_backend::{Capabilities, Options};
+use raycastd_worker::message::{Reply, Request, silence_limit};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     net::UnixStream,
@@ -20,69 +21,11 @@ use tokio::{
     time::{Instant, Sleep, sleep, timeout},
 };
 
-use super::link::Link;
+use super::{link::Link, watchdog::DRIVER_PATIENCE};
 use crate::{
     logging::Logging,
-    worker::{
-        message::{Reply, Request},
-        silence_limit,
-    },
+    loss::{Cause, Loss},
 };
-
-/// How long a worker whose heart beats may spend in the driver, which compiles pipelines there.
-pub const DRIVER_PATIENCE: Duration = Duration::from_secs(120);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Cause {
-    Timeout,
-    DeviceLost,
-    /// Any other failed Vulkan call, or a failed self-test.
-    Error,
-    NoDevice,
-    Crash,
-    Silence,
-}
-
-impl Cause {
-    /// The causes of losing a worker that was running.
-    pub const ALL: [Self; 5] =
-        [Self::Timeout, Self::DeviceLost, Self::Error, Self::Crash, Self::Silence];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Timeout => "timeout",
-            Self::DeviceLost => "device_lost",
-            Self::Error | Self::NoDevice => "error",
-            Self::Crash => "crash",
-            Self::Silence => "silence",
-        }
-    }
-}
-
-/// Why a worker has to be replaced.
-#[derive(Clone, Debug)]
-pub struct Loss {
-    pub cause: Cause,
-    pub detail: String,
-}
-
-impl Loss {
-    pub fn new(cause: Cause, detail: impl ToString) -> Self {
-        Self { cause, detail: detail.to_string() }
-    }
-}
-
-impl From<Error> for Loss {
-    fn from(error: Error) -> Self {
-        let cause = match error {
-            Error::Timeout(_) => Cause::Timeout,
-            Error::DeviceLost(_) => Cause::DeviceLost,
-            Error::NoDevice(_) => Cause::NoDevice,
-            _ => Cause::Error,
-        };
-        Self::new(cause, error)
-    }
-}
 
 pub struct Worker {
     pub link: Link,
@@ -121,11 +64,11 @@ impl Worker {
     }
 
     /// Waits until the worker has a device that passed the self-test.
-    pub async fn ready(&mut self) -> Result<Info, Loss> {
+    pub async fn ready(&mut self) -> Result<Capabilities, Loss> {
         // Loading the program is not silence, however slow the disk is.
         self.heard = Instant::now() + DRIVER_PATIENCE;
         match timeout(DRIVER_PATIENCE, self.reply()).await {
-            Ok(Ok(Reply::Ready(info))) => Ok(info),
+            Ok(Ok(Reply::Ready(capabilities))) => Ok(*capabilities),
             Ok(Ok(_)) => Err(Loss::new(Cause::Error, "the worker spoke out of turn")),
             Ok(Err(loss)) => Err(loss),
             Err(_) => Err(Loss::new(Cause::Silence, "the worker did not start in time")),

@@ -1,6 +1,6 @@
 //! Decides what the worker runs next.
 //!
-//! Work goes out in rounds, one Vulkan submission each, with few in flight. Nothing waits for
+//! Work goes out in rounds, one submission each, with few in flight. Nothing waits for
 //! company: small batches merge only because they queued while the device was busy.
 
 use std::{
@@ -15,7 +15,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use raycastd_proto::awake;
+use raycastd_backend::Key;
+use raycastd_transport::polling;
+use raycastd_worker::message::{Item, Load, Outcome, Reply, Request};
 use rustix::process::Signal;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -24,28 +26,23 @@ use tokio::{
 use tracing::warn;
 
 use super::{
-    Done, Failure, Fault,
-    fault::LOST,
     link::{Link, carried},
-    process::{Cause, DRIVER_PATIENCE, Loss, Worker},
+    process::Worker,
     queue::Queue,
-    work::{Command, Verdict, Work},
+    watchdog::{Patience, WATCH_INTERVAL},
+    work::{Command, Done, Failure, Verdict, Work},
 };
 use crate::{
     error::{Error, Result},
+    fault::{Fault, LOST},
+    loss::{Cause, Loss},
     metrics::Metrics,
     store::{Geometry, Shape},
-    worker::{
-        Key,
-        message::{Item, Load, Outcome, Reply, Request},
-    },
 };
 
 /// One runs while the next waits on the device, so it never idles and a newcomer waits little.
 const ROUNDS_IN_FLIGHT: usize = 2;
 const MAX_ROUND_ITEMS: usize = 64;
-/// How often to look for a round that is overdue.
-const WATCH_INTERVAL: Duration = Duration::from_secs(5);
 
 pub struct Scheduler {
     inbox: mpsc::UnboundedReceiver<Command>,
@@ -71,8 +68,7 @@ pub struct Injected {
 
 struct Round {
     works: Vec<Work>,
-    /// How many more times the watch may find this the oldest round.
-    patience: u64,
+    patience: Patience,
 }
 
 impl Scheduler {
@@ -100,13 +96,13 @@ impl Scheduler {
         timeout: Duration,
     ) -> Result<Infallible, Loss> {
         self.metrics.worker_pid.store(worker.pid(), Relaxed);
-        let mut watch = interval(WATCH_INTERVAL.max(timeout));
+        let mut watch = interval(WATCH_INTERVAL);
         watch.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             while let Ok(command) = self.inbox.try_recv() {
                 self.accept(command, &mut worker.link);
             }
-            self.dispatch(worker);
+            self.dispatch(worker, timeout);
             tokio::select! {
                 biased;
                 _ = watch.tick() => self.check_progress()?,
@@ -154,7 +150,7 @@ impl Scheduler {
                 work.answer(Verdict::Stale);
             }
             Command::Run(work) => {
-                awake::keep_runtime(work.load.awake);
+                polling::poll_runtime(work.load.polling);
                 self.queue.push(work.client.clone(), work);
             }
             Command::Free(key) => self.free(key, link),
@@ -168,7 +164,7 @@ impl Scheduler {
         }
     }
 
-    fn dispatch(&mut self, worker: &mut Worker) {
+    fn dispatch(&mut self, worker: &mut Worker, timeout: Duration) {
         if !self.faults.is_empty() && !self.has_suspects() {
             for (fault, reply) in mem::take(&mut self.faults) {
                 self.inject(fault, worker);
@@ -176,7 +172,7 @@ impl Scheduler {
             }
         }
         while let Some(works) = self.next_round(&mut worker.link) {
-            self.launch(works, &mut worker.link);
+            self.launch(works, &mut worker.link, timeout);
         }
     }
 
@@ -191,7 +187,7 @@ impl Scheduler {
     pub fn inject(&mut self, fault: Fault, worker: &mut Worker) {
         warn!(?fault, "injecting a fault");
         match fault {
-            Fault::Engine(fault) => worker.link.send(&Request::Inject(fault)),
+            Fault::Backend(fault) => worker.link.send(&Request::Inject(fault)),
             Fault::Kill => worker.signal(Signal::KILL),
             Fault::Stop => worker.signal(Signal::STOP),
             Fault::LostOn(id) => self.injected.lost_on = Some(id),
@@ -235,8 +231,8 @@ impl Scheduler {
         Some(works)
     }
 
-    fn launch(&mut self, works: Vec<Work>, link: &mut Link) {
-        let mut seconds = DRIVER_PATIENCE.as_secs();
+    fn launch(&mut self, works: Vec<Work>, link: &mut Link, timeout: Duration) {
+        let mut seconds = 0;
         let mut items = Vec::with_capacity(works.len());
         for work in &works {
             if !is_loaded(&self.loaded, work) {
@@ -250,14 +246,17 @@ impl Scheduler {
             self.metrics.queued_seconds.inc_by(work.queued.elapsed().as_secs_f64());
             items.push(Item {
                 job: work.job,
-                geometry: work.geometry.tenancy.key,
-                regions: work.load.regions.iter().map(|region| region.tenancy.key).collect(),
+                geometry: work.geometry.key.get(),
+                regions: work.load.regions.iter().map(|region| region.key.get()).collect(),
                 slice: work.load.slice.clone(),
             });
         }
         link.send(&Request::Round(items));
         self.metrics.rounds.inc();
-        self.rounds.push_back(Round { works, patience: seconds / WATCH_INTERVAL.as_secs() });
+        self.rounds.push_back(Round {
+            works,
+            patience: Patience::new(timeout, Duration::from_secs(seconds)),
+        });
     }
 
     /// Sends what the work needs and the worker lacks. The work follows at once, so nothing can
@@ -268,11 +267,11 @@ impl Scheduler {
             Shape::Mesh { .. } => &[],
         };
         let parts = || meshes.iter().chain([&work.geometry]);
-        link.send(&Request::Keep(parts().map(|part| part.tenancy.key).collect()));
-        let missing = parts().filter(|part| self.loaded.insert(part.tenancy.key));
+        link.send(&Request::Keep(parts().map(|part| part.key.get()).collect()));
+        let missing = parts().filter(|part| self.loaded.insert(part.key.get()));
         let seconds = missing.map(|part| 1 + (send_geometry(part, link) >> 20)).sum();
         for region in &work.load.regions {
-            let key = region.tenancy.key;
+            let key = region.key.get();
             if self.loaded.insert(key) {
                 link.send_files(&Request::Load(key, Load::Region), vec![region.file.clone()]);
             }
@@ -280,12 +279,11 @@ impl Scheduler {
         seconds
     }
 
-    /// Catches a worker whose heart beats while its main thread is stuck in the driver.
     fn check_progress(&mut self) -> Result<(), Loss> {
-        let Some(oldest) = self.rounds.front_mut() else { return Ok(()) };
-        let stuck = || Loss::new(Cause::Silence, "the worker is stuck in the driver");
-        oldest.patience = oldest.patience.checked_sub(1).ok_or_else(stuck)?;
-        Ok(())
+        match self.rounds.front_mut().is_some_and(|oldest| oldest.patience.runs_out()) {
+            true => Err(Loss::new(Cause::Silence, "the worker is stuck in the driver")),
+            false => Ok(()),
+        }
     }
 
     fn take_reply(&mut self, reply: Reply) -> Result<(), Loss> {
@@ -346,8 +344,8 @@ impl Scheduler {
 /// An unfinished job needs nothing loaded, since it keeps what it uses alive.
 fn is_loaded(loaded: &HashSet<Key>, work: &Work) -> bool {
     loaded.contains(&work.job)
-        || (loaded.contains(&work.geometry.tenancy.key)
-            && work.load.regions.iter().all(|region| loaded.contains(&region.tenancy.key)))
+        || (loaded.contains(&work.geometry.key.get())
+            && work.load.regions.iter().all(|region| loaded.contains(&region.key.get())))
 }
 
 /// Has the worker build a geometry, and gives its size in bytes.
@@ -359,10 +357,10 @@ fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
             (load, vec![vertices, faces])
         }
         Shape::Scene { meshes, instances } => {
-            let meshes = meshes.iter().map(|mesh| mesh.tenancy.key).collect();
+            let meshes = meshes.iter().map(|mesh| mesh.key.get()).collect();
             (Load::Scene { meshes, instances: carried(instances) }, vec![instances])
         }
     };
-    link.send_arrays(&Request::Load(geometry.tenancy.key, load), &arrays);
+    link.send_arrays(&Request::Load(geometry.key.get(), load), &arrays);
     arrays.iter().map(|array| array.bytes().len() as u64).sum()
 }

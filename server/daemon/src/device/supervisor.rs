@@ -3,7 +3,7 @@
 use std::{os::fd::OwnedFd, pin::pin, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
-use raycastd_engine::{DeviceChoice, Info, Options};
+use raycastd_backend::{Capabilities, DeviceChoice, Options};
 use rustix::process::Signal;
 use tokio::{
     sync::watch,
@@ -13,12 +13,16 @@ use tokio::{
 use tokio_util::sync::CancellationToken;
 use tracing::{error, info, warn};
 
-use super::{
-    Fault,
-    process::{Cause, Loss, Worker},
-    scheduler::Scheduler,
+use super::{process::Worker, scheduler::Scheduler};
+use crate::{
+    config::Config,
+    error::Error,
+    fault::Fault,
+    health::Health,
+    logging::Logging,
+    loss::{Cause, Loss},
+    metrics::Metrics,
 };
-use crate::{config::Config, error::Error, health::Health, logging::Logging, metrics::Metrics};
 
 /// After this many failed starts in a row, the device counts as away.
 const BRIEF_STARTS: u32 = 3;
@@ -57,25 +61,23 @@ pub async fn start(
     scheduler: Scheduler,
     metrics: Arc<Metrics>,
     health: watch::Sender<Health>,
-) -> anyhow::Result<(Info, Supervision)> {
-    let (options, logging) = (config.engine_options(), config.logging.clone());
+) -> anyhow::Result<(Capabilities, Supervision)> {
+    let (options, logging) = (config.backend_options(), config.logging.clone());
     let mut supervisor = Supervisor { options, logging, arena, scheduler, metrics, health };
-    let (worker, info) = supervisor.start_first(&config.testing.inject).await?;
-    if !info.software && matches!(supervisor.options.device, DeviceChoice::Auto) {
-        supervisor.options.device = DeviceChoice::Gpu;
-    }
+    let (worker, found) = supervisor.start_first(&config.testing.inject).await?;
+    supervisor.options.device = found.choice.clone();
     let stop = CancellationToken::new();
-    let task = tokio::spawn(supervisor.run(worker, info.uuid, stop.clone()));
-    Ok((info, Supervision { stop, task }))
+    let task = tokio::spawn(supervisor.run(worker, found.uuid, stop.clone()));
+    Ok((found, Supervision { stop, task }))
 }
 
 impl Supervisor {
-    async fn start_first(&mut self, faults: &[Fault]) -> anyhow::Result<(Worker, Info)> {
+    async fn start_first(&mut self, faults: &[Fault]) -> anyhow::Result<(Worker, Capabilities)> {
         let mut options = self.options.clone();
         let mut later = Vec::new();
         for fault in faults.iter().cloned() {
             match fault {
-                Fault::Engine(fault) => options.faults.push(fault),
+                Fault::Backend(fault) => options.faults.push(fault),
                 fault => later.push(fault),
             }
         }
@@ -83,9 +85,9 @@ impl Supervisor {
         loop {
             let mut worker = self.spawn(options).context("cannot start a worker process")?;
             let loss = match worker.ready().await {
-                Ok(info) => {
+                Ok(found) => {
                     later.into_iter().for_each(|fault| self.scheduler.inject(fault, &mut worker));
-                    return Ok((worker, info));
+                    return Ok((worker, found));
                 }
                 Err(loss) => loss,
             };
@@ -152,8 +154,8 @@ impl Supervisor {
         }
         let mut worker = self.spawn(options).map_err(|error| Loss::new(Cause::Error, error))?;
         let failure = match self.meanwhile(away, worker.ready()).await {
-            Ok(info) if info.uuid == device => return Ok(worker),
-            Ok(info) => Loss::new(Cause::NoDevice, format!("found {} instead", info.name)),
+            Ok(found) if found.uuid == device => return Ok(worker),
+            Ok(found) => Loss::new(Cause::NoDevice, format!("found {} instead", found.device.name)),
             Err(failure) => failure,
         };
         self.reap(&mut worker).await;

@@ -6,12 +6,15 @@ use std::{
 };
 
 use bytes::Bytes;
-use raycastd_engine::{Report, Slice};
+use raycastd_backend::{Key, Report, SLICE_STEP, Slice};
 use tokio::sync::oneshot;
 
-use super::{Failure, Fault, Slot, process::Loss};
+use super::Slot;
 use crate::{
-    error::Result, query::SLICE_STEP, regions::SharedRegion, store::Geometry, worker::Key,
+    error::{Error, Result},
+    fault::Fault,
+    loss::Loss,
+    store::{Geometry, SharedRegion},
 };
 
 pub enum Command {
@@ -27,17 +30,16 @@ pub struct Load {
     pub slot: Option<Slot>,
     pub regions: Vec<Arc<SharedRegion>>,
     /// The request's arrays that are read where they arrived.
-    #[expect(dead_code, reason = "they are only kept")]
     pub arrays: Vec<Bytes>,
     /// The part of a round that the slice is expected to take.
     pub cost: f32,
-    /// How long the scheduler should stay awake for it.
-    pub awake: Duration,
+    /// How long the scheduler should poll for it.
+    pub polling: Duration,
 }
 
 impl Load {
     pub(super) fn is_divisible(&self) -> bool {
-        self.slice.as_ref().is_some_and(|slice| u64::from(slice.ray_count) > SLICE_STEP)
+        self.slice.as_ref().is_some_and(|slice| slice.query.ray_count() > SLICE_STEP)
     }
 }
 
@@ -59,6 +61,19 @@ pub struct Work {
 pub struct Done {
     pub report: Report,
     pub slot: Option<Slot>,
+}
+
+/// Why work gave no result.
+pub enum Failure {
+    /// The same rays may succeed in smaller slices.
+    TooLarge(Error),
+    Failed(Error),
+}
+
+impl From<Error> for Failure {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
 }
 
 pub enum Verdict {

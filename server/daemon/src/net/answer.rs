@@ -10,7 +10,7 @@ use std::{
 use http::HeaderMap;
 use http_body::{Body, Frame};
 use http_body_util::combinators::UnsyncBoxBody;
-use raycastd_proto::framing::Rope;
+use raycastd_transport::framing::Rope;
 use tokio::{
     task::JoinHandle,
     time::{Instant, sleep_until},

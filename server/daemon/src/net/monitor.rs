@@ -7,7 +7,7 @@ use hyper::{body::Incoming, server::conn::http1, service::service_fn};
 use hyper_util::rt::TokioIo;
 use tokio::{net::TcpListener, sync::Semaphore, time::timeout};
 
-use super::{admit, connection::HANDSHAKE_TIME};
+use super::gateway::{HANDSHAKE_TIME, admit};
 use crate::state::State;
 
 const MAX_CONNECTIONS: usize = 256;

@@ -6,25 +6,25 @@ use futures_util::{StreamExt, stream};
 use http::{Request, Response, header::CONTENT_TYPE};
 use http_body::Frame;
 use http_body_util::StreamBody;
-use raycastd_proto::framing::{Rope, frame};
+use raycastd_transport::framing::{Rope, frame};
 use tonic::{Status, metadata::GRPC_CONTENT_TYPE};
 
 use super::{
-    Front,
     answer::{Answer, trailers},
     body::Admitted,
+    gateway::Gateway,
     request,
 };
-use crate::{clients::Client, query::Query};
+use crate::{clients::Client, query::Chunks};
 
 pub(super) async fn answer(
-    front: &Front,
+    gateway: &Gateway,
     client: Arc<Client>,
     request: Request<Admitted>,
 ) -> Result<Response<Answer>, Status> {
-    let request = request::read(&front.state, &client, request).await?;
-    let open_calls = *front.open_calls.borrow();
-    let mut query = Query::new(front.state.clone(), client, request, open_calls)?;
+    let request = request::read(&gateway.state, &client, request).await?;
+    let open_calls = *gateway.open_calls.borrow();
+    let mut query = Chunks::new(gateway.state.clone(), client, request, open_calls)?;
     // Holding the headers back lets them leave in one write with a small batch's answer.
     let first = next_frame(&mut query).await?;
     let rest = stream::unfold(Some(query), async |query| {
@@ -41,6 +41,6 @@ pub(super) async fn answer(
     Ok(response)
 }
 
-async fn next_frame(query: &mut Query) -> Result<Option<Frame<Rope>>, Status> {
-    query.next_chunk().await?.map(|chunk| frame(&chunk).map(Frame::data)).transpose()
+async fn next_frame(query: &mut Chunks) -> Result<Option<Frame<Rope>>, Status> {
+    query.next().await?.map(|chunk| frame(&chunk, 0).map(Frame::data)).transpose()
 }

@@ -5,10 +5,10 @@ use std::{mem, sync::Arc};
 use bytes::{Bytes, BytesMut};
 use http::Request;
 use http_body::Body;
-use raycastd_proto::{
+use raycastd_proto::{codec::decode, wire::QueryRequest};
+use raycastd_transport::{
     cache::copy_out,
-    framing::{LEAST_KEPT_BYTES, Messages, Rope, decode},
-    v1::QueryRequest,
+    framing::{LEAST_KEPT_BYTES, Messages, Rope},
 };
 use tonic::{Status, metadata::MetadataValue};
 
@@ -45,7 +45,7 @@ pub async fn read(
 /// A slot for a message of `length`, with room to move up each of its large frames.
 fn lend(arena: &Arc<Arena>, client: &Client, length: usize) -> Option<Slot> {
     let frames = Some(length / LEAST_KEPT_BYTES).filter(|&frames| frames > 0)?;
-    Some(arena.lend(client, length as u64 + frames as u64 * Arena::ALIGNMENT)?.wipe())
+    Some(arena.lend(&client.slots, length as u64 + frames as u64 * Arena::ALIGNMENT)?.wipe())
 }
 
 /// A copy, since a frame would keep all of HTTP/2's buffer, which no budget counts.
@@ -83,10 +83,8 @@ async fn into_slot(
 mod tests {
     use std::collections::VecDeque;
 
-    use raycastd_proto::{
-        framing::{PIECE_BYTES, Pieces, frame},
-        v1::{Column, column::Storage},
-    };
+    use raycastd_proto::wire::{Column, column::Storage};
+    use raycastd_transport::framing::{PIECE_BYTES, Pieces, frame};
 
     use super::*;
     use crate::clients::Clients;
@@ -100,7 +98,7 @@ mod tests {
         };
         let sent =
             QueryRequest { t_min: column(500_004), t_max: column(200_012), ..Default::default() };
-        let parts = frame(&sent).unwrap().into_pieces();
+        let parts = frame(&sent, 0).unwrap().into_pieces();
         let frames = parts.iter().flat_map(|part| part.chunks(frame_bytes));
         let frames: VecDeque<_> = frames.map(Bytes::copy_from_slice).collect();
 

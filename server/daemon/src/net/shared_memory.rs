@@ -1,18 +1,11 @@
 //! The `.shm` socket, on which a client attaches one memfd for as long as it stays connected.
 
-use std::{
-    io::{self, IoSliceMut},
-    mem::MaybeUninit,
-    os::fd::OwnedFd,
-    sync::Arc,
-};
+use std::{io, os::fd::OwnedFd, sync::Arc};
 
 use prost::Message;
-use raycastd_proto::v1::{AttachRequest, AttachResponse};
-use rustix::net::{
-    RecvAncillaryBuffer, RecvAncillaryMessage, RecvFlags, ReturnFlags, SendFlags, recv, recvmsg,
-    send,
-};
+use raycastd_proto::wire::{AttachRequest, AttachResponse};
+use raycastd_transport::descriptors;
+use rustix::net::{RecvFlags, SendFlags, recv, send};
 use tokio::{
     io::Interest,
     net::{UnixListener, UnixStream},
@@ -22,7 +15,7 @@ use tokio::{
 use tonic::Status;
 use tracing::info;
 
-use super::{admit, connection::HANDSHAKE_TIME};
+use super::gateway::{HANDSHAKE_TIME, admit};
 use crate::{
     error::{Error, Result, require},
     metrics::status_name,
@@ -79,21 +72,12 @@ fn attach(
     state.token.check(request.token.as_bytes())?;
     let client = state.clients.get(request.client.as_bytes(), "client")?;
     require(files.len() == 1, "memfd", "expected exactly one descriptor")?;
-    state.regions.attach(state, client.id.clone(), files.remove(0), socket.clone())
+    state.regions.attach(client.id.clone(), files.remove(0), socket.clone())
 }
 
 fn receive(socket: &Socket) -> io::Result<(Option<AttachRequest>, Vec<OwnedFd>)> {
-    let mut bytes = vec![0; REQUEST_BYTES];
-    let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(2))];
-    let mut control = RecvAncillaryBuffer::new(&mut space);
-    let buffers = &mut [IoSliceMut::new(&mut bytes)];
-    let message = recvmsg(socket, buffers, &mut control, RecvFlags::CMSG_CLOEXEC)?;
-    let mut files = Vec::new();
-    for item in control.drain() {
-        if let RecvAncillaryMessage::ScmRights(descriptors) = item {
-            files.extend(descriptors);
-        }
-    }
-    let whole = bytes.get(..message.bytes).filter(|_| !message.flags.contains(ReturnFlags::TRUNC));
-    Ok((whole.and_then(|bytes| AttachRequest::decode(bytes).ok()), files))
+    let (mut bytes, mut files) = (vec![0; REQUEST_BYTES], Vec::new());
+    // With this flag, the length is the packet's even if that does not fit.
+    let length = descriptors::receive(socket, &mut bytes, &mut files, RecvFlags::TRUNC)?;
+    Ok((bytes.get(..length).and_then(|bytes| AttachRequest::decode(bytes).ok()), files))
 }

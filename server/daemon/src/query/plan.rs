@@ -1,130 +1,100 @@
-//! A query that has passed every check. Nothing else reaches the GPU.
+//! A query that has passed every check, and what its slices share. Nothing else reaches the device.
 
-use std::{ops::Range, sync::Arc};
+use std::{ops::Range, sync::Arc, time::Duration};
 
-use raycastd_engine::{Cull, Question};
-use raycastd_proto::v1::{self, InsideRule, QueryRequest, SharedRange};
+use bytemuck::{cast_slice, pod_collect_to_vec};
+use bytes::Bytes;
+use raycastd_model::{Column, Element, Field, Query, Question, Role, all_finite};
+use raycastd_proto::{
+    convert::take_query,
+    wire::{QueryRequest, SharedOutput, SharedRange, column::Storage},
+};
+use raycastd_transport::polling;
 
-use super::{column::Column, output::Output, source::Source};
+use super::sums;
 use crate::{
     clients::Client,
-    error::{Error, Result, known, require},
+    error::{Error, Result, require},
     state::State,
     store::Geometry,
 };
 
-/// Ray numbers stay exact in an f64, and so in JSON. A billion rays a second get here in months.
-const MAX_RAY: u64 = 1 << 53;
-
 pub struct Plan {
-    pub rays: Range<u64>,
-    pub source: Source,
-    pub poses: Option<Column>,
-    pub t_min: Option<Column>,
-    pub t_max: Option<Column>,
-    pub masks: Option<Column>,
-    pub ignore: Option<Column>,
-    pub cull: Cull,
-    /// Each slice fills in the page of [`Question::All`].
-    pub question: Question,
-    pub output: Output,
+    pub state: Arc<State>,
+    pub client: Arc<Client>,
+    pub geometry: Arc<Geometry>,
+    /// With its tables as backends take them.
+    pub query: Query<Column<Storage>>,
+    /// Where each field goes, if not into the stream.
+    pub shared_outputs: Vec<Option<SharedRange>>,
+    /// What the weights of each channel of its sums were multiplied by.
+    pub scales: Vec<f64>,
+    /// How long its threads poll for it.
+    pub polling: Duration,
 }
 
 impl Plan {
-    pub fn check(
-        state: &State,
-        client: &Client,
+    pub fn new(
+        state: Arc<State>,
+        client: Arc<Client>,
         mut request: QueryRequest,
-    ) -> Result<(Arc<Geometry>, Self)> {
+        open_calls: usize,
+    ) -> Result<Self> {
         require(!request.geometry_id.is_empty(), "geometry_id", "missing")?;
-        let question = known(request.question, "question")?;
-        let InsideRule::Parity = known(request.inside_rule, "inside_rule")?;
-        let source = Source::check(request.source.take())?;
-        let poses = request
-            .poses
-            .take()
-            .map(|poses| Column::check_repeating("poses", Some(poses), 48, source.ray_count()))
-            .transpose()?;
-        let rays = checked_rays(&request, &source, poses.as_ref())?;
-        let plan = Self {
-            output: Output::check(&mut request, question, &rays, state.limits.sum_channels)?,
-            t_min: Column::optional("t_min", request.t_min, 4)?,
-            t_max: Column::optional("t_max", request.t_max, 4)?,
-            masks: Column::optional("masks", request.masks, 4)?,
-            ignore: Column::optional("ignore", request.ignore, 8)?,
-            cull: match known(request.cull, "cull")? {
-                v1::Cull::None => Cull::None,
-                v1::Cull::Front => Cull::Front,
-                v1::Cull::Back => Cull::Back,
-            },
-            question: engine_question(question),
-            rays,
-            source,
-            poses,
+        let query = take_query(&mut request)?;
+        query.check(state.limits.sum_channels)?;
+        let mut query = query.try_map(with_cosines_and_sines)?;
+        let mut plan = Self {
+            scales: query.sums.as_mut().map(sums::scale_weights).transpose()?.unwrap_or_default(),
+            shared_outputs: by_field(&query, request.shared_outputs)?,
+            geometry: state.store.get(&client.id, &request.geometry_id)?,
+            polling: Duration::ZERO,
+            state,
+            client,
+            query,
         };
-        plan.check_combination()?;
-        for column in plan.columns() {
-            require(column.length > 0 || plan.rays.is_empty(), column.field, "empty")?;
+        plan.check_shared()?;
+        if plan.state.device.capabilities.allows_polling && polling::has_cores(open_calls) {
+            plan.polling = polling::time_for(plan.query.ray_count(), plan.copied_bytes());
         }
-        let geometry = state.store.get(&client.id, &request.geometry_id)?;
-        plan.check_shared(state, client)?;
-        Ok((geometry, plan))
+        Ok(plan)
     }
 
-    pub fn columns(&self) -> impl Iterator<Item = &Column> {
-        let filters = [&self.poses, &self.t_min, &self.t_max, &self.masks, &self.ignore];
-        let weights =
-            if let Output::Sums(sums) = &self.output { Some(&sums.weights) } else { None };
-        self.source.columns().chain(filters.into_iter().flatten()).chain(weights)
+    pub fn streamed_fields(&self) -> impl Iterator<Item = Field> {
+        let fields = self.query.fields.iter().zip(&self.shared_outputs);
+        fields.filter(|(_, shared)| shared.is_none()).map(|(field, _)| *field)
+    }
+
+    /// The bytes that these rays leave in the daemon, if they find `entries`.
+    pub fn streamed_bytes(&self, rays: &Range<u64>, entries: u64) -> u64 {
+        let bytes =
+            self.streamed_fields().map(|field| self.query.output_bytes(field, rays, entries));
+        bytes.fold(0, u64::saturating_add)
     }
 
     /// The bytes of its arrays that travel in messages, both ways.
-    pub fn copied_bytes(&self) -> u64 {
-        let inline = self.columns().filter(|column| column.shared().is_none());
-        let inputs = inline.map(|column| column.length * column.element_bytes);
-        inputs.fold(self.output.streamed_bytes(&self.rays, 0), u64::saturating_add)
-    }
-
-    /// Refuses options that the source or the question has no use for.
-    fn check_combination(&self) -> Result<()> {
-        let points = matches!(self.source, Source::Points(_));
-        let about_points = matches!(
-            self.question,
-            Question::ClosestPoint | Question::Contains | Question::SignedDistance
-        );
-        require(points == about_points, "question", "point questions and points need each other")?;
-        let (normals, own_interval) = (
-            self.source.normals().is_some(),
-            matches!(self.source, Source::Packed(_) | Source::Targets { .. }),
-        );
-        let cosine = matches!(&self.output, Output::Sums(sums) if sums.cosine);
-        let conflicts = [
-            (
-                self.poses.is_some() && (points || normals),
-                "poses",
-                "not for points, hemispheres or normals",
-            ),
-            (
-                self.t_min.is_some() && (points || own_interval),
-                "t_min",
-                "not for packed rays, targets or points",
-            ),
-            (self.t_max.is_some() && own_interval, "t_max", "not for packed rays or targets"),
-            (self.ignore.is_some() && points, "ignore", "not for points"),
-            (self.cull != Cull::None && points, "cull", "not for points"),
-            (cosine && !normals, "sums.cosine", "needs a source with normals"),
-        ];
-        conflicts.into_iter().try_for_each(|(bad, field, problem)| require(!bad, field, problem))
+    fn copied_bytes(&self) -> u64 {
+        let inputs = self.query.columns().into_iter().map(|(_, column)| match &column.data {
+            Storage::Data(data) => data.len() as u64,
+            Storage::Shared(_) => 0,
+        });
+        inputs.fold(
+            self.streamed_bytes(&self.query.rays, self.query.ray_count()),
+            u64::saturating_add,
+        )
     }
 
     /// Checks each shared range against its region, and that no output covers anything else: a
     /// slice has to find its input unchanged when it runs again.
-    fn check_shared(&self, state: &State, client: &Client) -> Result<()> {
-        let inputs = self.columns().filter_map(|column| Some((column.field, column.shared()?)));
-        let mut ranges: Vec<(&str, &SharedRange)> = inputs.collect();
+    fn check_shared(&self) -> Result<()> {
+        let Self { state, client, query, .. } = self;
+        let inputs = query.columns().into_iter().filter_map(|(role, column)| match &column.data {
+            Storage::Data(_) => None,
+            Storage::Shared(range) => Some((role.name, range)),
+        });
+        let mut ranges: Vec<_> = inputs.collect();
         let input_count = ranges.len();
-        let outputs = self.output.fields().iter().filter_map(|output| output.shared.as_ref());
-        ranges.extend(outputs.map(|range| ("shared_outputs", range)));
+        ranges.extend(self.shared_outputs.iter().flatten().map(|range| ("shared_outputs", range)));
 
         let mut missing = Vec::new();
         for &(field, SharedRange { region, offset, length }) in &ranges {
@@ -154,32 +124,34 @@ impl Plan {
     }
 }
 
-fn checked_rays(
-    request: &QueryRequest,
-    source: &Source,
-    poses: Option<&Column>,
-) -> Result<Range<u64>> {
-    let spelled = match (source.ray_count(), poses.map(Column::span)) {
-        (0, _) | (_, Some(0)) => 0,
-        (rays, posed) => rays.max(posed.unwrap_or(0)),
+fn with_cosines_and_sines(role: Role, column: &Column<Storage>) -> Result<Column<Storage>> {
+    let (Element::Angle, Storage::Data(data)) = (role.element, &column.data) else {
+        return Ok(column.clone());
     };
-    let (first, count) = (request.first_ray, request.ray_count.unwrap_or(spelled));
-    let no_pixels = source.ray_count() == 0 && source.columns().next().is_none();
-    require(count == 0 || !no_pixels, "ray_count", "the camera has no pixels")?;
-    let problem = format_args!("{count} rays from ray {first} go beyond ray 2^53");
-    require(first.saturating_add(count) <= MAX_RAY, "ray_count", problem)?;
-    Ok(first..first + count)
+    let angles: Vec<f64> = pod_collect_to_vec(data);
+    all_finite(role.name, &angles)?;
+    let pairs: Vec<_> =
+        angles.iter().map(|angle| [angle.cos() as f32, angle.sin() as f32]).collect();
+    Ok(column.with(Storage::Data(Bytes::copy_from_slice(cast_slice(&pairs)))))
 }
 
-fn engine_question(question: v1::Question) -> Question {
-    match question {
-        v1::Question::Closest => Question::Closest,
-        v1::Question::Any => Question::Any,
-        v1::Question::Count => Question::Count,
-        v1::Question::All => Question::All { capacity: 0, resume: None },
-        v1::Question::ClosestPoint => Question::ClosestPoint,
-        v1::Question::Contains => Question::Contains,
-        v1::Question::SignedDistance => Question::SignedDistance,
-        v1::Question::Rays => Question::Rays,
+fn by_field<C>(query: &Query<C>, outputs: Vec<SharedOutput>) -> Result<Vec<Option<SharedRange>>> {
+    let in_place = query.question != Question::All && !query.fields[0].is_reduction();
+    let problem = "not for QUESTION_ALL, FIELD_SUMS or FIELD_TALLY";
+    require(in_place || outputs.is_empty(), "shared_outputs", problem)?;
+    let mut ranges = vec![None; query.fields.len()];
+    for (index, output) in outputs.into_iter().enumerate() {
+        let refuse = |problem: &str| Error::invalid(format!("shared_outputs[{index}]"), problem);
+        let place = query.fields.iter().position(|field| field.info().number == output.field);
+        let place = place.ok_or_else(|| refuse("its field is not among the query's fields"))?;
+        let range = output.range.ok_or_else(|| refuse("it has no range"))?;
+        let needed = query.output_bytes(query.fields[place], &query.rays, 0);
+        if range.length < needed {
+            return Err(refuse(&format!("{} bytes cannot hold {needed}", range.length)));
+        }
+        if ranges[place].replace(range).is_some() {
+            return Err(refuse("its field has a range already"));
+        }
     }
+    Ok(ranges)
 }

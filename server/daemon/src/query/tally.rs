@@ -4,13 +4,10 @@ use std::{collections::BTreeMap, iter, mem};
 
 use bytemuck::{cast_slice, pod_read_unaligned};
 use bytes::Bytes;
-use raycastd_proto::TallyEntry;
+use raycastd_model::TallyEntry;
 
 use crate::{budget::Charge, error::Result, sync::offload};
 
-/// An entry as the engine writes it: instance, primitive and rays.
-type Partial = [u32; 3];
-pub const PARTIAL_BYTES: u64 = size_of::<Partial>() as u64;
 /// What an entry takes in a half-full B-tree node.
 const ENTRY_BYTES: u64 = 40;
 
@@ -28,8 +25,8 @@ impl Tally {
         let mut total = mem::take(&mut self.rays);
         // An insertion takes about as long as copying a few hundred bytes.
         let add = offload(entries.len() as u64 * 32, move || {
-            for [instance, primitive, rays] in partials(&entries) {
-                *total.entry((instance, primitive)).or_default() += u64::from(rays);
+            for TallyEntry { instance, primitive, rays } in read(&entries) {
+                *total.entry((instance, primitive)).or_default() += rays;
             }
             Ok(total)
         });
@@ -57,20 +54,15 @@ impl Tally {
 /// Sorts one slice's entries and joins those of one face. Slices do this in parallel, which
 /// leaves little for [`Tally::add`].
 pub fn condense(entries: &[u8]) -> Bytes {
-    let mut entries: Vec<Partial> = partials(entries).collect();
-    entries.sort_unstable_by_key(|&[instance, primitive, _]| {
-        u64::from(instance) << 32 | u64::from(primitive)
-    });
+    let face = |entry: &TallyEntry| u64::from(entry.instance) << 32 | u64::from(entry.primitive);
+    let mut entries: Vec<_> = read(entries).collect();
+    entries.sort_unstable_by_key(face);
     entries.dedup_by(|next, kept| {
-        let same = next[..2] == kept[..2];
-        if same {
-            kept[2] += next[2];
-        }
-        same
+        (face(next) == face(kept)).then(|| kept.rays += next.rays).is_some()
     });
     Bytes::copy_from_slice(cast_slice(&entries))
 }
 
-fn partials(entries: &[u8]) -> impl Iterator<Item = Partial> {
-    entries.chunks_exact(size_of::<Partial>()).map(pod_read_unaligned)
+fn read(entries: &[u8]) -> impl Iterator<Item = TallyEntry> {
+    entries.chunks_exact(size_of::<TallyEntry>()).map(pod_read_unaligned)
 }

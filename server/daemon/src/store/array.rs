@@ -3,11 +3,11 @@
 use std::{os::fd::OwnedFd, sync::Arc};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use raycastd_transport::memory::Piece;
 
 use crate::{
     budget::Charge,
     error::{Error, Result, require},
-    memory::Piece,
 };
 
 /// Arrays from this size up get a memfd. Smaller ones would use up descriptors, and are quick to

@@ -1,19 +1,16 @@
 //! A stored mesh or scene.
 
-use std::{array, ops::Deref, sync::Arc};
+use std::{ops::Deref, sync::Arc};
 
-use raycastd_engine::Preset;
-use raycastd_proto::v1;
+use raycastd_backend::Key;
+use raycastd_model::{Preset, geometry::Bounds};
+use raycastd_proto::wire;
 
-use super::Array;
+use super::{Array, key::OwnedKey, slice_size::SliceSizes};
 use crate::{
     budget::Charge,
-    device::Tenancy,
     error::{Error, Result, require},
-    metrics::Counted,
-    query::Pace,
-    state::State,
-    worker::Key,
+    metrics::{Counted, Metrics},
 };
 
 /// A checked upload.
@@ -40,15 +37,15 @@ pub enum Shape {
     },
     Scene {
         meshes: Vec<Arc<Geometry>>,
-        /// The engine's instances, with both origins folded into their transforms.
+        /// With both origins folded into their transforms.
         instances: Arc<Array>,
     },
 }
 
 pub struct Geometry {
     content: Content,
-    pub tenancy: Tenancy,
-    pub pace: Pace,
+    pub key: OwnedKey,
+    pub slice_sizes: SliceSizes,
     _counted: Counted,
 }
 
@@ -61,17 +58,17 @@ impl Deref for Geometry {
 }
 
 impl Geometry {
-    pub fn new(state: &State, content: Content) -> Self {
+    pub fn new(content: Content, key: OwnedKey, metrics: &Metrics) -> Self {
         let _counted = Counted::new(match content.shape {
-            Shape::Mesh { .. } => &state.metrics.meshes,
-            Shape::Scene { .. } => &state.metrics.scenes,
+            Shape::Mesh { .. } => &metrics.meshes,
+            Shape::Scene { .. } => &metrics.scenes,
         });
-        Self { content, tenancy: state.device.tenancy(), pace: Pace::default(), _counted }
+        Self { content, key, slice_sizes: SliceSizes::default(), _counted }
     }
 
-    pub fn describe(&self) -> v1::Geometry {
-        let vector = |[x, y, z]: [f64; 3]| v1::Vector3 { x, y, z };
-        v1::Geometry {
+    pub fn describe(&self) -> wire::Geometry {
+        let vector = |[x, y, z]: [f64; 3]| wire::Vector3 { x, y, z };
+        wire::Geometry {
             id: self.id.clone(),
             triangle_count: self.triangle_count,
             bounds_min: self.bounds.map(|bounds| vector(bounds.min)),
@@ -89,36 +86,9 @@ impl Geometry {
     }
 }
 
-#[derive(Clone, Copy)]
-pub struct Bounds {
-    pub min: [f64; 3],
-    pub max: [f64; 3],
-}
-
-impl Bounds {
-    pub fn union(self, other: Self) -> Self {
-        Self {
-            min: array::from_fn(|axis| self.min[axis].min(other.min[axis])),
-            max: array::from_fn(|axis| self.max[axis].max(other.max[axis])),
-        }
-    }
-
-    /// The bounds of this box under a row-major affine transform (Arvo 1990).
-    pub fn transformed(self, rows: &[[f64; 4]; 3]) -> Self {
-        let corner = |pick: fn(f64, f64) -> f64| {
-            rows.map(|row| {
-                let reach =
-                    |axis: usize| pick(row[axis] * self.min[axis], row[axis] * self.max[axis]);
-                (0..3).map(reach).sum::<f64>() + row[3]
-            })
-        };
-        Self { min: corner(f64::min), max: corner(f64::max) }
-    }
-}
-
 /// A header's origin, with -0 made 0 so that both give the same id.
-pub fn checked_origin(origin: Option<v1::Vector3>) -> Result<[f64; 3]> {
-    let v1::Vector3 { x, y, z } = origin.unwrap_or_default();
+pub fn checked_origin(origin: Option<wire::Vector3>) -> Result<[f64; 3]> {
+    let wire::Vector3 { x, y, z } = origin.unwrap_or_default();
     require([x, y, z].iter().all(|value| value.is_finite()), "header.origin", "not finite")?;
     Ok([x + 0.0, y + 0.0, z + 0.0])
 }

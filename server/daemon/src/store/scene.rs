@@ -3,19 +3,20 @@
 use std::sync::Arc;
 
 use bytemuck::bytes_of;
-use raycastd_engine::Instance;
-use raycastd_proto::v1::UploadSceneRequest;
+use raycastd_model::{
+    Instance,
+    geometry::{Bounds, invert},
+};
+use raycastd_proto::wire::UploadSceneRequest;
 use tonic::{Status, Streaming};
 
 use super::{
-    Content, Geometry, Shape,
+    Content, Geometry, Shape, Store,
     array::Arriving,
-    geometry::{Bounds, check_count, checked_origin, content_id},
+    geometry::{check_count, checked_origin, content_id},
 };
 use crate::{
-    clients::Client,
     error::{Error, Result, require},
-    state::State,
     sync::offload,
 };
 
@@ -23,20 +24,20 @@ use crate::{
 const ID_OVERHEAD: usize = size_of::<String>() + size_of::<Arc<Geometry>>();
 
 pub async fn receive_scene(
-    state: &State,
-    client: &Client,
+    store: &Store,
+    client: &str,
     mut stream: Streaming<UploadSceneRequest>,
 ) -> Result<Content, Status> {
     let mut next = stream.message().await?;
     let header = next.as_mut().and_then(|first| first.header.take());
     let header =
         header.ok_or_else(|| Error::invalid("header", "missing from the first message"))?;
-    let limit = ("max-instances", state.limits.scene_instances);
+    let limit = ("max-instances", store.limits.scene_instances);
     check_count("header.instance_count", header.instance_count, Some(limit))?;
     let origin = checked_origin(header.origin)?;
 
     let instance_bytes = header.instance_count * size_of::<Instance>() as u64;
-    let mut charge = state.store.reserve(state, client, instance_bytes)?;
+    let mut charge = store.reserve(client, instance_bytes)?;
     let mut instances = Arriving::new("instances", charge.split(instance_bytes))?;
     let mut ids = Vec::new();
     while let Some(part) = next {
@@ -51,7 +52,7 @@ pub async fn receive_scene(
         next = stream.message().await?;
     }
     let mut instances = instances.finish()?;
-    let (meshes, missing) = state.store.get_all(ids);
+    let (meshes, missing) = store.get_all(ids);
     missing?;
     if let Some(index) = meshes.iter().position(|mesh| matches!(mesh.shape, Shape::Scene { .. })) {
         return Err(
@@ -88,7 +89,7 @@ fn place(
         for (row, origin) in instance.transform.iter_mut().zip(origin) {
             row[3] = (0..3).fold(row[3] - origin, |sum, k| row[k].mul_add(mesh.origin[k], sum));
         }
-        instance.check().map_err(refuse)?;
+        invert(&instance.transform).map_err(refuse)?;
         triangle_count += mesh.triangle_count;
         let placed = mesh.bounds.map(|bounds| bounds.transformed(&instance.transform));
         bounds = bounds.into_iter().chain(placed).reduce(Bounds::union);

@@ -1,0 +1,76 @@
+//! The pass that makes each source's rays, and its push constants.
+
+use bytemuck::{Pod, bytes_of, cast_slice_mut};
+use raycastd_model::{Aim, PixelGrid, Source};
+
+use crate::{
+    compiled::*,
+    constants::{AIM_AT_TARGETS, ORTHOGRAPHIC},
+    layout::Column,
+    params::*,
+};
+
+pub fn kernel<C>(source: &Source<C>) -> &'static Kernel {
+    match source {
+        Source::Packed { .. } => &SOURCE_PACKED,
+        Source::Vectors { .. } | Source::Points { .. } => &SOURCE_VECTORS,
+        Source::Pinhole(_) | Source::Orthographic(_) => &SOURCE_CAMERA,
+        Source::Lidar { .. } => &SOURCE_LIDAR,
+        Source::Hemispheres { .. } => &SOURCE_HEMISPHERES,
+    }
+}
+
+/// The constants for the rays from `first_ray` on. `clearance` is the default offset and margin.
+pub fn params(
+    source: &Source<Column>,
+    common: SourceParams,
+    first_ray: u64,
+    clearance: f32,
+) -> [u32; 32] {
+    let flagged = |flags| SourceParams { flags: common.flags | flags, ..common };
+    let camera = |PixelGrid { size, centre, step }, flags| {
+        let [width, height] = size.map(u64::from);
+        let first_pixel = [first_ray % width, first_ray / width % height].map(|at| at as u32);
+        padded(CameraParams { source: flagged(flags), size, first_pixel, centre, step })
+    };
+    match *source {
+        Source::Packed { rays: column } => {
+            padded(ColumnParams { rays: common.rays, column, count: common.count })
+        }
+        Source::Vectors { origins, aim, aims, normals, offset, margin } => padded(VectorParams {
+            source: flagged(if aim == Aim::Targets { AIM_AT_TARGETS } else { 0 }),
+            origins,
+            aims,
+            normals: normals.unwrap_or_default(),
+            offset: offset.unwrap_or(clearance),
+            margin: margin.unwrap_or(clearance),
+            padding: 0,
+        }),
+        Source::Points { points } => {
+            padded(VectorParams { source: common, origins: points, ..VectorParams::default() })
+        }
+        Source::Pinhole(lens) => camera(lens.into(), 0),
+        Source::Orthographic(window) => camera(window.into(), ORTHOGRAPHIC),
+        Source::Lidar { elevations, azimuths } => {
+            padded(LidarParams { source: common, elevations, azimuths })
+        }
+        Source::Hemispheres { points, normals, samples, seed, offset } => {
+            padded(HemisphereParams {
+                source: common,
+                points,
+                normals,
+                first_point: first_ray / u64::from(samples),
+                first_sample: (first_ray % u64::from(samples)) as u32,
+                samples,
+                seed,
+                offset: offset.unwrap_or(clearance),
+            })
+        }
+    }
+}
+
+fn padded(params: impl Pod) -> [u32; 32] {
+    let mut words = [0; 32];
+    cast_slice_mut(&mut words)[..size_of_val(&params)].copy_from_slice(bytes_of(&params));
+    words
+}

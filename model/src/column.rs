@@ -1,0 +1,93 @@
+//! The arrays that a query reads.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Window;
+
+/// One value for each ray: ray `i` takes element `(i / repeat - first_element) mod length`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Column<Storage> {
+    pub data: Storage,
+    /// In elements.
+    pub length: u64,
+    /// At least 1.
+    pub repeat: u64,
+    pub first_element: u64,
+}
+
+impl<Storage> Column<Storage> {
+    /// A column whose elements go to the rays in turn.
+    pub fn new(data: Storage, length: u64) -> Self {
+        Self { data, length, repeat: 1, first_element: 0 }
+    }
+
+    /// The same column, stored elsewhere.
+    pub fn with<Other>(&self, data: Other) -> Column<Other> {
+        Column { data, length: self.length, repeat: self.repeat, first_element: self.first_element }
+    }
+
+    /// The smaller column of a `window` of this one, whose elements are in `data`.
+    pub fn cut<Other>(&self, window: &Window, data: Other) -> Column<Other> {
+        let (length, first_element) = (window.element_count(), window.first_element);
+        Column { data, length, repeat: self.repeat, first_element }
+    }
+
+    /// How many rays pass before the column comes round again.
+    pub fn span(&self) -> u64 {
+        self.length.saturating_mul(self.repeat)
+    }
+
+    pub fn window(&self, rays: &Range<u64>) -> Window {
+        Window::new(self.length, self.repeat, self.first_element, rays.clone())
+    }
+}
+
+/// What a column is to its query.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Role {
+    /// Its path in the protocol's `QueryRequest`.
+    pub name: &'static str,
+    pub element: Element,
+}
+
+/// What a column holds. Floats are f32 unless it says otherwise.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Element {
+    Distance,
+    /// A u32.
+    Id,
+    /// Two u32: an instance and a primitive.
+    Face,
+    Vector,
+    /// Relative to the geometry's origin, as are the positions in rays and poses.
+    Position,
+    /// A [`Ray`](crate::Ray).
+    Ray,
+    /// A row-major 3 × 4 transform.
+    Pose,
+    /// Radians as f64. A backend gets the cosine and the sine instead, as a GPU's own may be off by
+    /// 2^-11.
+    Angle,
+    /// One for each channel.
+    Weights(u32),
+}
+
+impl Element {
+    pub fn bytes(self) -> u64 {
+        match self {
+            Self::Distance | Self::Id => 4,
+            Self::Face | Self::Angle => 8,
+            Self::Vector | Self::Position => 12,
+            Self::Ray => 32,
+            Self::Pose => 48,
+            Self::Weights(channels) => 4 * u64::from(channels.max(1)),
+        }
+    }
+
+    /// Whether its column is a table, which each request holds whole.
+    pub fn is_table(self) -> bool {
+        matches!(self, Self::Angle | Self::Weights(_))
+    }
+}

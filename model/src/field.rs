@@ -1,0 +1,106 @@
+//! The table of fields. Layouts, checks, the kernels' constants and Python's dtypes derive from it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    NO_ID,
+    Question::{self, *},
+};
+
+/// What the numbers of a field are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scalar {
+    /// Lowest first, padded with zeros to whole words.
+    Bit,
+    U32,
+    F32,
+    U64,
+    F64,
+}
+
+pub struct FieldInfo {
+    /// In the protocol.
+    pub number: i32,
+    pub name: &'static str,
+    pub scalar: Scalar,
+    /// The scalars in an element.
+    pub width: u32,
+    /// The first words of a miss.
+    pub miss: [u32; 4],
+    pub questions: &'static [Question],
+}
+
+macro_rules! fields {
+    ($($(#[$meta:meta])* $field:ident = $number:literal, $name:literal,
+        [$scalar:ident; $width:literal], $miss:expr, $questions:expr;)*) => {
+        /// An array of results to ask for. The fewer, the faster.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+        #[non_exhaustive]
+        pub enum Field { $($(#[$meta])* #[serde(rename = $name)] $field,)* }
+
+        #[doc(hidden)]
+        impl Field {
+            pub const EVERY: &[Self] = &[$(Self::$field),*];
+
+            pub fn info(self) -> &'static FieldInfo {
+                &[$(FieldInfo {
+                    number: $number,
+                    name: $name,
+                    scalar: Scalar::$scalar,
+                    width: $width,
+                    miss: $miss,
+                    questions: $questions,
+                }),*][self as usize]
+            }
+        }
+    };
+}
+
+const ZEROS: [u32; 4] = [0; 4];
+const FAR: [u32; 4] = [f32::INFINITY.to_bits(), 0, 0, 0];
+/// The questions that find places on the surface.
+const SURFACE: &[Question] = &[Closest, Any, All, ClosestPoint, SignedDistance];
+
+// New rows go last, since the order of the variants is public.
+fields! {
+    Hit = 8, "hit", [Bit; 1], ZEROS, &[Closest, Any, Count, ClosestPoint, Contains, SignedDistance];
+    T = 1, "t", [F32; 1], FAR, SURFACE;
+    Primitive = 2, "primitive", [U32; 1], [NO_ID; 4], SURFACE;
+    Instance = 3, "instance", [U32; 1], [NO_ID; 4], SURFACE;
+    Uv = 4, "uv", [F32; 2], ZEROS, SURFACE;
+    Normal = 5, "normal", [F32; 3], ZEROS, SURFACE;
+    Point = 6, "point", [F32; 3], ZEROS, SURFACE;
+    Record = 7, "record", [U32; 4], [0, 0, NO_ID, NO_ID], SURFACE;
+    #[doc(hidden)] Count = 9, "count", [U32; 1], ZEROS, &[Count, All];
+    #[doc(hidden)] Ray = 10, "ray", [F32; 8], ZEROS, &[Rays];
+    #[doc(hidden)] Sums = 11, "sums", [F64; 1], ZEROS, &[Any];
+    #[doc(hidden)] Tally = 12, "tally", [U64; 2], ZEROS, &[Closest];
+}
+
+impl Field {
+    /// Whether each ray hit, its t, both ids, uv, the normal and the point.
+    pub const ALL: &[Self] =
+        &[Self::Hit, Self::T, Self::Primitive, Self::Instance, Self::Uv, Self::Normal, Self::Point];
+}
+
+#[doc(hidden)]
+impl Field {
+    pub fn with_number(number: i32) -> Option<Self> {
+        Self::EVERY.iter().copied().find(|field| field.info().number == number)
+    }
+
+    /// The bytes that `count` elements take, or `u64::MAX` if that overflows.
+    pub fn bytes(self, count: u64) -> u64 {
+        let scalar = match self.info().scalar {
+            Scalar::Bit => return count.div_ceil(32) * 4,
+            Scalar::U32 | Scalar::F32 => 4,
+            Scalar::U64 | Scalar::F64 => 8,
+        };
+        count.saturating_mul(scalar * u64::from(self.info().width))
+    }
+
+    /// Whether many rays add to each element. Such a field comes alone.
+    pub fn is_reduction(self) -> bool {
+        matches!(self, Self::Sums | Self::Tally)
+    }
+}

@@ -1,0 +1,80 @@
+//! How a backend is set up.
+
+use std::{convert::Infallible, fmt, path::PathBuf, str::FromStr, time::Duration};
+
+use serde::{Deserialize, Serialize};
+
+use crate::Fault;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Options {
+    pub device: DeviceChoice,
+    /// How long a submission may take. Large builds get more.
+    pub timeout: Duration,
+    /// Device bytes, scratch included; by default 90% of the heap, or 4 GiB on a software device.
+    pub memory_budget: Option<u64>,
+    /// A folder for compiled kernels. It is disposable.
+    pub pipeline_cache: Option<PathBuf>,
+    /// Turns on the driver's validation, whose messages are logged as errors.
+    pub validate: bool,
+    /// Fills fresh and freed memory with junk. It is then host-visible, so slower.
+    pub poison: bool,
+    /// Whether to use shared memory in place where the driver can.
+    pub import_memory: bool,
+    /// Whether to use f64 where the device has it.
+    pub use_f64: bool,
+    /// Armed from the first call to the driver.
+    pub faults: Vec<Fault>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self {
+            device: DeviceChoice::Auto,
+            timeout: Duration::from_secs(5),
+            memory_budget: None,
+            pipeline_cache: None,
+            validate: false,
+            poison: false,
+            import_memory: true,
+            use_f64: true,
+            faults: Vec::new(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DeviceChoice {
+    /// The best GPU, or else a software device.
+    #[default]
+    Auto,
+    /// The best GPU.
+    Gpu,
+    /// A position in the list of devices.
+    Index(usize),
+    /// The best device whose name contains this, in any case.
+    Name(String),
+}
+
+impl FromStr for DeviceChoice {
+    type Err = Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Infallible> {
+        Ok(match text {
+            "auto" => Self::Auto,
+            "gpu" => Self::Gpu,
+            _ => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
+        })
+    }
+}
+
+impl fmt::Display for DeviceChoice {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Auto => out.write_str("auto"),
+            Self::Gpu => out.write_str("gpu"),
+            Self::Index(index) => write!(out, "{index}"),
+            Self::Name(name) => out.write_str(name),
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! The command line.
+
+use std::{
+    io::{self, Write},
+    process::ExitCode,
+};
+
+use anyhow::Result;
+use bytesize::ByteSize;
+use clap::{Parser, Subcommand};
+use raycastd_backend::Backend;
+
+use crate::{config::Config, logging::Logging, probe::Probe, serve};
+
+/// Answers ray queries against triangle meshes on a GPU, over gRPC.
+#[derive(Parser)]
+#[command(name = "raycastd", version, args_conflicts_with_subcommands = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    config: Config,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// List the devices
+    Devices,
+    /// Ask a daemon on this host whether it is ready, and exit with 0 if so
+    Health(Probe),
+    #[command(hide = true)]
+    Worker(Logging),
+}
+
+pub fn main<B: Backend>() -> ExitCode {
+    let cli = Cli::parse();
+    let outcome = match cli.command {
+        None => serve::run(cli.config),
+        Some(Command::Devices) => list_devices::<B>(),
+        Some(Command::Health(probe)) => probe.run(),
+        Some(Command::Worker(logging)) => {
+            logging.start().and_then(|()| raycastd_worker::run::<B>())
+        }
+    };
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    eprintln!("raycastd: {error:#}");
+    ExitCode::FAILURE
+}
+
+fn list_devices<B: Backend>() -> Result<()> {
+    let mut out = io::stdout().lock();
+    for device in B::devices()? {
+        let memory = ByteSize(device.memory_bytes);
+        let (index, name, kind, driver) = (device.index, device.name, device.kind, device.driver);
+        let verdict = device.missing.map(|why| format!("; unusable: {why}")).unwrap_or_default();
+        writeln!(out, "{index}: {name} ({kind}, {memory}, {driver}){verdict}")?;
+    }
+    Ok(())
+}

@@ -1,0 +1,130 @@
+//! The geometry that is stored, and the holds that keep it.
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex},
+    time::{Duration, Instant},
+};
+
+use raycastd_proto::wire::Limits;
+
+use super::{Content, Geometry, Keys};
+use crate::{
+    budget::{Budget, Charge},
+    error::{Error, Result},
+    metrics::Metrics,
+    sync::{Index, lock, offload},
+};
+
+/// About what the records of one hold, or of one geometry, take.
+const RECORD_BYTES: u64 = 512;
+
+pub struct Store {
+    pub(super) limits: Limits,
+    metrics: Arc<Metrics>,
+    keys: Arc<Keys>,
+    host: Arc<Budget>,
+    index: Mutex<Index<Geometry>>,
+    /// By client, then by geometry id.
+    holds: Mutex<HashMap<Arc<str>, HashMap<String, Hold>>>,
+}
+
+struct Hold {
+    geometry: Arc<Geometry>,
+    renewed: Instant,
+    _charge: Charge,
+}
+
+impl Store {
+    pub fn new(limits: Limits, host: Arc<Budget>, metrics: Arc<Metrics>, keys: Arc<Keys>) -> Self {
+        Self { limits, metrics, keys, host, index: Mutex::default(), holds: Mutex::default() }
+    }
+
+    /// The stored geometry with this content, which may have been there before.
+    pub fn insert(&self, content: Content) -> Arc<Geometry> {
+        let id = content.id.clone();
+        let new = || Arc::new(Geometry::new(content, self.keys.owned(), &self.metrics));
+        lock(&self.index).entry(id).or_insert_with(new)
+    }
+
+    /// Finds a geometry, and renews the client's hold on it if there is one.
+    pub fn get(&self, client: &str, id: &str) -> Result<Arc<Geometry>> {
+        if let Some(hold) = lock(&self.holds).get_mut(client).and_then(|holds| holds.get_mut(id)) {
+            hold.renewed = Instant::now();
+            return Ok(hold.geometry.clone());
+        }
+        lock(&self.index).get(id).ok_or_else(|| Error::MissingGeometry(vec![id.into()]))
+    }
+
+    /// The geometry that is stored, in order, and an error that lists the rest.
+    pub fn get_all(&self, mut ids: Vec<String>) -> (Vec<Arc<Geometry>>, Result<()>) {
+        let mut found = Vec::new();
+        ids.retain(|id| lock(&self.index).get(id).map(|geometry| found.push(geometry)).is_none());
+        ids.sort_unstable();
+        ids.dedup();
+        (found, if ids.is_empty() { Ok(()) } else { Err(Error::MissingGeometry(ids)) })
+    }
+
+    pub fn hold(&self, client: &Arc<str>, geometry: &Arc<Geometry>) -> Result<()> {
+        let mut holds = lock(&self.holds);
+        let holds = holds.entry(client.clone()).or_default();
+        let renewed = Instant::now();
+        if let Some(hold) = holds.get_mut(&geometry.id) {
+            hold.renewed = renewed;
+            return Ok(());
+        }
+        let _charge = self.host.charge(RECORD_BYTES)?;
+        holds.insert(geometry.id.clone(), Hold { geometry: geometry.clone(), renewed, _charge });
+        Ok(())
+    }
+
+    pub async fn release(&self, client: &str, ids: &[String]) -> Result<()> {
+        let released = self.take_holds(client, ids);
+        // Unmapping a large mesh takes too long to do under the lock, or on a connection's thread.
+        let bytes = released.iter().map(|hold| hold.geometry.host_bytes).sum();
+        offload(bytes, move || {
+            drop(released);
+            Ok(())
+        })
+        .await
+    }
+
+    fn take_holds(&self, client: &str, ids: &[String]) -> Vec<Hold> {
+        let mut holds = lock(&self.holds);
+        let Some(own) = holds.get_mut(client) else { return Vec::new() };
+        let taken = ids.iter().filter_map(|id| own.remove(id)).collect();
+        if own.is_empty() {
+            holds.remove(client);
+        }
+        taken
+    }
+
+    /// Whether no other caller holds anything. Callers that send no id may be many.
+    pub fn is_only_holder(&self, client: &str) -> bool {
+        let holds = lock(&self.holds);
+        !client.is_empty() && holds.len() == 1 && holds.contains_key(client)
+    }
+
+    /// Drops the holds that were idle for `hold_time`.
+    pub fn expire(&self, hold_time: Duration) {
+        let mut expired = Vec::new();
+        lock(&self.holds).retain(|_, own| {
+            expired.extend(own.extract_if(|_, hold| hold.renewed.elapsed() >= hold_time));
+            !own.is_empty()
+        });
+    }
+
+    /// Reserves room for an upload. Waiting cannot help a client whose own holds are in the way.
+    pub(super) fn reserve(&self, client: &str, bytes: u64) -> Result<Charge> {
+        let bytes = bytes + RECORD_BYTES;
+        self.host.charge(bytes).map_err(|mut error| {
+            let holds = lock(&self.holds);
+            let own = holds.get(client).into_iter().flat_map(HashMap::values);
+            let held: u64 = own.map(|hold| hold.geometry.host_bytes + RECORD_BYTES).sum();
+            if let Error::Exhausted { wait, .. } = &mut error {
+                wait.take_if(|_| held + bytes > self.limits.host_bytes);
+            }
+            error
+        })
+    }
+}

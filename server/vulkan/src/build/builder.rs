@@ -1,0 +1,76 @@
+//! The running state of one build: its command list, its survey and its time.
+
+use std::time::Duration;
+
+use bytemuck::Pod;
+use raycastd_backend::Result;
+use raycastd_gpu::{Access, CommandList, Location, Span, Submission};
+use raycastd_kernels::{Kernel, constants::COST_FRACTION_BITS, layout::Survey};
+
+use crate::gpu::{Gpu, first};
+
+/// The time that each face or instance adds to a submission's deadline: about fifty times what
+/// the slowest step takes on two CPU cores, and on a GPU.
+const SOFTWARE_ITEM_TIME: Duration = Duration::from_micros(200);
+const GPU_ITEM_TIME: Duration = Duration::from_nanos(100);
+
+pub(super) struct Builder<'a> {
+    pub gpu: &'a mut Gpu,
+    pub list: CommandList,
+    pub survey: Span,
+    /// The device's time so far, without the upload.
+    pub nanos: u64,
+    extra_time: Duration,
+    upload: Option<Submission>,
+}
+
+impl<'a> Builder<'a> {
+    /// Starts with `upload`, which brings `items` faces or instances to the device.
+    pub fn new(gpu: &'a mut Gpu, mut upload: CommandList, items: u32) -> Result<Self> {
+        let extra_time =
+            if gpu.capabilities.device.software { SOFTWARE_ITEM_TIME } else { GPU_ITEM_TIME }
+                * items;
+        let survey = gpu.scratch(size_of::<Survey>() as u64, Location::Device)?;
+        upload.allow(extra_time);
+        let upload = Some(gpu.device.submit(upload)?);
+        Ok(Self { gpu, list: CommandList::default(), survey, nanos: 0, extra_time, upload })
+    }
+
+    /// Device memory for `count` values of `bytes` each.
+    pub fn array(&mut self, count: u32, bytes: u64) -> Result<Span> {
+        self.gpu.allocate(u64::from(count) * bytes, Location::Device)
+    }
+
+    pub fn pass<P: Pod>(
+        &mut self,
+        kernel: &Kernel,
+        threads: impl Into<u64>,
+        declare: impl FnOnce(&mut Access, &Span) -> P,
+    ) -> Result<()> {
+        self.gpu.pass(&mut self.list, kernel, threads, |access| declare(access, &self.survey))
+    }
+
+    pub fn await_upload(&mut self) -> Result<()> {
+        self.upload.take().map_or(Ok(()), |upload| upload.wait().map(drop))
+    }
+
+    /// Runs the passes so far, and returns a host copy of `span`.
+    pub fn run_and_read(&mut self, span: &Span) -> Result<Span> {
+        let copy = self.gpu.download(&mut self.list, span)?;
+        self.list.allow(self.extra_time);
+        let submission = self.gpu.device.submit(std::mem::take(&mut self.list))?;
+        self.await_upload()?;
+        self.nanos += submission.wait()?;
+        Ok(copy)
+    }
+
+    /// Runs the passes so far.
+    pub fn read_survey(&mut self) -> Result<Survey> {
+        Ok(first(&self.run_and_read(&self.survey.clone())?))
+    }
+}
+
+/// The area of all boxes over the root's.
+pub(super) fn cost_of(survey: &Survey) -> f64 {
+    1.0 + bytemuck::cast::<_, u64>(survey.cost) as f64 / f64::from(1 << COST_FRACTION_BITS)
+}

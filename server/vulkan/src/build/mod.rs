@@ -1,0 +1,15 @@
+//! Building trees. A mesh or a scene gives leaves, which are sorted by Morton code, clustered into
+//! a binary tree, and collapsed into the wide one.
+
+mod builder;
+mod faces;
+mod mesh;
+mod refit;
+mod scene;
+mod sort;
+mod tree;
+
+pub use faces::Faces;
+pub(crate) use mesh::{mesh, upload, uploaded_mesh};
+pub(crate) use refit::refit;
+pub(crate) use scene::scene;

@@ -1,0 +1,48 @@
+//! What a Vulkan device can do, and the sizes that suit it.
+
+use raycastd_backend::{Capabilities, DeviceChoice, Options};
+use raycastd_gpu::Device;
+
+/// A tree is addressed by 32-bit quads, and takes at most 16 of them for each face.
+const MAX_TRIANGLES: u32 = 1 << 27;
+const MAX_INSTANCES: u32 = 1 << 24;
+/// What one leaf takes of the largest buffer of a build, with its share of the nodes.
+const TRIANGLE_BYTES: u64 = 72;
+const INSTANCE_BYTES: u64 = 144;
+/// A discrete GPU with this budget can spare the gigabyte of a slice that is this many times full.
+const AMPLE_MEMORY: u64 = 32 << 30;
+const LONG_SLICE: u32 = 4;
+
+pub(crate) fn of(device: &Device, options: &Options) -> Capabilities {
+    let properties = device.properties();
+    let (software, budget) = (properties.listing.software, properties.memory_budget);
+    let (full_slice_rays, max_page_hits) = match (software, properties.discrete) {
+        (true, _) => (1 << 14, 1 << 18),
+        (false, false) => (1 << 18, 1 << 20),
+        (false, true) => (1 << 22, 1 << 20),
+    };
+    let (slice_nanos, least_slice_rays, request_rays) =
+        if software { (20_000_000, 256, 1 << 16) } else { (1_000_000, 1 << 16, 1 << 24) };
+    let is_ample = properties.discrete && budget >= AMPLE_MEMORY;
+    let fit = |bytes: u64, limit: u32| (properties.max_buffer_bytes / bytes).min(limit.into());
+    Capabilities {
+        device: properties.listing.clone(),
+        uuid: properties.uuid,
+        choice: match &options.device {
+            DeviceChoice::Auto if !software => DeviceChoice::Gpu,
+            asked => asked.clone(),
+        },
+        imports_memory: options.import_memory && device.can_import(),
+        allows_polling: !software,
+        can_hang_safely: software,
+        memory_budget: budget,
+        slice_nanos,
+        least_slice_rays,
+        full_slice_rays,
+        max_slice_rays: full_slice_rays * if is_ample { LONG_SLICE } else { 1 },
+        request_rays,
+        max_page_hits,
+        max_triangles: fit(TRIANGLE_BYTES, MAX_TRIANGLES) as u32,
+        max_instances: fit(INSTANCE_BYTES, MAX_INSTANCES) as u32,
+    }
+}

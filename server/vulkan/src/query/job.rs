@@ -1,0 +1,176 @@
+//! One slice on its way through the device: a list of passes, which rounds work off.
+
+use std::collections::VecDeque;
+
+use raycastd_backend::{Region, Report, Result, Slice};
+use raycastd_gpu::{CommandList, Span};
+use raycastd_kernels::{
+    constants::{WRITE_RECORD, WRITE_WORD},
+    questions,
+};
+use raycastd_model::{Column, Element, Field, Query, Question, Source, require};
+
+use super::{
+    columns::{Staged, Stager},
+    fields::{Answers, Fields},
+    page::Pager,
+    pass::{Pass, commands},
+    reductions::{Sums, Tally},
+    source,
+    walk::{Filter, Walk},
+};
+use crate::{
+    Geometry,
+    attached::{Attached, Output},
+    gpu::Gpu,
+};
+
+pub struct Job {
+    /// Those that are not done.
+    passes: VecDeque<Box<dyn Pass>>,
+    /// How many of them the round in flight has.
+    recorded: usize,
+    query: Box<Query<()>>,
+    outputs: Vec<Output>,
+    report: Report,
+}
+
+impl Job {
+    pub(crate) fn new(
+        gpu: &mut Gpu,
+        attached: &Attached,
+        geometry: &Geometry,
+        slice: &Slice,
+    ) -> Result<Self> {
+        slice.check(&gpu.capabilities)?;
+        let mut outputs = Vec::new();
+        for (&field, &region) in slice.query.fields.iter().zip(&slice.outputs) {
+            if field.bytes(1) == 16 {
+                check_quad_aligned(region)?;
+            }
+            let size =
+                slice.query.output_bytes(field, &slice.query.rays, slice.page.capacity.into());
+            outputs.push(attached.output(gpu, region, size)?);
+        }
+        let spans: Vec<_> = outputs.iter().map(|output| output.span.clone()).collect();
+
+        let mut stager =
+            Stager { gpu, attached, rays: slice.query.rays.clone(), copies: Vec::new() };
+        let direct = direct_rays(&mut stager, &slice.query)?;
+        let query = slice.query.try_map(|role, column| match (role.element, &direct) {
+            (Element::Ray, Some(_)) => Ok(Staged::default()),
+            _ => stager.stage(column, role.element),
+        })?;
+        let copies = stager.copies;
+        let mut passes = VecDeque::from([commands(move |_, list| {
+            copies.iter().for_each(|(from, to)| list.copy(from, to));
+            Ok(())
+        })]);
+        if let Some(rays) = direct {
+            let (kind, filter) = (questions::walks(query.question)[0], Filter::of(&query));
+            let mut walk = Walk::new(gpu, kind, geometry, &filter, &rays.into(), spans[0].clone())?;
+            walk.flags |= WRITE_RECORD;
+            passes.push_back(Box::new(vec![walk]));
+        } else {
+            passes.extend(source_walks_and_sink(gpu, geometry, slice, &query, spans)?);
+        }
+        let report = Report { ray_count: query.ray_count() as u32, ..Report::default() };
+        Ok(Self { passes, recorded: 0, query: Box::new(query.map(|_, _| ())), outputs, report })
+    }
+
+    pub(crate) fn ray_count(&self) -> u64 {
+        self.report.ray_count.into()
+    }
+
+    /// The next round of these jobs, pass by pass, so that they share their barriers and run side by
+    /// side. Few slices have long rays, so a first round writes the output at once.
+    pub(crate) fn record_all(jobs: &mut [Self], gpu: &mut Gpu) -> Result<CommandList> {
+        let (mut list, mut passes) = (CommandList::default(), Vec::new());
+        for job in jobs {
+            let last = job.passes.iter().position(|pass| !pass.may_end());
+            job.recorded = last.map_or(job.passes.len(), |last| last + 1);
+            passes.extend(job.passes.iter_mut().take(job.recorded).enumerate());
+        }
+        passes.sort_by_key(|(step, _)| *step);
+        passes.iter_mut().try_for_each(|(_, pass)| pass.begin(gpu, &mut list))?;
+        passes.iter_mut().try_for_each(|(_, pass)| pass.record(gpu, &mut list))?;
+        passes.iter_mut().for_each(|(_, pass)| pass.end(&mut list));
+        Ok(list)
+    }
+
+    /// Takes in a round that took `nanos`. Returns the report if it was the last.
+    pub(crate) fn advance(&mut self, nanos: u64) -> Option<Report> {
+        self.report.gpu_nanos += nanos;
+        let recorded = self.passes.iter_mut().take(self.recorded);
+        let done = recorded.map_while(|pass| pass.advance(&mut self.report).then_some(())).count();
+        self.passes.drain(..done);
+        if !self.passes.is_empty() {
+            return None;
+        }
+        let Self { query, report, .. } = &*self;
+        let rays = query.rays.start..query.rays.start + u64::from(report.ray_count);
+        for (&field, output) in query.fields.iter().zip(&self.outputs) {
+            output.deliver(query.output_bytes(field, &rays, report.entry_count.into()));
+        }
+        Some(*report)
+    }
+}
+
+/// For regions that a kernel reads or writes 16 bytes at a time.
+fn check_quad_aligned(region: Region) -> Result<()> {
+    Ok(require(
+        region.offset.is_multiple_of(16),
+        format_args!("{region:?}"),
+        "not aligned to 16 bytes",
+    )?)
+}
+
+/// The rays where they lie, if one kernel can go from them to the records.
+fn direct_rays(stager: &mut Stager, query: &Query<Column<Region>>) -> Result<Option<Span>> {
+    let (Source::Packed { rays }, [Field::Record], Question::Closest | Question::Any, None) =
+        (&query.source, &query.fields[..], query.question, query.poses)
+    else {
+        return Ok(None);
+    };
+    check_quad_aligned(rays.data)?;
+    stager.in_place(rays, Element::Ray)
+}
+
+fn source_walks_and_sink(
+    gpu: &mut Gpu,
+    geometry: &Geometry,
+    slice: &Slice,
+    query: &Query<Staged>,
+    outputs: Vec<Span>,
+) -> Result<Vec<Box<dyn Pass>>> {
+    let (rays, mut passes) = source::make(gpu, query, slice.clearance)?;
+    let (mut walks, filter) = (Vec::new(), Filter::of(query));
+    for &kind in questions::walks(query.question) {
+        let (bytes, flags) =
+            if query.sums.is_some() { (4, WRITE_WORD) } else { (kind.result_bytes(), 0) };
+        let results = gpu.array(rays.count, bytes)?;
+        let mut walk = Walk::new(gpu, kind, geometry, &filter, &rays, results)?;
+        walk.flags |= flags | if rays.is_product() { source::horizon_flag(query) } else { 0 };
+        walks.push(walk);
+    }
+    if query.question == Question::All {
+        let fields = Fields::new(geometry, query, &rays.span, outputs);
+        passes.push(Box::new(Pager::new(gpu, walks.remove(0), fields, rays.count, slice.page)));
+        return Ok(passes);
+    }
+    let mut results = walks.iter().map(|walk| walk.results.clone());
+    let (results, inside) = (results.next().unwrap_or(rays.span.clone()), results.next());
+    let sink: Box<dyn Pass> = match (&query.sums, &query.fields[..]) {
+        (Some(sums), _) => Box::new(Sums::new(gpu, query, sums, rays, results, &outputs[0])?),
+        (_, [Field::Tally]) => {
+            Box::new(Tally::new(gpu, geometry, rays.count, results, &outputs[0])?)
+        }
+        _ => {
+            let fields = Fields::new(geometry, query, &rays.span, outputs);
+            let answers = Answers { counts: results.clone(), results, count: rays.count, inside };
+            commands(move |gpu, list| fields.record(gpu, list, &answers))
+        }
+    };
+    passes.extend([Box::new(walks), sink]);
+    Ok(passes)
+}

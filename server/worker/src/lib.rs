@@ -1,0 +1,49 @@
+//! The worker process: the only one that touches the device.
+//!
+//! It does what the daemon's scheduler says, in order, and decides only what to evict. After any
+//! failure of the device it reports the cause and is replaced.
+
+mod link;
+pub mod message;
+mod session;
+mod trees;
+
+use std::{fs, io};
+
+use anyhow::bail;
+use raycastd_backend::{Backend, Error};
+use rustix::process::{Signal, set_parent_process_death_signal};
+use tracing::error;
+
+use crate::{
+    link::Link,
+    message::{Request, silence_limit},
+    session::{Session, Stop, checks_leaks},
+};
+
+pub fn run<B: Backend>() -> anyhow::Result<()> {
+    // This ends even a worker that is stopped or stuck in the driver. If the daemon is gone
+    // already, the link is closed.
+    set_parent_process_death_signal(Some(Signal::KILL))?;
+    let _ = fs::write("/proc/self/comm", "raycastd-worker");
+
+    let mut link = Link::from_stdin()?;
+    let Some(Request::Start(options)) = link.request(None)? else {
+        bail!("only the daemon can start a worker");
+    };
+    link.start_heartbeat(silence_limit(&options) / 8)?;
+    let Err(stop) = Session::<B>::serve(&options, &mut link);
+
+    // What a hung kernel may still touch is leaked on purpose.
+    if checks_leaks(&options)
+        && !matches!(stop, Stop::Device(Error::Timeout(_)))
+        && B::live_objects() > 0
+    {
+        error!(count = B::live_objects(), "leaked driver objects");
+    }
+    match stop {
+        Stop::Device(error) => Ok(link.report(error)?),
+        Stop::Link(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
+        Stop::Link(error) => bail!("the worker's link to the daemon failed: {error}"),
+    }
+}
