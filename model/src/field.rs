@@ -75,6 +75,8 @@ fields! {
     #[doc(hidden)] Ray = 10, "ray", [F32; 8], ZEROS, &[Rays];
     #[doc(hidden)] Sums = 11, "sums", [F64; 1], ZEROS, &[Any];
     #[doc(hidden)] Tally = 12, "tally", [U64; 2], ZEROS, &[Closest];
+    /// The distance along a camera's axis.
+    Depth = 13, "depth", [F32; 1], FAR, &[Closest, Any, All];
 }
 
 impl Field {

@@ -12,7 +12,7 @@ from ._arrays import U32_MAX, Array, Shape
 #: The `primitive` and `instance` of a miss.
 NO_ID = U32_MAX
 
-Field: TypeAlias = Literal["hit", "t", "primitive", "instance", "label", "uv", "normal", "point"]
+Field: TypeAlias = Literal["hit", "t", "primitive", "instance", "label", "uv", "normal", "point", "depth"]
 Fields: TypeAlias = Field | Iterable[str] | None
 
 _FIELDS: tuple[str, ...] = get_args(Field)
@@ -42,6 +42,8 @@ class Hits:
     """Shape (..., 3). The unit geometric normal, in world space."""
     point: NDArray[np.float32 | np.float64]
     """Shape (..., 3), in world space; float64 unless the geometry's origin is zero."""
+    depth: NDArray[np.float32]
+    """The distance along a camera's axis, infinite for a miss. It comes only when asked for."""
     offsets: NDArray[np.int64]
     """From `all_hits` only: ray i, in C order, has the hits `offsets[i]:offsets[i + 1]`."""
 

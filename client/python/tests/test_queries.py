@@ -207,3 +207,21 @@ def test_a_sensor_equals_its_rays(floors, sensor, shape):
     assert_array_equal(
         floors.closest(sensor).t, floors.closest(*floors.rays(sensor)).t, strict=True
     )
+
+
+def test_depth_is_the_distance_along_a_cameras_axis(client):
+    # Two walls that face the camera, which is turned and moved.
+    corners = np.array([[-9, -9, 2], [9, -9, 2], [0, 9, 2], [-9, -9, 3], [9, -9, 3], [0, 9, 3]])
+    pose = np.array([[0, 0, 1, 5], [0.6, -0.8, 0, -1], [0.8, 0.6, 0, 2]])
+    walls = client.mesh(corners @ pose[:, :3].T + pose[:, 3], [[0, 1, 2], [3, 4, 5]])
+    for camera in (
+        raycastd.Pinhole(7, 5, fov=1.0, poses=pose),
+        raycastd.Orthographic(7, 5, window=(2, 1), poses=pose),
+    ):
+        np.testing.assert_allclose(walls.closest(camera, fields="depth").depth, 2, rtol=1e-6)
+        every = walls.all_hits(camera, fields="depth").depth
+        np.testing.assert_allclose(every, np.tile([2, 3], 35), rtol=1e-6)
+        assert np.isposinf(walls.closest(camera, t_max=1, fields="depth").depth).all()
+        assert "depth" not in vars(walls.closest(camera))
+    with pytest.raises(ValueError, match="depth needs a pinhole or an orthographic camera"):
+        walls.closest([0, 0, 0], [1, 0, 0], fields="depth")

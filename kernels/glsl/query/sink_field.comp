@@ -56,13 +56,27 @@ uvec4 surface_value(Hit hit, Ray ray) {
     return uvec4(floatBitsToUint(uv), has(OF_SCENE) ? instance.v.index : 0, hit.primitive);
 }
 
+// The part of a hit's distance that lies along the z axis of its ray's camera.
+float depth_of(float t, uint ray) {
+    vec3 axis = vec3(0, 0, 1);
+    if (p.poses.count != 0) {
+        Floats pose = Floats(element(p.poses, ray, 48));
+        axis = unit(vec3(pose[2].v, pose[6].v, pose[10].v));
+    }
+    precise float depth = t * stable_dot(load_ray(p.rays, ray).direction, axis);
+    return depth;
+}
+
 uvec4 value_of(uint i) {
     if (has(OF_COUNTS)) return uvec4(Words(p.hits)[i].v != 0);
     Hit hit = load_hit(p.hits, has(OF_PAGE) ? 2 * i : i);
     // A point that is inside and finds nothing within its radius is at minus infinity.
     if (p.field == FIELD_T && p.inside != 0 && Words(p.inside)[i].v != 0 && hit.t > 0) return uvec4(floatBitsToUint(-hit.t));
     if (hit.triangle == NONE) return p.miss;
+    uint ray = has(OF_PAGE) ? Crossings(p.hits)[i].v.ray : i;
     switch (p.field) {
+    case FIELD_DEPTH:
+        return uvec4(floatBitsToUint(depth_of(hit.t, ray)));
     case FIELD_T:
         return uvec4(floatBitsToUint(hit.t));
     case FIELD_PRIMITIVE:
@@ -72,7 +86,7 @@ uvec4 value_of(uint i) {
     case FIELD_HIT:
         return uvec4(1);
     }
-    return surface_value(hit, load_ray(p.rays, has(OF_PAGE) ? Crossings(p.hits)[i].v.ray : i));
+    return surface_value(hit, load_ray(p.rays, ray));
 }
 
 void main() {

@@ -25,6 +25,8 @@ pub struct Hits {
     pub normal: Vec<[f32; 3]>,
     pub point: Positions,
     pub record: Vec<Record>,
+    /// The distance along a camera's axis; infinite for a miss.
+    pub depth: Vec<f32>,
     /// From `all_hits` only: ray `i` has the hits `offsets[i]..offsets[i + 1]`.
     pub offsets: Vec<u64>,
 }
@@ -70,6 +72,7 @@ impl Hits {
                 _ => Positions::default(),
             },
             record: results.take(Field::Record),
+            depth: results.take(Field::Depth),
             offsets: results.offsets,
         }
     }
