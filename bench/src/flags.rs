@@ -18,7 +18,7 @@ Examples:
 The exit status is 1 if a measurement fails, or if more than 1 answer in 10,000 (1,000 under
 instances) differs from a peer's.";
 
-/// Times the raycastd vulkan beside its peers, and checks their answers against each other.
+/// Times the Vulkan backend beside its peers, and checks their answers against each other.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub struct Flags {

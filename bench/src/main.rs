@@ -1,4 +1,4 @@
-//! `raycastd-bench`: the vulkan beside its peers.
+//! `raycastd-bench`: the Vulkan backend beside its peers.
 
 mod catalogue;
 mod check;

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
-use raycastd_backend::{Backend, Region, Slice};
+use raycastd_backend::{Backend, MemoryRange, Slice};
 use raycastd_model::{Column, Field, Instance, Preset, Query, Question, Source};
 use raycastd_vulkan::{Geometry, TreeStats, Vulkan};
 
@@ -14,7 +14,7 @@ use crate::tracer::{Built, Ray, Record, Traced, Tracer};
 const INPUT: u64 = 1;
 const OUTPUT: u64 = 2;
 
-type MakeSource = fn(Column<Region>) -> Source<Column<Region>>;
+type MakeSource = fn(Column<MemoryRange>) -> Source<Column<MemoryRange>>;
 
 pub struct Ours {
     vulkan: Vulkan,
@@ -120,9 +120,9 @@ impl Ours {
     }
 }
 
-fn region<T>(memory: u64, first: usize, count: usize) -> Region {
+fn region<T>(memory: u64, first: usize, count: usize) -> MemoryRange {
     let [offset, length] = [first, count].map(|elements| (elements * size_of::<T>()) as u64);
-    Region { memory, offset, length }
+    MemoryRange { memory, offset, length }
 }
 
 impl Tracer for Ours {

@@ -1,4 +1,4 @@
-//! What the vulkan and its peers have in common.
+//! What the Vulkan backend and its peers have in common.
 
 use anyhow::Result;
 use bytemuck::{Pod, Zeroable};

@@ -220,8 +220,8 @@ impl<Storage> Query<Column<Storage>> {
         refuse(self.t_max.is_some() && own_interval, "t_max", "not for packed rays or targets")?;
         refuse(self.ignore.is_some() && points, "ignore", "not for points")?;
         refuse(self.cull != Cull::None && points, "cull", "not for points")?;
-        let is_blind = self.source.pixels().is_none() && self.fields.contains(&Field::Depth);
-        refuse(is_blind, "fields", "depth needs a pinhole or an orthographic camera")?;
+        let lacks_camera = self.source.pixels().is_none() && self.fields.contains(&Field::Depth);
+        refuse(lacks_camera, "fields", "depth needs a pinhole or an orthographic camera")?;
         let cosine = self.sums.as_ref().is_some_and(|sums| sums.cosine);
         refuse(cosine && !normals, "sums.cosine", "needs a source with normals")
     }

@@ -11,7 +11,7 @@ use crate::table::{Row, Table};
 use crate::timing::Timing;
 use crate::tracer::Tracer;
 
-/// Adds the milliseconds that the vulkan and each peer take to build the scene, and the bytes they
+/// Adds the milliseconds that the Vulkan backend and each peer take to build the scene, and the bytes they
 /// keep for each triangle or instance.
 fn build(
     bench: &mut Bench,

@@ -1,4 +1,4 @@
-//! The quality of the vulkan's trees, in figures that do not depend on a device's speed.
+//! The quality of the Vulkan backend's trees, in figures that do not depend on a device's speed.
 
 use std::sync::Arc;
 

@@ -1,4 +1,4 @@
-//! The tracers that the vulkan is compared with.
+//! The tracers that the Vulkan backend is compared with.
 #![allow(unsafe_code, reason = "both peers are C interfaces")]
 
 mod driver;

@@ -37,7 +37,8 @@ class Geometry(Handle):
     - `mask`: an instance is seen if its mask shares a bit with this one; all bits by default.
     - `cull`: "front" skips faces whose normal opposes the ray, and "back" the others.
     - `ignore`: a tuple (instance, primitive) of the face that each ray passes through.
-    - `fields`: the names of the arrays of `Hits` to return; all by default. Fewer are faster.
+    - `fields`: the names of the arrays of `Hits` to return; by default all but `depth`. Fewer are
+      faster.
     - `progress`: `True` for a bar, or a function of the rays answered and the rays in all.
     """
 

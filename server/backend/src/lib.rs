@@ -12,4 +12,4 @@ pub use capabilities::{Capabilities, DeviceListing};
 pub use error::{Error, Result};
 pub use fault::{Fault, FaultResult};
 pub use options::{DeviceChoice, Options};
-pub use slice::{HitKey, Key, Page, Region, Report, SLICE_STEP, Slice};
+pub use slice::{HitKey, Key, MemoryRange, Page, Report, SLICE_STEP, Slice};

@@ -13,7 +13,7 @@ pub type Key = u64;
 
 /// Bytes of an attached memory. The offset is a multiple of 4, and of 16 for rays, poses and records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Region {
+pub struct MemoryRange {
     pub memory: Key,
     pub offset: u64,
     pub length: u64,
@@ -25,9 +25,9 @@ pub struct Region {
 /// - The entries of [`Field::Tally`] come in no order, and a face may have several.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slice {
-    pub query: Query<Column<Region>>,
+    pub query: Query<Column<MemoryRange>>,
     /// Room for each of the query's fields, from the slice's first ray on.
-    pub outputs: Vec<Region>,
+    pub outputs: Vec<MemoryRange>,
     /// For a query that finds entries; otherwise the default.
     pub page: Page,
     /// The offset and the margin of a source that sets none.
@@ -61,7 +61,7 @@ pub struct Report {
 
 impl Slice {
     /// A slice that finds no entries, and whose source needs no clearance.
-    pub fn new(query: Query<Column<Region>>, outputs: Vec<Region>) -> Self {
+    pub fn new(query: Query<Column<MemoryRange>>, outputs: Vec<MemoryRange>) -> Self {
         Self { query, outputs, page: Page::default(), clearance: 0.0 }
     }
 

@@ -47,7 +47,8 @@ pub(crate) enum Command {
 }
 
 struct Use {
-    /// Keeps the host out. It drops first, so an idle buffer is never held.
+    /// While this lives, host access to the buffer is refused. It is declared before the buffer so
+    /// that it drops first, and a buffer that is idle can be accessed.
     hold: Option<Arc<()>>,
     buffer: Buffer,
     assumed: State,

@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, os::fd::OwnedFd, sync::Arc};
 
-use raycastd_backend::{Error, Key, Region, Result};
+use raycastd_backend::{Error, Key, MemoryRange, Result};
 use raycastd_gpu::{Location, Mapping, Span};
 use raycastd_model::require;
 
@@ -44,7 +44,13 @@ impl Attached {
     }
 
     /// Bytes `offset..offset + size` of the region, where the GPU can read them.
-    pub fn input(&self, gpu: &mut Gpu, region: Region, offset: u64, size: u64) -> Result<Span> {
+    pub fn input(
+        &self,
+        gpu: &mut Gpu,
+        region: MemoryRange,
+        offset: u64,
+        size: u64,
+    ) -> Result<Span> {
         let Output { span, home } = self.reach(gpu, region, offset, size)?;
         if let Some((mapping, offset)) = home {
             span.copy_from(&mapping, offset);
@@ -53,11 +59,11 @@ impl Attached {
     }
 
     /// The first `size` bytes of the region, where the GPU can write them.
-    pub fn output(&self, gpu: &mut Gpu, region: Region, size: u64) -> Result<Output> {
+    pub fn output(&self, gpu: &mut Gpu, region: MemoryRange, size: u64) -> Result<Output> {
         self.reach(gpu, region, 0, size)
     }
 
-    fn reach(&self, gpu: &mut Gpu, region: Region, offset: u64, size: u64) -> Result<Output> {
+    fn reach(&self, gpu: &mut Gpu, region: MemoryRange, offset: u64, size: u64) -> Result<Output> {
         let memory = self.0.get(&region.memory);
         let memory = memory.ok_or_else(|| Error::Invalid(format!("{region:?} names no memory")))?;
         let total = match memory {

@@ -9,7 +9,8 @@ const MAX_INSTANCES: u32 = 1 << 24;
 /// What one leaf takes of the largest buffer of a build, with its share of the nodes.
 const TRIANGLE_BYTES: u64 = 72;
 const INSTANCE_BYTES: u64 = 144;
-/// A discrete GPU with this budget can spare the gigabyte of a slice that is this many times full.
+/// A discrete GPU with this budget takes slices of `LONG_SLICE` times the usual size, whose scratch
+/// is about a gigabyte.
 const AMPLE_MEMORY: u64 = 32 << 30;
 const LONG_SLICE: u32 = 4;
 

@@ -1,6 +1,6 @@
 //! A small build and query with a known answer.
 
-use raycastd_backend::{Backend, Error, Key, Region, Result, Slice};
+use raycastd_backend::{Backend, Error, Key, MemoryRange, Result, Slice};
 use raycastd_model::{Column, Field, Preset, Query, Source};
 
 use crate::Vulkan;
@@ -21,7 +21,8 @@ pub fn run(vulkan: &mut Vulkan) -> Result<()> {
     }
     let mesh = vulkan.build_mesh(&vertices, &faces, Preset::Default)?;
 
-    let region = |offset, each| Region { memory: KEY, offset, length: u64::from(SQUARES) * each };
+    let region =
+        |offset, each| MemoryRange { memory: KEY, offset, length: u64::from(SQUARES) * each };
     let input = region(0, 32);
     let output = region(input.length, 16);
     let source = Source::Packed { rays: Column::new(input, SQUARES.into()) };

@@ -1,7 +1,7 @@
 //! One device, and what tests and benchmarks do with it beside the [`Backend`] trait.
 
 use raycastd_backend::{
-    Backend, DeviceChoice, Key, Options, Outcome, Region, Report, Result, Slice,
+    Backend, DeviceChoice, Key, MemoryRange, Options, Outcome, Report, Result, Slice,
 };
 use raycastd_gpu::{CommandList, Location};
 use raycastd_model::Preset;
@@ -42,7 +42,7 @@ impl Vulkan {
         Ok(())
     }
 
-    pub fn write(&mut self, region: Region, bytes: &[u8]) -> Result<()> {
+    pub fn write(&mut self, region: MemoryRange, bytes: &[u8]) -> Result<()> {
         let output = self.attached.output(&mut self.gpu, region, bytes.len() as u64)?;
         let staging = self.gpu.allocate(output.span.size(), Location::Host)?;
         staging.store(bytes);
@@ -53,7 +53,7 @@ impl Vulkan {
         Ok(())
     }
 
-    pub fn read(&mut self, region: Region) -> Result<Vec<u8>> {
+    pub fn read(&mut self, region: MemoryRange) -> Result<Vec<u8>> {
         let span = self.attached.input(&mut self.gpu, region, 0, region.length)?;
         self.gpu.read(&span)
     }
@@ -78,7 +78,12 @@ impl Vulkan {
     }
 
     /// What closest-hit or any-hit walks of these packed rays visit in their first dispatch.
-    pub fn count_visits(&mut self, geometry: &Geometry, rays: Region, any: bool) -> Result<Visits> {
+    pub fn count_visits(
+        &mut self,
+        geometry: &Geometry,
+        rays: MemoryRange,
+        any: bool,
+    ) -> Result<Visits> {
         let rays = self.attached.input(&mut self.gpu, rays, 0, rays.length)?;
         Visits::count(&mut self.gpu, geometry, &rays, any)
     }

@@ -1,7 +1,7 @@
 //! Every build gives a valid tree that holds each face that can be hit.
 
 use rand::{Rng, SeedableRng, rngs::StdRng};
-use raycastd_backend::{Backend, Options, Region};
+use raycastd_backend::{Backend, MemoryRange, Options};
 use raycastd_model::{Instance, Preset};
 use raycastd_vulkan::{TreeStats, Vulkan, validation_messages};
 
@@ -160,7 +160,7 @@ fn a_squashed_instance_does_not_make_rays_visit_the_others() {
         let rays: Vec<_> = (0..30u8)
             .map(|x| [2.0 * f32::from(x), 20.5, 50.0, 0.0, 0.0, 0.0, -1.0, 99.0])
             .collect();
-        let region = Region { memory: 1, offset: 0, length: 30 * 32 };
+        let region = MemoryRange { memory: 1, offset: 0, length: 30 * 32 };
         vulkan.allocate(region.memory, region.length).unwrap();
         vulkan.write(region, bytemuck::cast_slice(&rays)).unwrap();
         let [even, squashed] = [1.0, 1e-5].map(|height| {
@@ -192,7 +192,7 @@ fn a_ray_from_the_end_of_the_number_line_does_not_visit_the_whole_tree() {
             [1e30, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, f32::INFINITY],
             [3e38, 3e38, 3e38, 0.0, 1.0, 1.0, 1.0, f32::INFINITY],
         ];
-        let region = Region { memory: 1, offset: 0, length: size_of_val(&rays) as u64 };
+        let region = MemoryRange { memory: 1, offset: 0, length: size_of_val(&rays) as u64 };
         vulkan.allocate(region.memory, region.length).unwrap();
         vulkan.write(region, bytemuck::cast_slice(&rays)).unwrap();
         let visits = vulkan.count_visits(&mesh, region, false).unwrap();

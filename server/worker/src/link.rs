@@ -23,7 +23,7 @@ use rustix::{
     net::RecvFlags,
 };
 
-use crate::message::{Carried, Reply, Request, decode, encode};
+use crate::message::{Reply, Request, Transfer, decode, encode};
 
 pub struct Link {
     socket: UnixStream,
@@ -110,8 +110,8 @@ impl Link {
         self.descriptors.pop_front().ok_or_else(|| io::Error::other("a descriptor did not arrive"))
     }
 
-    pub fn array(&mut self, carried: Carried) -> io::Result<Received> {
-        let Carried::Bytes(length) = carried else {
+    pub fn array(&mut self, transfer: Transfer) -> io::Result<Received> {
+        let Transfer::Bytes(length) = transfer else {
             return map_stored(&self.descriptor()?).map(Received::Mapped);
         };
         while self.received.len() < length {

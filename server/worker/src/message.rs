@@ -35,14 +35,14 @@ pub enum Request {
 #[derive(Serialize, Deserialize)]
 pub enum Load {
     Mesh {
-        vertices: Carried,
-        faces: Carried,
+        vertices: Transfer,
+        faces: Transfer,
         preset: Preset,
         base: Option<Key>,
     },
     Scene {
         meshes: Vec<Key>,
-        instances: Carried,
+        instances: Transfer,
     },
     /// Comes with its descriptor.
     Region,
@@ -50,7 +50,7 @@ pub enum Load {
 
 /// How an array travels.
 #[derive(Clone, Copy, Serialize, Deserialize)]
-pub enum Carried {
+pub enum Transfer {
     Bytes(usize),
     Descriptor,
 }

@@ -12,7 +12,7 @@ use tonic::Code;
 use crate::support::*;
 
 const RESULTS: [&str; 4] = ["device-memory", "lost", "host-memory", "unknown"];
-/// What the engine logs as it makes a call fail.
+/// What the backend logs as it makes a call fail.
 const FIRED: &str = "injected fault";
 
 /// Faults for ever later calls: each call in a full run, and otherwise a thinning sample.

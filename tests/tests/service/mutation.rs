@@ -169,7 +169,7 @@ async fn no_request_harms_the_daemon() {
         let code = result.as_ref().map_or_else(Status::code, |()| Code::Ok);
         let expected = [Code::Ok, Code::InvalidArgument, Code::NotFound, Code::ResourceExhausted];
         assert!(expected.contains(&code), "round {round}: {result:?}");
-        // A refusal without a field's name is the engine's: the daemon's checks had a gap.
+        // A refusal without a field's name is the backend's: the daemon's checks had a gap.
         assert!(
             !result.as_ref().is_err_and(|s| s.message().starts_with("request:")),
             "round {round}: {result:?}"

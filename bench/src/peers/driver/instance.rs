@@ -50,7 +50,7 @@ impl Instance {
             unsafe { self.raw.get_physical_device_properties2(device, &mut properties) };
             ids.device_uuid == uuid
         };
-        devices.into_iter().find(has_uuid).context("no device has the UUID of the vulkan's")
+        devices.into_iter().find(has_uuid).context("no device has the UUID of the Vulkan backend's")
     }
 }
 

@@ -1,5 +1,5 @@
 //! The Vulkan driver's own tracer, `VK_KHR_ray_tracing_pipeline`, on a device of its own. It shares
-//! no code with the vulkan, so that neither its times nor its answers depend on ours.
+//! no code with the Vulkan backend, so that neither its times nor its answers depend on ours.
 
 mod buffer;
 mod gpu;

@@ -14,7 +14,7 @@ use super::{
 use crate::{Call, Geometry, Result, call::Controls};
 
 /// A query, and what to subtract from its positions.
-pub(super) type Placed<'a> = (Query<'a>, [f64; 3]);
+pub(super) type QueryWithOrigin<'a> = (Query<'a>, [f64; 3]);
 
 impl Geometry {
     /// The query's positions are in world space. Fields may come twice.
@@ -23,7 +23,7 @@ impl Geometry {
         self.answer(Ok((query, self.origin())))
     }
 
-    pub(super) fn answer<'a>(&'a self, placed: Result<Placed<'a>>) -> Call<'a, Results> {
+    pub(super) fn answer<'a>(&'a self, placed: Result<QueryWithOrigin<'a>>) -> Call<'a, Results> {
         Call::new(move |mut controls| async move {
             let (mut query, origin) = placed?;
             let wanted = query.fields.clone();
@@ -53,7 +53,7 @@ impl Geometry {
     /// Joins the pages of all hits, and counts the hits.
     async fn all_pages(
         &self,
-        (mut query, origin): Placed<'_>,
+        (mut query, origin): QueryWithOrigin<'_>,
         controls: &mut Controls<'_>,
     ) -> Result<(Results, u64)> {
         query.fields.retain(|&field| field != Field::Hit);

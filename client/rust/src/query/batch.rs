@@ -21,10 +21,10 @@ use super::{
 use crate::{Result, shared::Slot};
 
 /// A [`Batch`] whose lifetime does not show.
-pub(super) trait Copying: Sync {
-    /// The next chunk, if any is left: in `slot`, or without one for the wire. If it `is_fed`, its
+pub(super) trait ChunkCopier: Sync {
+    /// The next chunk, if any is left: in `slot`, or without one for the wire. If it `is_streamed`, its
     /// large arrays are left to be read later.
-    fn fill(&self, slot: Option<&mut Slot>, is_fed: bool) -> Option<Chunk>;
+    fn fill(&self, slot: Option<&mut Slot>, is_streamed: bool) -> Option<Chunk>;
 
     /// Fills `target` from byte `start` of what the chunk of `rays` needs of a column.
     fn read(&self, column: usize, rays: Range<u64>, start: usize, target: &mut [u8]);
@@ -33,7 +33,7 @@ pub(super) trait Copying: Sync {
     fn place(&self, first_ray: u64, answer: &mut Answer) -> Result<()>;
 
     /// Does the same for all that is left, unless the GPU has written it there.
-    fn empty(&self, chunk: &Chunk, slot: Option<&Slot>, answer: Answer) -> Result<()>;
+    fn copy_results(&self, chunk: &Chunk, slot: Option<&Slot>, answer: Answer) -> Result<()>;
 }
 
 /// Some of a query's rays, and their share of the caller's arrays.
@@ -104,12 +104,12 @@ impl<'a, 'plan> Batch<'a, 'plan> {
     }
 }
 
-impl Copying for Batch<'_, '_> {
-    fn fill(&self, slot: Option<&mut Slot>, is_fed: bool) -> Option<Chunk> {
+impl ChunkCopier for Batch<'_, '_> {
+    fn fill(&self, slot: Option<&mut Slot>, is_streamed: bool) -> Option<Chunk> {
         let plan = self.plan;
         let most_rays = plan.slot_rays.filter(|_| slot.is_some()).unwrap_or(plan.wire_rays);
         let Part { rays, mut outputs } = self.cut(most_rays)?;
-        let fill = || plan.chunk(rays.clone(), slot, is_fed);
+        let fill = || plan.chunk(rays.clone(), slot, is_streamed);
         let bytes = plan.moved_bytes(rays.end - rays.start) as usize;
         let chunk = if in_parallel(bytes) {
             rayon::join(|| outputs.par_iter_mut().for_each(|array| touch(array)), fill).1
@@ -132,7 +132,7 @@ impl Copying for Batch<'_, '_> {
         placed
     }
 
-    fn empty(&self, chunk: &Chunk, slot: Option<&Slot>, mut answer: Answer) -> Result<()> {
+    fn copy_results(&self, chunk: &Chunk, slot: Option<&Slot>, mut answer: Answer) -> Result<()> {
         let mut part = lock(&self.started).remove(&chunk.query.rays.start).unwrap_or_default();
         self.place_in(&mut part, &mut answer)?;
         for (index, target) in part.outputs.iter_mut().enumerate() {

@@ -14,7 +14,7 @@ use crate::shared::{Region, Span};
 pub(super) enum Storage {
     Inline(Bytes),
     /// Read from the caller's array as it is sent, after the rest of the request.
-    Fed,
+    Streamed,
     Shared(Span),
 }
 
@@ -60,7 +60,7 @@ impl Chunk {
         let query = self.query.map(|_, &Column { ref data, repeat, first_element, .. }| {
             let storage = match data {
                 Storage::Inline(bytes) => Some(column::Storage::Data(bytes.clone())),
-                Storage::Fed => None,
+                Storage::Streamed => None,
                 Storage::Shared(span) => Some(column::Storage::Shared(named(span))),
             };
             wire::Column { storage, repeat, first_element }

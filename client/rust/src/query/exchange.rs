@@ -9,7 +9,7 @@ use tonic::body::Body;
 
 use super::{
     chunk::{Answer, Chunk},
-    feed::Feeder,
+    request_stream::RequestStreamer,
     write_gate::WriteGate,
 };
 use crate::{
@@ -28,7 +28,7 @@ pub(super) struct Exchange {
     /// The connection to try first, if not the least busy.
     pub lane: Option<usize>,
     /// With one, large arrays come from the caller's and go to them while the call is under way.
-    pub feeder: Option<Feeder>,
+    pub streamer: Option<RequestStreamer>,
 }
 
 impl Exchange {
@@ -64,7 +64,10 @@ impl Exchange {
         let (regions, limit) =
             (Vec::from_iter(chunk.written().cloned()), self.session.target.options.patience);
         joined(
-            spawn_blocking(move || regions.iter().all(|region| region.settle(Some(limit)))).await,
+            spawn_blocking(move || {
+                regions.iter().all(|region| region.detach_and_wait(Some(limit)))
+            })
+            .await,
         )
     }
 
@@ -75,8 +78,8 @@ impl Exchange {
         chunk: &Chunk,
         request: &QueryRequest,
     ) -> Result<Answer, Failure> {
-        let body = match &self.feeder {
-            Some(feeder) => feeder.body(chunk, request).await?,
+        let body = match &self.streamer {
+            Some(streamer) => streamer.body(chunk, request).await?,
             None => Body::new(Pieces::from(frame(request, 0)?.into_pieces())),
         };
         let (mut responses, rays) = (connection.call("Query", body).await?, &chunk.query.rays);
@@ -91,8 +94,8 @@ impl Exchange {
             let bytes: usize = response.fields.iter().map(|field| field.data.len()).sum();
             answer.responses.push(response);
             // Waiting to borrow would leave the rest unread, filling the window that all calls share.
-            let feeder = self.feeder.as_ref().filter(|_| bytes >= LEAST_KEPT_BYTES);
-            if let Some(batch) = feeder.and_then(|feeder| feeder.borrower.try_borrow()) {
+            let streamer = self.streamer.as_ref().filter(|_| bytes >= LEAST_KEPT_BYTES);
+            if let Some(batch) = streamer.and_then(|streamer| streamer.borrower.try_borrow()) {
                 batch.place(rays.start, &mut answer).map_err(Failure::Fatal)?;
             }
         }

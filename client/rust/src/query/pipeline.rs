@@ -12,7 +12,7 @@ use tokio::{task::unconstrained, time::sleep};
 
 use super::{
     array::Query,
-    batch::{Batch, Copying, Finished, Part},
+    batch::{Batch, ChunkCopier, Finished, Part},
     exchange::Exchange,
     plan::Plan,
     scoped_borrow::{Borrower, Lender},
@@ -41,7 +41,7 @@ pub(super) async fn run(
     let daemon = session.daemon().await?;
     query.check(daemon.limits.unwrap_or_default().sum_channels)?;
     let exchange =
-        Exchange { session, content, gate: WriteGate::default(), lane: None, feeder: None };
+        Exchange { session, content, gate: WriteGate::default(), lane: None, streamer: None };
     let (deadline, mut answered) = (controls.deadline, 0);
     let mut report = |Finished { ray_count, responses }| {
         responses.into_iter().for_each(&mut take);
@@ -91,7 +91,7 @@ async fn run_whole(exchange: &Exchange, plan: &Plan<'_>, batch: &Batch<'_, '_>) 
     let (answer, chunk) = tasks.next().await?.expect("a task was spawned");
     tasks.finish();
     let Some(answer) = answer else { return Ok(()) };
-    let emptied = batch.empty(&chunk, slot.as_ref(), answer);
+    let emptied = batch.copy_results(&chunk, slot.as_ref(), answer);
     exchange.session.put_back(slot);
     emptied
 }
@@ -105,10 +105,10 @@ async fn run_in_chunks(
     let (mut tasks, mut lender) = (Tasks::new(&exchange.session, plan), Lender::new());
     let borrower = lender.borrower.clone();
     Sender::start_all(&mut tasks, exchange, plan, &borrower);
-    // A small query lends only to those who are waiting already.
-    while !lender
-        .lend(batch, || if plan.is_small() { Ok(false) } else { stay(&mut tasks, &borrower) })?
-    {
+    // For a small query, this thread serves the senders that are waiting and does not block.
+    while !lender.lend(batch, || {
+        if plan.is_small() { Ok(false) } else { block_while_copying(&mut tasks, &borrower) }
+    })? {
         while let Some(finished) = batch.finished() {
             report(finished);
             yield_now().await;
@@ -125,7 +125,7 @@ async fn run_in_chunks(
 }
 
 /// Blocks while the senders keep copying. Says whether they have ended.
-fn stay(tasks: &mut Tasks<()>, borrower: &Borrower) -> Result<bool> {
+fn block_while_copying(tasks: &mut Tasks<()>, borrower: &Borrower) -> Result<bool> {
     let (end, _timers) = (Instant::now() + POLL_TIME, runtime(0).enter());
     pollster::block_on(unconstrained(async {
         loop {

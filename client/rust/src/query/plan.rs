@@ -150,8 +150,8 @@ impl<'a> Plan<'a> {
         self.query.sums.as_ref().map_or(RAY_UNIT, |sums| sums.group_size.into())
     }
 
-    /// The rays of the chunk that starts the `rest`. Sums keep the device busy, which should not
-    /// wait for a large first chunk to come, nor the caller for a large last one to go.
+    /// The rays of the chunk that starts the `rest`. The first and last chunks of sums are short,
+    /// so that the device starts sooner and the caller has less to wait for at the end.
     pub fn next_chunk_rays(&self, rest: &Range<u64>, most: u64) -> u64 {
         let (left, short) = (rest.end - rest.start, most.div_ceil(4).next_multiple_of(self.unit()));
         let tapers = self.query.sums.is_some() && self.query.ray_count() > most && left > short;
@@ -163,8 +163,8 @@ impl<'a> Plan<'a> {
     }
 
     /// Copies what `rays` read into `slot`, or without one into the chunk itself. If that
-    /// `is_fed`, large arrays are left to be [`read`](Self::read) as they are sent.
-    pub fn chunk(&self, rays: Range<u64>, mut slot: Option<&mut Slot>, is_fed: bool) -> Chunk {
+    /// `is_streamed`, large arrays are left to be [`read`](Self::read) as they are sent.
+    pub fn chunk(&self, rays: Range<u64>, mut slot: Option<&mut Slot>, is_streamed: bool) -> Chunk {
         let mut used = 0;
         let mut reserve = |slot: &Slot, length: usize| {
             let span = Span { region: slot.region.clone(), bytes: used..used + length };
@@ -187,7 +187,7 @@ impl<'a> Plan<'a> {
                     self.read(number, &rays, 0, &mut slot.mapping[span.bytes.clone()]);
                     Storage::Shared(span)
                 }
-                None if is_fed && length >= LEAST_KEPT_BYTES => Storage::Fed,
+                None if is_streamed && length >= LEAST_KEPT_BYTES => Storage::Streamed,
                 None => {
                     let mut bytes = vec![0; length];
                     self.read(number, &rays, 0, &mut bytes);

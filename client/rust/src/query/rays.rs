@@ -5,21 +5,21 @@ use raycastd_model::{
     self as model, Aim, Cull, Field, Orthographic, Pinhole, Question, Ray, Source, Transform,
 };
 
-use super::{Array, Column, ask::Placed};
+use super::{Array, Column, ask::QueryWithOrigin};
 use crate::{Error, Real, Result};
 
 /// A [`Column`] with its type erased.
 #[derive(Clone)]
-struct Given<'a> {
+struct ErasedColumn<'a> {
     data: Array<'a>,
     length: u64,
     /// `None` if the caller did not set it.
     repeat: Option<u64>,
 }
 
-fn given<'a, T: Pod + Send + Sync>(column: impl Into<Column<'a, T>>) -> Given<'a> {
+fn given<'a, T: Pod + Send + Sync>(column: impl Into<Column<'a, T>>) -> ErasedColumn<'a> {
     let Column { elements, repeat } = column.into();
-    Given { length: elements.len() as u64, data: Array::new(elements), repeat }
+    ErasedColumn { length: elements.len() as u64, data: Array::new(elements), repeat }
 }
 
 /// A batch of rays in world space: a source, and what its rays see. Rays that follow from a
@@ -28,7 +28,7 @@ fn given<'a, T: Pod + Send + Sync>(column: impl Into<Column<'a, T>>) -> Given<'a
 /// A ray hits where `t_min <= t < t_max`, in multiples of its direction.
 #[derive(Clone)]
 pub struct Rays<'a> {
-    query: model::Query<Given<'a>>,
+    query: model::Query<ErasedColumn<'a>>,
     relative: bool,
     /// The rays of each point, in a product or of hemispheres.
     pub(super) group_size: Option<u64>,
@@ -37,11 +37,11 @@ pub struct Rays<'a> {
 }
 
 impl<'a> Rays<'a> {
-    fn from_source(source: Source<Given<'a>>) -> Self {
+    fn from_source(source: Source<ErasedColumn<'a>>) -> Self {
         Self { query: model::Query::new(source), relative: false, group_size: None, misuse: None }
     }
 
-    fn aimed(origins: Given<'a>, aim: Aim, aims: Given<'a>) -> Self {
+    fn aimed(origins: ErasedColumn<'a>, aim: Aim, aims: ErasedColumn<'a>) -> Self {
         Self::from_source(Source::Vectors {
             origins,
             aim,
@@ -106,7 +106,7 @@ impl<'a> Rays<'a> {
         let (lengths, is_plain) =
             ([points.length, normals.length], points.repeat.or(normals.repeat).is_none());
         let [points, normals] =
-            [points, normals].map(|each| Given { repeat: Some(samples.into()), ..each });
+            [points, normals].map(|each| ErasedColumn { repeat: Some(samples.into()), ..each });
         let mut rays =
             Self::from_source(Source::Hemispheres { points, normals, samples, seed, offset: None });
         rays.require(
@@ -146,7 +146,7 @@ impl<'a> Rays<'a> {
         let new = given(normals);
         match &mut self.query.source {
             Source::Vectors { normals, .. } => {
-                *normals = Some(Given { repeat: new.repeat.or(self.group_size), ..new })
+                *normals = Some(ErasedColumn { repeat: new.repeat.or(self.group_size), ..new })
             }
             _ => self.require(false, "only rays from origins take normals"),
         }
@@ -222,7 +222,7 @@ impl<'a> Rays<'a> {
         question: Question,
         fields: &[Field],
         origin: [f64; 3],
-    ) -> Result<Placed<'a>> {
+    ) -> Result<QueryWithOrigin<'a>> {
         if let Some(misuse) = self.misuse {
             return Err(Error::Invalid(misuse.into()));
         }
@@ -231,7 +231,7 @@ impl<'a> Rays<'a> {
             ..model::Column::new(given.data.clone(), given.length)
         });
         let pattern = query.source.ray_count();
-        if let (Some(poses), Some(Given { repeat: None, .. })) =
+        if let (Some(poses), Some(ErasedColumn { repeat: None, .. })) =
             (&mut query.poses, &self.query.poses)
         {
             poses.repeat = pattern;

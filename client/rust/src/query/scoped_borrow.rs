@@ -20,10 +20,10 @@ use tokio::{
     task::unconstrained,
 };
 
-use super::batch::Copying;
+use super::batch::ChunkCopier;
 
 /// The lifetime is a lie, and the reference never leaves this file with it.
-type Lent = Option<&'static dyn Copying>;
+type Lent = Option<&'static dyn ChunkCopier>;
 
 pub(super) struct Lender {
     /// Held except while lending.
@@ -45,7 +45,7 @@ struct Demand {
 }
 
 /// Keeps the lender's thread waiting, so it must not be held across a wait for anything else.
-pub(super) struct Borrowed(OwnedRwLockReadGuard<Lent, dyn Copying>);
+pub(super) struct Borrowed(OwnedRwLockReadGuard<Lent, dyn ChunkCopier>);
 
 /// Ends the borrows, also in a panic.
 struct Recall<'a>(&'a mut Lender);
@@ -57,12 +57,14 @@ impl Lender {
     }
 
     /// Lends `batch` to those who wait for it, and to all who ask during `stay`.
-    pub fn lend<T>(&mut self, batch: &dyn Copying, stay: impl FnOnce() -> T) -> T {
+    pub fn lend<T>(&mut self, batch: &dyn ChunkCopier, stay: impl FnOnce() -> T) -> T {
         let recall = Recall(self);
         if let Some(mut shut) = recall.0.shut.take() {
             // SAFETY: it can be reached only under the lock, from which `recall` takes it again
             // before this function ends.
-            *shut = Some(unsafe { mem::transmute::<&dyn Copying, &'static dyn Copying>(batch) });
+            *shut = Some(unsafe {
+                mem::transmute::<&dyn ChunkCopier, &'static dyn ChunkCopier>(batch)
+            });
         }
         stay()
     }
@@ -112,7 +114,7 @@ impl Borrower {
 }
 
 impl Deref for Borrowed {
-    type Target = dyn Copying;
+    type Target = dyn ChunkCopier;
 
     fn deref(&self) -> &Self::Target {
         &*self.0

@@ -9,8 +9,8 @@ use std::{
 use tokio::sync::{Semaphore, oneshot};
 
 use super::{
-    batch::Copying, exchange::Exchange, feed::Feeder, plan::Plan, scoped_borrow::Borrower,
-    tasks::Tasks,
+    batch::ChunkCopier, exchange::Exchange, plan::Plan, request_stream::RequestStreamer,
+    scoped_borrow::Borrower, tasks::Tasks,
 };
 use crate::{Result, process::copiers, shared::Slot};
 
@@ -43,9 +43,10 @@ impl Sender {
         let mut feeders = HashMap::new();
         let sender = |_| {
             let lane = pool.claim();
-            let feeder = feeders.entry(lane).or_insert_with(|| Feeder::new(borrower.clone()));
+            let streamer =
+                feeders.entry(lane).or_insert_with(|| RequestStreamer::new(borrower.clone()));
             let exchange =
-                Exchange { lane: Some(lane), feeder: Some(feeder.clone()), ..exchange.clone() };
+                Exchange { lane: Some(lane), streamer: Some(streamer.clone()), ..exchange.clone() };
             Self { lane, exchange, borrower: borrower.clone(), filling: filling.clone() }
         };
         // All claim their lanes before any is at work, which would make its lane look busier.
@@ -77,7 +78,7 @@ impl Sender {
             let is_long = slot.is_some() && chunk.written().next().is_some();
             let (emptied, slot) = self
                 .copy(is_long, slot, move |batch, slot| {
-                    batch.empty(&chunk, slot.as_deref(), answer)
+                    batch.copy_results(&chunk, slot.as_deref(), answer)
                 })
                 .await?;
             self.exchange.session.put_back(slot);
@@ -92,7 +93,7 @@ impl Sender {
         &self,
         is_long: bool,
         mut slot: Option<Slot>,
-        copy: impl FnOnce(&dyn Copying, Option<&mut Slot>) -> T + Send + 'static,
+        copy: impl FnOnce(&dyn ChunkCopier, Option<&mut Slot>) -> T + Send + 'static,
     ) -> Option<(T, Option<Slot>)> {
         let batch = self.borrower.borrow().await?;
         let copy = move || (copy(&*batch, slot.as_mut()), slot);

@@ -2,7 +2,7 @@
 
 use raycastd_model::{Column, Field, Question, Sums};
 
-use super::{Array, Rays, allocation::zeroed, ask::Placed};
+use super::{Array, Rays, allocation::zeroed, ask::QueryWithOrigin};
 use crate::{Call, Error, Geometry, Result};
 
 /// What each clear ray of a point adds to its sums: 1 by default.
@@ -29,7 +29,7 @@ impl<'a> Weights<'a> {
         self.table.map_or(1, |(_, channels)| channels)
     }
 
-    fn query(self, rays: &Rays<'a>, origin: [f64; 3]) -> Result<Placed<'a>> {
+    fn query(self, rays: &Rays<'a>, origin: [f64; 3]) -> Result<QueryWithOrigin<'a>> {
         let (mut query, origin) = rays.query(Question::Any, &[Field::Sums], origin)?;
         let ungrouped = "sums need hemispheres, or a product of points and directions";
         let size = rays.group_size.and_then(|size| u32::try_from(size).ok());

@@ -109,7 +109,7 @@ impl<T> Drop for Tasks<T> {
         self.alive = None;
         let _ = self.all_gone.recv();
         for region in &self.written {
-            region.settle(None);
+            region.detach_and_wait(None);
         }
     }
 }

@@ -23,8 +23,8 @@ impl WriteGate {
         self.0.read().await
     }
 
-    /// Runs `work`, blocking this thread but for moments at which no one is within the gate. It
-    /// drops `work` in its last poll, so that must then wait for the GPU.
+    /// Runs `work`, and returns from a poll only while no one is within the gate. At a deadline it
+    /// drops `work` within the poll, so the drop of `work` must wait for the GPU.
     pub async fn guard(
         &self,
         deadline: Option<Instant>,

@@ -25,7 +25,7 @@ pub(crate) struct Memory {
     free_slots: Mutex<Vec<Slot>>,
     slot_budget: Arc<Semaphore>,
     refused: Mutex<Option<Instant>>,
-    buffers: Mutex<Vec<Listing>>,
+    buffers: Mutex<Vec<MappedBuffer>>,
 }
 
 /// Room for one chunk. A slot whose chunk did not finish is dropped, never used again.
@@ -36,10 +36,10 @@ pub(crate) struct Slot {
 }
 
 /// Where a caller's buffer is mapped.
-struct Listing {
+struct MappedBuffer {
     addresses: Range<usize>,
     region: Weak<Region>,
-    /// Goes before the mapping does, whereas a cancelled chunk may keep the region a while.
+    /// Alive while the buffer is mapped. The region is no such sign: a cancelled chunk may keep it.
     mapped: Weak<()>,
 }
 
@@ -96,7 +96,7 @@ impl Memory {
         let mapped = Arc::new(());
         let mut buffers = lock(&self.buffers);
         buffers.retain(|listing| listing.mapped.strong_count() > 0);
-        buffers.push(Listing {
+        buffers.push(MappedBuffer {
             addresses: addresses(&mapping),
             region: Arc::downgrade(&region),
             mapped: Arc::downgrade(&mapped),
@@ -111,7 +111,7 @@ impl Memory {
             return None;
         }
         let buffers = lock(&self.buffers);
-        let listing = buffers.iter().find(|Listing { addresses, mapped, .. }| {
+        let listing = buffers.iter().find(|MappedBuffer { addresses, mapped, .. }| {
             addresses.start <= wanted.start
                 && wanted.end <= addresses.end
                 && mapped.strong_count() > 0

@@ -101,7 +101,7 @@ impl Region {
 
     /// Detaches, and blocks until neither the daemon nor the GPU can touch the memory. Returns
     /// false if `limit` passes first.
-    pub fn settle(&self, limit: Option<Duration>) -> bool {
+    pub fn detach_and_wait(&self, limit: Option<Duration>) -> bool {
         let closing = {
             let mut links = lock(&self.links);
             let current = links.current.take();

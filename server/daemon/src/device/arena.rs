@@ -83,7 +83,7 @@ impl Arena {
     }
 
     /// Waits for a slot of `bytes`.
-    pub async fn take(self: &Arc<Self>, client: &SlotShare, bytes: u64) -> Result<Taken> {
+    pub async fn take(self: &Arc<Self>, client: &SlotShare, bytes: u64) -> Result<DirtySlot> {
         let no_slot = || Error::Internal(format!("no slot holds {bytes} bytes"));
         let holds = |class: &Class| bytes <= class.bytes as u64;
         let class = CLASSES[..LENT].iter().position(holds).ok_or_else(no_slot)?;
@@ -94,7 +94,7 @@ impl Arena {
     }
 
     /// A slot of `bytes` that may be kept while the network is waited for, if one is free.
-    pub fn lend(self: &Arc<Self>, client: &SlotShare, bytes: u64) -> Option<Taken> {
+    pub fn lend(self: &Arc<Self>, client: &SlotShare, bytes: u64) -> Option<DirtySlot> {
         if bytes > CLASSES[LENT].bytes as u64 {
             return None;
         }
@@ -116,23 +116,23 @@ impl Arena {
         class: usize,
         bytes: u64,
         _permits: [OwnedSemaphorePermit; 2],
-    ) -> Option<Taken> {
+    ) -> Option<DirtySlot> {
         let mut free = lock(&self.pools[class].free);
         let own = free.iter().rposition(|space| space.client == client.id);
         let index = own.or(free.len().checked_sub(1))?;
         let (space, length) = (Some(free.remove(index)), bytes as usize);
         let slot = Slot { arena: self.clone(), class, space, length, _permits };
-        Some(Taken { slot, client: client.id.clone() })
+        Some(DirtySlot { slot, client: client.id.clone() })
     }
 }
 
 /// A slot that may still hold another client's bytes.
-pub struct Taken {
+pub struct DirtySlot {
     slot: Slot,
     client: Arc<str>,
 }
 
-impl Taken {
+impl DirtySlot {
     /// How many bytes `wipe` writes.
     pub fn foreign_bytes(&self) -> u64 {
         let foreign = self.slot.space.as_ref().filter(|space| space.client != self.client);
@@ -229,8 +229,8 @@ mod tests {
         assert!(!rest.is_empty() && most.len() + rest.len() == CLASSES[LENT].count);
         assert!(!arena.take(&other, 1 << 20).await?.wipe().is_lent());
 
-        most.pop().map(Taken::wipe).into_iter().for_each(|mut slot| slot.fill(7));
-        let again = arena.lend(&other, 1 << 20).map(Taken::wipe);
+        most.pop().map(DirtySlot::wipe).into_iter().for_each(|mut slot| slot.fill(7));
+        let again = arena.lend(&other, 1 << 20).map(DirtySlot::wipe);
         assert!(again.is_some_and(|slot| slot.iter().all(|&byte| byte == 0)));
         Ok(())
     }

@@ -10,7 +10,7 @@ use crate::sync::lock;
 /// The device drains between slices, so they are this many times longer while no one else is about.
 const STRETCH: u64 = 4;
 /// How long a query that wanted a turn soon keeps slices short.
-const MEMORY: Duration = Duration::from_secs(1);
+const CONTENTION_TIME: Duration = Duration::from_secs(1);
 
 /// When the last query came that was small, or whose client had company.
 #[derive(Default)]
@@ -25,7 +25,11 @@ impl Contention {
 
     /// By how much to lengthen a slice for a client that is `alone` in holding geometry.
     pub fn stretch(&self, alone: bool) -> u64 {
-        if alone && lock(&self.0).is_none_or(|when| when.elapsed() >= MEMORY) { STRETCH } else { 1 }
+        if alone && lock(&self.0).is_none_or(|when| when.elapsed() >= CONTENTION_TIME) {
+            STRETCH
+        } else {
+            1
+        }
     }
 }
 
@@ -39,7 +43,7 @@ mod tests {
             let contention = Contention::default();
             contention.note(is_small, alone);
             // As if it had come just now, however slowly this test runs.
-            lock(&contention.0).iter_mut().for_each(|when| *when += 100 * MEMORY);
+            lock(&contention.0).iter_mut().for_each(|when| *when += 100 * CONTENTION_TIME);
             contention.stretch(true)
         };
         assert_eq!(stretch_after(false, true), STRETCH);

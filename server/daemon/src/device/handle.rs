@@ -16,7 +16,7 @@ use super::{
     Arena,
     scheduler::Scheduler,
     supervisor::{self, Supervision},
-    work::{Command, Done, Failure, Load, Verdict, Work},
+    work::{Command, Done, Failure, Payload, Verdict, Work},
 };
 use crate::{
     config::Config,
@@ -75,7 +75,7 @@ impl Device {
 
     /// Builds a geometry unless it is on the device.
     pub async fn build(&self, client: &Arc<str>, geometry: &Arc<Geometry>) -> Result<()> {
-        match self.run(client, geometry, || async { Ok(Load::default()) }).await {
+        match self.run(client, geometry, || async { Ok(Payload::default()) }).await {
             Ok(_) => Ok(()),
             Err(Failure::TooLarge(error) | Failure::Failed(error)) => Err(error),
         }
@@ -83,7 +83,7 @@ impl Device {
 
     /// Runs what `fill` makes, through any number of recoveries. A slot's content is undefined
     /// after a loss, so each attempt is filled anew. Arrays that were only read in place stay.
-    pub async fn run<F: Future<Output = Result<Load>>>(
+    pub async fn run<F: Future<Output = Result<Payload>>>(
         &self,
         client: &Arc<str>,
         geometry: &Arc<Geometry>,
@@ -92,14 +92,14 @@ impl Device {
         let (mut suspect, mut strikes) = (false, 0);
         loop {
             let epoch = self.epoch.load(Relaxed);
-            let load = fill().await?;
-            let divisible = load.is_divisible();
+            let payload = fill().await?;
+            let divisible = payload.is_divisible();
             let (reply, verdict) = oneshot::channel();
             let work = Work {
                 job: self.keys.next(),
                 client: client.clone(),
                 geometry: geometry.clone(),
-                load,
+                payload,
                 suspect,
                 epoch,
                 queued: Instant::now(),

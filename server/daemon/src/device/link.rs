@@ -9,7 +9,7 @@ use std::{
 
 use bytes::BytesMut;
 use raycastd_transport::descriptors;
-use raycastd_worker::message::{Carried, Reply, Request, decode, encode};
+use raycastd_worker::message::{Reply, Request, Transfer, decode, encode};
 use rustix::net::Shutdown;
 use tokio::{
     io::{AsyncReadExt, Interest},
@@ -33,8 +33,8 @@ enum Outgoing {
 }
 
 /// How [`Link::send_arrays`] will send an array.
-pub fn carried(array: &Array) -> Carried {
-    if array.file().is_some() { Carried::Descriptor } else { Carried::Bytes(array.bytes().len()) }
+pub fn transfer(array: &Array) -> Transfer {
+    if array.file().is_some() { Transfer::Descriptor } else { Transfer::Bytes(array.bytes().len()) }
 }
 
 impl Link {

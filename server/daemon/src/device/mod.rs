@@ -14,4 +14,4 @@ mod work;
 pub use arena::{Arena, Slot, SlotShare};
 pub use contention::Contention;
 pub use handle::Device;
-pub use work::{Done, Failure, Load};
+pub use work::{Done, Failure, Payload};

@@ -26,10 +26,10 @@ use tokio::{
 use tracing::warn;
 
 use super::{
-    link::{Link, carried},
+    link::{Link, transfer},
     process::Worker,
     queue::Queue,
-    watchdog::{Patience, WATCH_INTERVAL},
+    watchdog::{RoundDeadline, WATCH_INTERVAL},
     work::{Command, Done, Failure, Verdict, Work},
 };
 use crate::{
@@ -68,7 +68,7 @@ pub struct Injected {
 
 struct Round {
     works: Vec<Work>,
-    patience: Patience,
+    deadline: RoundDeadline,
 }
 
 impl Scheduler {
@@ -150,7 +150,7 @@ impl Scheduler {
                 work.answer(Verdict::Stale);
             }
             Command::Run(work) => {
-                polling::poll_runtime(work.load.polling);
+                polling::poll_runtime(work.payload.polling);
                 self.queue.push(work.client.clone(), work);
             }
             Command::Free(key) => self.free(key, link),
@@ -217,15 +217,15 @@ impl Scheduler {
         let loaded = &self.loaded;
         let mergeable = |work: &Work| !work.suspect && is_loaded(loaded, work);
         let first = *self.queue.take(|_| true)?;
-        let (mut left, alone) = (1.0 - first.load.cost, !mergeable(&first));
+        let (mut left, alone) = (1.0 - first.payload.cost, !mergeable(&first));
         let mut works = vec![first];
         while !alone
             && works.len() < MAX_ROUND_ITEMS
             && let Some(work) = self
                 .queue
-                .take(|work| work.load.cost <= left && mergeable(work) && !work.is_abandoned())
+                .take(|work| work.payload.cost <= left && mergeable(work) && !work.is_abandoned())
         {
-            left -= work.load.cost;
+            left -= work.payload.cost;
             works.push(*work);
         }
         Some(works)
@@ -238,7 +238,7 @@ impl Scheduler {
             if !is_loaded(&self.loaded, work) {
                 seconds += self.load(work, link);
             }
-            if work.load.slice.is_some()
+            if work.payload.slice.is_some()
                 && self.injected.lost_on.as_ref() == Some(&work.geometry.id)
             {
                 link.send(&Request::Inject(LOST));
@@ -247,15 +247,15 @@ impl Scheduler {
             items.push(Item {
                 job: work.job,
                 geometry: work.geometry.key.get(),
-                regions: work.load.regions.iter().map(|region| region.key.get()).collect(),
-                slice: work.load.slice.clone(),
+                regions: work.payload.regions.iter().map(|region| region.key.get()).collect(),
+                slice: work.payload.slice.clone(),
             });
         }
         link.send(&Request::Round(items));
         self.metrics.rounds.inc();
         self.rounds.push_back(Round {
             works,
-            patience: Patience::new(timeout, Duration::from_secs(seconds)),
+            deadline: RoundDeadline::new(timeout, Duration::from_secs(seconds)),
         });
     }
 
@@ -270,7 +270,7 @@ impl Scheduler {
         link.send(&Request::Keep(parts().map(|part| part.key.get()).collect()));
         let missing = parts().filter(|part| self.loaded.insert(part.key.get()));
         let seconds = missing.map(|part| 1 + (send_geometry(part, link) >> 20)).sum();
-        for region in &work.load.regions {
+        for region in &work.payload.regions {
             let key = region.key.get();
             if self.loaded.insert(key) {
                 link.send_files(&Request::Load(key, Load::Region), vec![region.file.clone()]);
@@ -280,7 +280,7 @@ impl Scheduler {
     }
 
     fn check_progress(&mut self) -> Result<(), Loss> {
-        match self.rounds.front_mut().is_some_and(|oldest| oldest.patience.runs_out()) {
+        match self.rounds.front_mut().is_some_and(|oldest| oldest.deadline.runs_out()) {
             true => Err(Loss::new(Cause::Silence, "the worker is stuck in the driver")),
             false => Ok(()),
         }
@@ -316,12 +316,12 @@ impl Scheduler {
                 if matches!(outcome, Outcome::Unfinished) {
                     self.loaded.insert(work.job);
                     // Its rays are long ones, whatever was expected.
-                    work.load.cost = 1.0;
+                    work.payload.cost = 1.0;
                 }
                 work.queued = Instant::now();
                 return self.queue.push(work.client.clone(), Box::new(work));
             }
-            Outcome::Done(report) => Verdict::Done(Done { report, slot: work.load.slot.take() }),
+            Outcome::Done(report) => Verdict::Done(Done { report, slot: work.payload.slot.take() }),
             Outcome::Crowded => Verdict::Crowded,
             Outcome::SliceTooLarge(why) => Verdict::Failed(Failure::TooLarge(too_large(
                 "the query does not fit on the device beside its geometry",
@@ -345,7 +345,7 @@ impl Scheduler {
 fn is_loaded(loaded: &HashSet<Key>, work: &Work) -> bool {
     loaded.contains(&work.job)
         || (loaded.contains(&work.geometry.key.get())
-            && work.load.regions.iter().all(|region| loaded.contains(&region.key.get())))
+            && work.payload.regions.iter().all(|region| loaded.contains(&region.key.get())))
 }
 
 /// Has the worker build a geometry, and gives its size in bytes.
@@ -353,12 +353,12 @@ fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
     let (load, arrays) = match &geometry.shape {
         &Shape::Mesh { ref vertices, ref faces, preset, base } => {
             let load =
-                Load::Mesh { vertices: carried(vertices), faces: carried(faces), preset, base };
+                Load::Mesh { vertices: transfer(vertices), faces: transfer(faces), preset, base };
             (load, vec![vertices, faces])
         }
         Shape::Scene { meshes, instances } => {
             let meshes = meshes.iter().map(|mesh| mesh.key.get()).collect();
-            (Load::Scene { meshes, instances: carried(instances) }, vec![instances])
+            (Load::Scene { meshes, instances: transfer(instances) }, vec![instances])
         }
     };
     link.send_arrays(&Request::Load(geometry.key.get(), load), &arrays);

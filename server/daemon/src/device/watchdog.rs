@@ -7,11 +7,11 @@ pub const DRIVER_PATIENCE: Duration = Duration::from_secs(120);
 /// How often the scheduler looks at its oldest round.
 pub const WATCH_INTERVAL: Duration = Duration::from_secs(5);
 
-/// How many more looks may find a round the oldest. Counting them, rather than reading the clock,
+/// The looks that are left until the oldest round is overdue. Counting, rather than reading the clock,
 /// leaves out any time for which the whole daemon was suspended.
-pub struct Patience(u64);
+pub struct RoundDeadline(u64);
 
-impl Patience {
+impl RoundDeadline {
     /// For a round whose submission has `timeout`, after loads that may take `loading`.
     pub fn new(timeout: Duration, loading: Duration) -> Self {
         Self((DRIVER_PATIENCE + timeout + loading).div_duration_f64(WATCH_INTERVAL).ceil() as u64)
@@ -32,9 +32,9 @@ mod tests {
         for (timeout, loading, expected) in
             [(1, 0, 125), (5, 0, 125), (300, 0, 420), (3600, 40, 3760)]
         {
-            let mut patience =
-                Patience::new(Duration::from_secs(timeout), Duration::from_secs(loading));
-            let looks = (0..).take_while(|_| !patience.runs_out()).count() as u32;
+            let mut deadline =
+                RoundDeadline::new(Duration::from_secs(timeout), Duration::from_secs(loading));
+            let looks = (0..).take_while(|_| !deadline.runs_out()).count() as u32;
             assert_eq!(looks * WATCH_INTERVAL, Duration::from_secs(expected));
         }
     }

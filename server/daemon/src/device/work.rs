@@ -25,7 +25,7 @@ pub enum Command {
 
 /// A slice and the memory that it touches. The default has no slice, and only builds.
 #[derive(Default)]
-pub struct Load {
+pub struct Payload {
     pub slice: Option<Slice>,
     pub slot: Option<Slot>,
     pub regions: Vec<Arc<SharedRegion>>,
@@ -37,7 +37,7 @@ pub struct Load {
     pub polling: Duration,
 }
 
-impl Load {
+impl Payload {
     pub(super) fn is_divisible(&self) -> bool {
         self.slice.as_ref().is_some_and(|slice| slice.query.ray_count() > SLICE_STEP)
     }
@@ -49,7 +49,7 @@ pub struct Work {
     pub job: Key,
     pub client: Arc<str>,
     pub geometry: Arc<Geometry>,
-    pub load: Load,
+    pub payload: Payload,
     /// It was in flight during a loss, so it runs alone.
     pub suspect: bool,
     /// The epoch in which its slot was filled.
@@ -97,6 +97,6 @@ impl Work {
     /// Whether the caller has gone, or has taken back memory that this needs.
     pub fn is_abandoned(&self) -> bool {
         self.reply.as_ref().is_none_or(oneshot::Sender::is_closed)
-            || self.load.regions.iter().any(|region| region.is_detached())
+            || self.payload.regions.iter().any(|region| region.is_detached())
     }
 }

@@ -25,7 +25,7 @@ pub type Answer = UnsyncBoxBody<Rope, Status>;
 
 /// A response under a watch of its own: hyper does not poll a body while the caller's window is
 /// full, so the body could not notice the time by itself.
-pub struct Answering {
+pub struct WatchedResponse {
     open: Arc<Mutex<Open>>,
     watch: Option<JoinHandle<()>>,
 }
@@ -41,7 +41,7 @@ struct Open {
     cut_short: Option<Result<HeaderMap, Status>>,
 }
 
-impl Answering {
+impl WatchedResponse {
     pub fn new(call: Call, body: Answer, idle_timeout: Duration) -> Self {
         let call = Some(call).filter(|_| !body.is_end_stream());
         let deadline = call.as_ref().map(|call| call.deadline);
@@ -89,7 +89,7 @@ impl Open {
     }
 }
 
-impl Body for Answering {
+impl Body for WatchedResponse {
     type Data = Rope;
     type Error = Status;
 
@@ -120,7 +120,7 @@ impl Body for Answering {
     }
 }
 
-impl Drop for Answering {
+impl Drop for WatchedResponse {
     fn drop(&mut self) {
         self.watch.iter().for_each(JoinHandle::abort);
     }

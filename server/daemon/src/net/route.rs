@@ -12,7 +12,7 @@ use tower::ServiceExt;
 use tracing::{Instrument, info_span};
 
 use super::{
-    answer::{Answer, Answering},
+    answer::{Answer, WatchedResponse},
     body::{Admitted, FREE_BYTES},
     call::Call,
     gateway::{Activity, Gateway},
@@ -28,7 +28,7 @@ pub async fn handle(
     gateway: Arc<Gateway>,
     activity: Arc<Activity>,
     request: Request<Incoming>,
-) -> Response<Answering> {
+) -> Response<WatchedResponse> {
     let (method, headers, began) =
         (method(request.uri().path()), request.headers(), Instant::now());
     let id = request_id(headers);
@@ -54,7 +54,7 @@ pub async fn handle(
         response.headers_mut().insert(REQUEST_ID_KEY, id);
     }
     let idle_timeout = call.gateway.state.config.limits.idle_timeout;
-    response.map(|body| Answering::new(call, body, idle_timeout))
+    response.map(|body| WatchedResponse::new(call, body, idle_timeout))
 }
 
 async fn route(

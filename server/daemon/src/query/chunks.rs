@@ -12,7 +12,7 @@ use tracing::{Instrument, debug};
 use super::{
     pieces,
     plan::Plan,
-    slice::{self, Answer, Extent},
+    slice::{self, Answer, SliceRange},
     sums::Totals,
     tally::Tally,
 };
@@ -132,7 +132,7 @@ impl Chunks {
         // Where a page of all hits starts is known only when the one before has ended.
         let ahead = if self.plan.query.question == Question::All { 1 } else { SLICES_AHEAD };
         while self.running.len() < ahead && self.next_ray < self.plan.query.rays.end {
-            let extent = self.next_extent();
+            let extent = self.next_range();
             self.next_ray = extent.rays.end;
             let rays = extent.rays.clone();
             let task = AbortOnDropHandle::new(tokio::spawn(
@@ -143,7 +143,7 @@ impl Chunks {
     }
 
     /// The longest slice that takes the right time and fits a slot and a chunk.
-    fn next_extent(&self) -> Extent {
+    fn next_range(&self) -> SliceRange {
         let plan @ Plan { state, client, geometry, query, .. } = &*self.plan;
         let device = &state.device.capabilities;
         let stretch = state.contention.stretch(state.store.is_only_holder(&client.id));
@@ -168,7 +168,7 @@ impl Chunks {
             } else if query.fields == [Field::Tally] {
                 page.capacity = count.min(left) as u32;
             }
-            let extent = Extent { cost: count.min(left) as f32 / usual as f32, rays, page };
+            let extent = SliceRange { cost: count.min(left) as f32 / usual as f32, rays, page };
             fits &= plan.streamed_bytes(&extent.rays, page.capacity.into()) <= self.chunk_bytes
                 && extent.slot_bytes(plan) <= Arena::SLOT_BYTES;
             if fits || count == SLICE_STEP {

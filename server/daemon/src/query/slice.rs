@@ -3,7 +3,7 @@
 use std::{ops::Range, sync::Arc, time::Instant};
 
 use bytes::Bytes;
-use raycastd_backend::{Page, Region, Report, Slice};
+use raycastd_backend::{MemoryRange, Page, Report, Slice};
 use raycastd_model::{Column, Field, Query, Role};
 use raycastd_proto::wire::{FieldData, column::Storage};
 use raycastd_transport::{cache::copy_through, framing::LEAST_KEPT_BYTES};
@@ -11,14 +11,14 @@ use raycastd_worker::message::ARENA;
 
 use super::{plan::Plan, tally::condense};
 use crate::{
-    device::{Arena, Done, Failure, Load, Slot},
+    device::{Arena, Done, Failure, Payload, Slot},
     error::{Error, Result},
     sync::offload,
 };
 
 /// The part of a query that one slice answers.
 #[derive(Clone)]
-pub struct Extent {
+pub struct SliceRange {
     pub rays: Range<u64>,
     pub page: Page,
     /// The part of a round that it should take.
@@ -31,7 +31,7 @@ pub struct Answer {
     pub fields: Vec<FieldData>,
 }
 
-impl Extent {
+impl SliceRange {
     pub fn slot_bytes(&self, plan: &Plan) -> u64 {
         let inputs = plan.query.columns().into_iter().map(|(role, column)| match &column.data {
             Storage::Data(data) if plan.state.device.arena.offset_of(data).is_none() => {
@@ -60,7 +60,7 @@ fn padded(bytes: u64) -> u64 {
     bytes.next_multiple_of(Arena::ALIGNMENT)
 }
 
-pub async fn run(plan: Arc<Plan>, extent: Extent) -> Result<Answer, Failure> {
+pub async fn run(plan: Arc<Plan>, extent: SliceRange) -> Result<Answer, Failure> {
     let Plan { state, client, geometry, query, .. } = &*plan;
     let slot_bytes = extent.slot_bytes(&plan);
     let fill = || fill(plan.clone(), extent.clone(), slot_bytes);
@@ -84,7 +84,7 @@ pub async fn run(plan: Arc<Plan>, extent: Extent) -> Result<Answer, Failure> {
     Ok(Answer { report, fields: fields.await? })
 }
 
-async fn fill(plan: Arc<Plan>, extent: Extent, slot_bytes: u64) -> Result<Load> {
+async fn fill(plan: Arc<Plan>, extent: SliceRange, slot_bytes: u64) -> Result<Payload> {
     let (state, share) = (&plan.state, &plan.client.slots);
     let (began, used) = (Instant::now(), extent.result_bytes(&plan));
     // Results that stay as they are can leave from a lent slot, with no copy.
@@ -99,10 +99,11 @@ async fn fill(plan: Arc<Plan>, extent: Extent, slot_bytes: u64) -> Result<Load> 
     let wiped = taken.as_ref().map_or(0, |taken| taken.foreign_bytes());
     offload(wiped + slot_bytes - used, move || {
         let (began, slot) = (Instant::now(), taken.map(|taken| taken.wipe()));
-        let load = Load { slot, cost: extent.cost, polling: plan.polling, ..Load::default() };
-        let load = Placer { plan: &plan, extent: &extent, used, load }.finish();
+        let payload =
+            Payload { slot, cost: extent.cost, polling: plan.polling, ..Payload::default() };
+        let payload = Placer { plan: &plan, extent: &extent, used, payload }.finish();
         plan.state.metrics.transfer_seconds.inc_by(began.elapsed().as_secs_f64());
-        load
+        payload
     })
     .await
 }
@@ -110,7 +111,7 @@ async fn fill(plan: Arc<Plan>, extent: Extent, slot_bytes: u64) -> Result<Load> 
 /// The results in the slot, as `keep` gives them.
 fn drain(
     plan: &Plan,
-    extent: &Extent,
+    extent: &SliceRange,
     report: &Report,
     slot: &[u8],
     keep: impl Fn(&[u8]) -> Bytes,
@@ -133,15 +134,15 @@ fn drain(
 /// Gives each array of a slice a place in the slot or in a shared region.
 struct Placer<'a> {
     plan: &'a Plan,
-    extent: &'a Extent,
+    extent: &'a SliceRange,
     /// How much of the slot is taken.
     used: u64,
-    load: Load,
+    payload: Payload,
 }
 
 impl Placer<'_> {
-    fn finish(mut self) -> Result<Load> {
-        let (plan, Extent { rays, page, .. }) = (self.plan, self.extent);
+    fn finish(mut self) -> Result<Payload> {
+        let (plan, SliceRange { rays, page, .. }) = (self.plan, self.extent);
         let query = plan.query.try_map(|role, column| self.column(role, column))?;
         let (mut results, mut outputs) = (self.extent.results(plan), Vec::new());
         for (&field, shared) in query.fields.iter().zip(&plan.shared_outputs) {
@@ -154,11 +155,14 @@ impl Placer<'_> {
             }
         }
         let (query, clearance) = (Query { rays: rays.clone(), ..query }, plan.geometry.clearance());
-        Ok(Load { slice: Some(Slice { query, outputs, page: *page, clearance }), ..self.load })
+        Ok(Payload {
+            slice: Some(Slice { query, outputs, page: *page, clearance }),
+            ..self.payload
+        })
     }
 
     /// Places the part of a column that the slice reads, or names all of one that is in reach.
-    fn column(&mut self, role: Role, column: &Column<Storage>) -> Result<Column<Region>> {
+    fn column(&mut self, role: Role, column: &Column<Storage>) -> Result<Column<MemoryRange>> {
         let data = match &column.data {
             Storage::Data(data) => data,
             Storage::Shared(range) => {
@@ -167,11 +171,15 @@ impl Placer<'_> {
             }
         };
         if let Some(offset) = self.plan.state.device.arena.offset_of(data) {
-            self.load.arrays.push(data.clone());
-            return Ok(column.with(Region { memory: ARENA, offset, length: data.len() as u64 }));
+            self.payload.arrays.push(data.clone());
+            return Ok(column.with(MemoryRange {
+                memory: ARENA,
+                offset,
+                length: data.len() as u64,
+            }));
         }
         let (window, size) = (column.window(&self.extent.rays), role.element.bytes());
-        let room = self.load.slot.as_deref_mut().unwrap_or_default();
+        let room = self.payload.slot.as_deref_mut().unwrap_or_default();
         let (start, mut end) = (self.used, self.used as usize);
         for part in &window.parts {
             let part = &data[(part.start * size) as usize..(part.end * size) as usize];
@@ -182,15 +190,15 @@ impl Placer<'_> {
         Ok(column.cut(&window, self.in_slot(start..end as u64)))
     }
 
-    fn in_slot(&self, at: Range<u64>) -> Region {
-        let offset = self.load.slot.as_ref().map_or(0, Slot::offset) + at.start;
-        Region { memory: ARENA, offset, length: at.end - at.start }
+    fn in_slot(&self, at: Range<u64>) -> MemoryRange {
+        let offset = self.payload.slot.as_ref().map_or(0, Slot::offset) + at.start;
+        MemoryRange { memory: ARENA, offset, length: at.end - at.start }
     }
 
-    fn in_region(&mut self, name: &str, at: Range<u64>) -> Result<Region> {
+    fn in_region(&mut self, name: &str, at: Range<u64>) -> Result<MemoryRange> {
         let region = self.plan.state.regions.get(&self.plan.client.id, name)?;
         let memory = region.key.get();
-        self.load.regions.push(region);
-        Ok(Region { memory, offset: at.start, length: at.end - at.start })
+        self.payload.regions.push(region);
+        Ok(MemoryRange { memory, offset: at.start, length: at.end - at.start })
     }
 }

@@ -53,8 +53,8 @@ impl Totals {
         partial: &[u8],
     ) -> Bytes {
         let mut totals: Vec<i64> = pod_collect_to_vec(partial);
-        for (total, carried) in totals.iter_mut().zip(mem::take(&mut self.0)) {
-            *total = total.wrapping_add(carried);
+        for (total, transfer) in totals.iter_mut().zip(mem::take(&mut self.0)) {
+            *total = total.wrapping_add(transfer);
         }
         if !rays.end.is_multiple_of(sums.group_size.into()) {
             self.0 = totals.split_off(totals.len() - sums.channels as usize);

@@ -55,13 +55,13 @@ impl Array {
 }
 
 /// An array that is arriving in parts.
-pub struct Arriving {
+pub struct PartialArray {
     field: &'static str,
     array: Array,
     received: usize,
 }
 
-impl Arriving {
+impl PartialArray {
     /// Expects as many bytes as `charge` covers.
     pub fn new(field: &'static str, charge: Charge) -> Result<Self> {
         let length = charge.bytes() as usize;

@@ -13,7 +13,7 @@ use tonic::{Status, Streaming};
 
 use super::{
     Array, Content, Shape, Store,
-    array::Arriving,
+    array::PartialArray,
     geometry::{check_count, checked_origin, content_id},
 };
 use crate::{
@@ -54,8 +54,8 @@ pub async fn receive_mesh(
     let sizes = [header.vertex_count, header.face_count].map(|count| count * ELEMENT_BYTES);
     let mut charge = store.reserve(client, sizes.iter().sum())?;
     let host_bytes = charge.bytes();
-    let mut vertices = Arriving::new("vertices", charge.split(sizes[0]))?;
-    let mut faces = Arriving::new("faces", charge.split(sizes[1]))?;
+    let mut vertices = PartialArray::new("vertices", charge.split(sizes[0]))?;
+    let mut faces = PartialArray::new("faces", charge.split(sizes[1]))?;
     while let Some(part) = next {
         require(part.header.is_none(), "header", "only the first message may have one")?;
         (vertices, faces) = offload((part.vertices.len() + part.faces.len()) as u64, move || {

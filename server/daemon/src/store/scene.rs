@@ -12,7 +12,7 @@ use tonic::{Status, Streaming};
 
 use super::{
     Content, Geometry, Shape, Store,
-    array::Arriving,
+    array::PartialArray,
     geometry::{check_count, checked_origin, content_id},
 };
 use crate::{
@@ -38,7 +38,7 @@ pub async fn receive_scene(
 
     let instance_bytes = header.instance_count * size_of::<Instance>() as u64;
     let mut charge = store.reserve(client, instance_bytes)?;
-    let mut instances = Arriving::new("instances", charge.split(instance_bytes))?;
+    let mut instances = PartialArray::new("instances", charge.split(instance_bytes))?;
     let mut ids = Vec::new();
     while let Some(part) = next {
         require(part.header.is_none(), "header", "only the first message may have one")?;

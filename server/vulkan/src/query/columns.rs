@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use raycastd_backend::{Region, Result};
+use raycastd_backend::{MemoryRange, Result};
 use raycastd_gpu::{Access, Location, Span};
 use raycastd_kernels::layout;
 use raycastd_model::{Column, Element};
@@ -46,26 +46,30 @@ pub(super) struct Stager<'a> {
 
 impl Stager<'_> {
     /// The parts of the column that the slice reads, from its first ray's element on.
-    fn parts(&self, column: &Column<Region>) -> [Range<u64>; 2] {
+    fn parts(&self, column: &Column<MemoryRange>) -> [Range<u64>; 2] {
         let start = column.window(&(self.rays.start..self.rays.start + 1)).parts[0].start;
         let count = column.window(&self.rays).element_count();
         let before_end = count.min(column.length - start);
         [start..start + before_end, 0..count - before_end]
     }
 
-    fn input(&mut self, column: &Column<Region>, part: Range<u64>, size: u64) -> Result<Span> {
+    fn input(&mut self, column: &Column<MemoryRange>, part: Range<u64>, size: u64) -> Result<Span> {
         let [offset, length] = [part.start, part.end - part.start].map(|n| n.saturating_mul(size));
         self.attached.input(self.gpu, column.data, offset, length)
     }
 
     /// The column where it lies, if it has one element for each ray in order.
-    pub fn in_place(&mut self, column: &Column<Region>, element: Element) -> Result<Option<Span>> {
+    pub fn in_place(
+        &mut self,
+        column: &Column<MemoryRange>,
+        element: Element,
+    ) -> Result<Option<Span>> {
         let [head, _] = self.parts(column);
         let is_whole = head.end - head.start == self.rays.end - self.rays.start;
         is_whole.then(|| self.input(column, head, element.bytes())).transpose()
     }
 
-    pub fn stage(&mut self, column: &Column<Region>, element: Element) -> Result<Staged> {
+    pub fn stage(&mut self, column: &Column<MemoryRange>, element: Element) -> Result<Staged> {
         let (parts, size) = (self.parts(column), element.bytes());
         let count = parts.iter().map(|part| part.end - part.start).sum::<u64>();
         let (span, mut filled) = (self.gpu.scratch(count * size, Location::Device)?, 0);

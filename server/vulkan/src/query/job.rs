@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use raycastd_backend::{Region, Report, Result, Slice};
+use raycastd_backend::{MemoryRange, Report, Result, Slice};
 use raycastd_gpu::{CommandList, Span};
 use raycastd_kernels::{
     constants::{WRITE_RECORD, WRITE_WORD},
@@ -26,7 +26,7 @@ use crate::{
 };
 
 pub struct Job {
-    /// Those that are not done.
+    /// The passes that are not done.
     passes: VecDeque<Box<dyn Pass>>,
     /// How many of them the round in flight has.
     recorded: usize,
@@ -83,7 +83,8 @@ impl Job {
     }
 
     /// The next round of these jobs, pass by pass, so that they share their barriers and run side by
-    /// side. Few slices have long rays, so a first round writes the output at once.
+    /// side. A first round records the sink too, which has to run again only if the walk finds long
+    /// rays.
     pub(crate) fn record_all(jobs: &mut [Self], gpu: &mut Gpu) -> Result<CommandList> {
         let (mut list, mut passes) = (CommandList::default(), Vec::new());
         for job in jobs {
@@ -117,7 +118,7 @@ impl Job {
 }
 
 /// For regions that a kernel reads or writes 16 bytes at a time.
-fn check_quad_aligned(region: Region) -> Result<()> {
+fn check_quad_aligned(region: MemoryRange) -> Result<()> {
     Ok(require(
         region.offset.is_multiple_of(16),
         format_args!("{region:?}"),
@@ -126,7 +127,7 @@ fn check_quad_aligned(region: Region) -> Result<()> {
 }
 
 /// The rays where they lie, if one kernel can go from them to the records.
-fn direct_rays(stager: &mut Stager, query: &Query<Column<Region>>) -> Result<Option<Span>> {
+fn direct_rays(stager: &mut Stager, query: &Query<Column<MemoryRange>>) -> Result<Option<Span>> {
     let (Source::Packed { rays }, [Field::Record], Question::Closest | Question::Any, None) =
         (&query.source, &query.fields[..], query.question, query.poses)
     else {

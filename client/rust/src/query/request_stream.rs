@@ -20,7 +20,7 @@ use super::{
 /// Sends one query's requests on one connection. They take turns whole: by the piece, all would
 /// arrive late.
 #[derive(Clone)]
-pub(super) struct Feeder {
+pub(super) struct RequestStreamer {
     pub borrower: Borrower,
     turn: Arc<Mutex<Arc<Mutex<Vec<u8>>>>>,
 }
@@ -44,7 +44,7 @@ impl AsRef<[u8]> for Piece {
     }
 }
 
-impl Feeder {
+impl RequestStreamer {
     pub fn new(borrower: Borrower) -> Self {
         Self { borrower, turn: Arc::default() }
     }
@@ -54,7 +54,7 @@ impl Feeder {
     pub async fn body(&self, chunk: &Chunk, request: &QueryRequest) -> Result<Body, Status> {
         let (mut parts, mut more) = (Vec::new(), 0);
         for (number, (role, column)) in chunk.query.columns().into_iter().enumerate() {
-            let Storage::Fed = column.data else { continue };
+            let Storage::Streamed = column.data else { continue };
             let bytes = (column.length * role.element.bytes()) as usize;
             let header = column_header(role, bytes);
             more += header.len() + bytes;
