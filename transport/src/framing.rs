@@ -120,7 +120,7 @@ impl<B: Body<Data = Bytes, Error = Status> + Unpin> Messages<B> {
     /// The next bytes, up to `most` and the end of their frame.
     pub async fn part(&mut self, most: usize) -> Result<Bytes, ReadError> {
         if self.has_ended().await? {
-            return Err(ReadError::Broken(Status::internal("the body ended within a message")));
+            return Err(ReadError::Broken(Status::internal("EOF within a message")));
         }
         // Taking all of it lets go of HTTP/2's buffer, which the next frame can then use.
         Ok(if most < self.unread.len() {

@@ -20,7 +20,10 @@ def upgraded(batch: Batch) -> Batch:
         new = Batch("Orthographic", shape, width=width, height=height, window=lens[:2])
     elif old["source"] == "lidar":
         new, (beams, columns) = Batch("Lidar", shape), map(np.array, old["angles"])
-        new.source = {"elevations": new.column(beams, shape[-1]), "azimuths": new.column(columns, 1)}
+        new.source = {
+            "elevations": new.column(beams, shape[-1]),
+            "azimuths": new.column(columns, 1),
+        }
     else:
         new = Batch("Vectors", shape, aim="Directions")
         new.source |= {role: new.column(*old[role]) for role in ("origins", "aims")}

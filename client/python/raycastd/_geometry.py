@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from . import _hits
-from ._arrays import Array, flat, frozen, integer, number, reals, table, vectors
+from ._arrays import Array, flat, frozen, integer, number, reals, require, table, vectors
 from ._batch import Batch
 from ._broadcast import Argument, Ignore, filters, require_within
 from ._handle import Handle, remembered
@@ -197,7 +197,10 @@ class Geometry(Handle):
         The distance `margin` is left out at both ends, so that points on a surface can be seen. By
         default it suits the geometry's scale.
         """
-        ends = {"origins": Argument.of_vectors("points", points), "aims": Argument.of_vectors("targets", targets)}
+        ends = {
+            "origins": Argument.of_vectors("points", points),
+            "aims": Argument.of_vectors("targets", targets),
+        }
         options, margin = filters(mask=mask, ignore=ignore), _distance("margin", margin)
         batch = Batch.broadcast("Vectors", ends, options, aim="Targets", margin=margin)
         blocked = self._array("Any", "hit", _culled(batch, cull), progress)
@@ -231,8 +234,13 @@ class Geometry(Handle):
             places["normals"] = Argument.of_vectors("normals", normals)
         elif cosine or offset is not None:
             raise ValueError(f"{'cosine' if cosine else 'offset'} needs normals")
-        options, offset = filters(t_max=t_max, mask=mask, ignore=ignore), _distance("offset", offset)
-        batch = Batch.broadcast("Vectors", places, options, rays_each=len(sky), aim="Directions", offset=offset)
+        options, offset = (
+            filters(t_max=t_max, mask=mask, ignore=ignore),
+            _distance("offset", offset),
+        )
+        batch = Batch.broadcast(
+            "Vectors", places, options, rays_each=len(sky), aim="Directions", offset=offset
+        )
         batch.source["aims"] = batch.column(flat(sky), 1)
         return self._sums(_culled(batch, cull), weights, bool(cosine), progress)
 
@@ -256,9 +264,23 @@ class Geometry(Handle):
         scale. The other options broadcast against the points.
         """
         samples, seed = integer("samples", samples, least=1), integer("seed", seed)
-        surface = {"points": Argument.of_vectors("points", points), "normals": Argument.of_vectors("normals", normals)}
-        options, offset = filters(t_max=t_max, mask=mask, ignore=ignore), _distance("offset", offset)
-        batch = Batch.broadcast("Hemispheres", surface, options, rays_each=samples, samples=samples, seed=seed, offset=offset)
+        surface = {
+            "points": Argument.of_vectors("points", points),
+            "normals": Argument.of_vectors("normals", normals),
+        }
+        options, offset = (
+            filters(t_max=t_max, mask=mask, ignore=ignore),
+            _distance("offset", offset),
+        )
+        batch = Batch.broadcast(
+            "Hemispheres",
+            surface,
+            options,
+            rays_each=samples,
+            samples=samples,
+            seed=seed,
+            offset=offset,
+        )
         clear = self._sums(_culled(batch, cull), None, False, progress)
         return np.divide(clear, samples, out=clear)
 
@@ -291,13 +313,17 @@ class Geometry(Handle):
         """Each point's distance to the surface, negative inside; infinite beyond `radius`."""
         return self._array("SignedDistance", "t", _points(points, radius, mask), progress)
 
-    def _ask(self, question: str, fields: list[str], batch: Batch, progress: Progress, **more: Any) -> dict[str, Array]:
+    def _ask(
+        self, question: str, fields: list[str], batch: Batch, progress: Progress, **more: Any
+    ) -> dict[str, Array]:
         query = batch.query(question=question, fields=fields, **more)
         with reporting(progress) as report:
             return self._native.ask(query, batch.arrays, report)
 
     def _array(self, question: str, field: str, batch: Batch, progress: Progress) -> Array:
-        return _hits.shaped(self._ask(question, [field], batch, progress)[field], field, batch.shape)
+        return _hits.shaped(
+            self._ask(question, [field], batch, progress)[field], field, batch.shape
+        )
 
     def _hits(self, question: str, batch: Batch, fields: Fields, progress: Progress) -> Hits:
         names = _hits.chosen(fields)
@@ -305,13 +331,19 @@ class Geometry(Handle):
         shape = None if question == "All" else batch.shape
         return _hits.assemble(arrays, names, shape, self._content.labels)
 
-    def _sums(self, batch: Batch, weights: ArrayLike | None, cosine: bool, progress: Progress) -> Array:
+    def _sums(
+        self, batch: Batch, weights: ArrayLike | None, cosine: bool, progress: Progress
+    ) -> Array:
         size, shape = batch.rays_each, batch.shape
         sums: dict[str, Any] = {"group_size": size, "channels": 1, "cosine": cosine}
         if weights is not None:
             values = reals("weights", weights)
             if values.ndim not in (1, 2) or len(values) != size:
-                raise ValueError(f"weights must have shape ({size},) or ({size}, K), not {values.shape}")
+                raise ValueError(
+                    f"weights must have shape ({size},) or ({size}, K), not {values.shape}"
+                )
+            fits = abs(values) <= np.finfo(np.float32).max
+            require("weights", values, fits, "not a finite float32")
             sums["channels"] = prod(values.shape[1:])
             sums["weights"] = batch.column(flat(values, np.float32), 1)
             shape += values.shape[1:]

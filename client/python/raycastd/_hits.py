@@ -12,7 +12,9 @@ from ._arrays import U32_MAX, Array, Shape
 #: The `primitive` and `instance` of a miss.
 NO_ID = U32_MAX
 
-Field: TypeAlias = Literal["hit", "t", "primitive", "instance", "label", "uv", "normal", "point", "depth"]
+Field: TypeAlias = Literal[
+    "hit", "t", "primitive", "instance", "label", "uv", "normal", "point", "depth"
+]
 Fields: TypeAlias = Field | Iterable[str] | None
 
 _FIELDS: tuple[str, ...] = get_args(Field)

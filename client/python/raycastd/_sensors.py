@@ -70,7 +70,9 @@ class Pinhole(Sensor):
             lens = _lens(intrinsics)
         else:
             raise TypeError("a Pinhole needs either fov or intrinsics")
-        pattern = Batch("Pinhole", (height, width), width=width, height=height, focal=lens[:2], centre=lens[2:])
+        pattern = Batch(
+            "Pinhole", (height, width), width=width, height=height, focal=lens[:2], centre=lens[2:]
+        )
         super().__init__(pattern, _camera_poses(eye, target, up, poses))
 
 
@@ -95,7 +97,9 @@ class Orthographic(Sensor):
         sides = reals("window", window)
         if sides.shape != (2,):
             raise ValueError(f"window must have shape (2,), not {sides.shape}")
-        pattern = Batch("Orthographic", (height, width), width=width, height=height, window=[*map(float, sides)])
+        pattern = Batch(
+            "Orthographic", (height, width), width=width, height=height, window=[*map(float, sides)]
+        )
         super().__init__(pattern, _camera_poses(eye, target, up, poses))
 
 
