@@ -29,7 +29,7 @@ test-rust: build
 	cargo test $(ALL) --no-fail-fast
 
 test-python: install-python
-	@scripts/prerequisites validation
+	@scripts/prerequisites validation open3d
 	$(VENV)/bin/pytest
 
 # Needs micromamba, and the last release's commit in the clone.
