@@ -1,6 +1,7 @@
 //! Reads models (OBJ, PLY, STL, glTF, GLB) and tables of rays or points (NPY, CSV).
 //!
-//! The extension, in any case, picks the format, and a further `.xz` decompresses the file first.
+//! The extension, in any case, picks the format, and a further `.gz`, `.xz` or `.zst` decompresses
+//! the file first.
 //!
 //! ```no_run
 //! let mesh = raycastd_mesh::read_mesh("part.stl")?;
@@ -9,6 +10,7 @@
 //! ```
 
 mod budget;
+mod compression;
 mod error;
 mod gltf;
 mod model;
@@ -38,7 +40,7 @@ pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
             "obj" => Model::of(obj::read(&source.bytes)?),
             "ply" => Model::of(ply::read(&source.bytes)?),
             "stl" => Model::of(stl::read(&source.bytes)?),
-            "gltf" | "glb" => gltf::read(&source.bytes, source.folder)?,
+            "gltf" | "glb" => gltf::read(source)?,
             _ => return Err(source.unsupported(".obj, .ply, .stl, .gltf or .glb")),
         };
         if model.meshes.iter().all(|mesh| mesh.faces.is_empty()) {

@@ -8,7 +8,7 @@ use crate::{Mesh, model, text};
 
 pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
     let text = text::decode(bytes);
-    let text = text::without_padding(&text);
+    let text = text::whole(&text)?;
     let outline = Outline::of(text)?;
     if outline.corner_counts.is_empty() {
         return Ok(Mesh::default());

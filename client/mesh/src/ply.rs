@@ -15,7 +15,11 @@ const END_HEADER: &[u8] = b"end_header";
 pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
     // Only an ASCII file can have been through an editor that added a byte-order mark.
     let decoded = encoding_rs::Encoding::for_bom(bytes).map(|_| text::decode(bytes));
-    let (header, header_lines, body) = split(decoded.as_deref().map_or(bytes, str::as_bytes))?;
+    let bytes = decoded.as_deref().map_or(bytes, str::as_bytes);
+    let (header, header_lines, body) = split(bytes)?;
+    if header.encoding == Encoding::Ascii {
+        text::whole(&text::decode(bytes))?;
+    }
     let mut elements = Elements::new(&header, body.len())?;
     match header.encoding {
         Encoding::Ascii => read_ascii(&header, header_lines, body, &mut elements)?,
@@ -32,9 +36,11 @@ fn split(bytes: &[u8]) -> Result<(Header, usize, &[u8])> {
     let starts_line = |at: usize| {
         matches!(bytes[..at].iter().rfind(|byte| !b" \t".contains(byte)), Some(b'\n' | b'\r'))
     };
-    let start = (0..bytes.len())
-        .find(|&at| bytes[at..].starts_with(END_HEADER) && starts_line(at))
-        .ok_or_else(|| cause!("truncated in the header: there is no \"end_header\""))?;
+    let is_end = |&at: &usize| bytes[at..].starts_with(END_HEADER) && starts_line(at);
+    let Some(start) = (0..bytes.len()).find(is_end) else {
+        text::whole(&text::decode(bytes))?;
+        return Err(cause!("truncated in the header: there is no \"end_header\""));
+    };
     let (head, mut body) = bytes.split_at(start + END_HEADER.len());
     while let [b' ' | b'\t', rest @ ..] = body {
         body = rest;
@@ -235,7 +241,7 @@ fn read_ascii(
     into: &mut Elements,
 ) -> Result<()> {
     let text = text::decode(body);
-    let mut lines = text::lines(text::without_padding(&text))
+    let mut lines = text::lines(text::whole(&text)?)
         .filter(|(_, content)| !content.trim().is_empty())
         .map(|(line, content)| (header_lines + line, content));
     for element in header.elements.values() {

@@ -16,9 +16,8 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
     // facet in words.
     if binary.is_none_or(|(count, facets)| facets.len() != count * FACET_BYTES) {
         let text = text::decode(bytes);
-        let text = text::without_padding(&text);
-        if !text.contains('\0') || text.contains("endloop") {
-            return read_ascii(text);
+        if !text.trim_end_matches('\0').contains('\0') || text.contains("endloop") {
+            return read_ascii(text::whole(&text)?);
         }
     }
     let (count, facets) = binary.ok_or_else(|| cause!("truncated in the 84-byte header"))?;
@@ -31,6 +30,11 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
             "truncated or damaged: the header claims {count} facets, but the file holds {held}"
         );
         return Err(cause.at(format_args!("byte {end}")));
+    }
+    let written = facets[..count].iter().rposition(|facet| *facet != [0; FACET_BYTES]);
+    let written = written.map_or(0, |last| last + 1);
+    if written < count {
+        return Err(text::unfinished("ends in").at(format_args!("facet {written}")));
     }
 
     let mut vertices = Vec::with_capacity(3 * count);

@@ -2,16 +2,41 @@
 
 use std::borrow::Cow;
 
-use crate::error::{Result, cause};
+use crate::error::{Error, Result, cause};
 
 /// UTF-8, or UTF-16 with a byte-order mark. Other bytes become U+FFFD, which no number holds.
 pub(crate) fn decode(bytes: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode(bytes).0
 }
 
-/// Without the zeros or the DOS end-of-file mark that some programs leave at the end.
-pub(crate) fn without_padding(text: &str) -> &str {
-    text.trim_end_matches(['\0', '\x1a'])
+/// The text of a file that arrived whole, without the end-of-file mark of DOS.
+pub(crate) fn whole(text: &str) -> Result<&str> {
+    /// A shorter run of zeros may be the padding of a name.
+    const DISK_BLOCK_BYTES: usize = 512;
+    if !text.contains('\0') {
+        return Ok(text.trim_end_matches('\x1a'));
+    }
+    if let [0, 1..=127, 0, 1..=127, ..] | [1..=127, 0, 1..=127, 0, ..] = text.as_bytes() {
+        return Err(cause!("this is UTF-16 without a byte-order mark; save it as UTF-8"));
+    }
+    // Half of a UTF-16 zero is decoded as U+FFFD.
+    let written = text.trim_end_matches(['\0', char::REPLACEMENT_CHARACTER]).len();
+    let (error, before) = match text.find(&"\0".repeat(DISK_BLOCK_BYTES)) {
+        Some(at) if at < written => (unfinished("has a block of"), &text[..at]),
+        _ if text[written..].contains('\0') => (unfinished("ends in"), &text[..written]),
+        _ => return Ok(text.trim_end_matches('\x1a')),
+    };
+    Err(error.at_line(line_after(before)))
+}
+
+/// A download or a copy first fills its file with zeros, and they stay where it did not get to.
+pub(crate) fn unfinished(has: &str) -> Error {
+    cause!("the file {has} zero bytes, as an unfinished download or copy does; get it again")
+}
+
+/// The number of the line that goes on after `before`.
+pub(crate) fn line_after(before: &str) -> usize {
+    1 + before.matches(['\n', '\r']).count() - before.matches("\r\n").count()
 }
 
 /// As much of a word as an error should quote.

@@ -23,6 +23,8 @@ pub(super) struct Buffers<'a> {
     /// error waits until it is used.
     places: Vec<Result<usize>>,
     pub stored_bytes: u64,
+    /// The part of `stored_bytes` that lies in files of its own.
+    pub file_bytes: u64,
 }
 
 impl<'a> Buffers<'a> {
@@ -49,7 +51,8 @@ impl<'a> Buffers<'a> {
         let buffers = document.buffers.iter().enumerate();
         let places = buffers.map(|(index, buffer)| load(index, buffer.uri.as_deref())).collect();
         let stored_bytes = contents.iter().map(|bytes| bytes.len() as u64).sum();
-        Self { contents, places, stored_bytes }
+        let file_bytes = files.values().flatten().map(|&place| contents[place].len() as u64).sum();
+        Self { contents, places, stored_bytes, file_bytes }
     }
 
     pub fn get(&self, index: usize) -> Result<&[u8]> {

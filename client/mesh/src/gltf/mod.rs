@@ -11,23 +11,25 @@ mod node;
 mod primitive;
 
 use std::collections::HashMap;
-use std::path::Path;
 
 use glam::DAffine3;
 
 use crate::budget::Budget;
 use crate::error::{Error, Result, cause};
+use crate::source::Source;
 use crate::{Instance, Mesh, Model, text};
 use accessor::Accessors;
 use buffer::Buffers;
 use document::{Document, item};
 
-pub(crate) fn read(bytes: &[u8], folder: &Path) -> Result<Model> {
+pub(crate) fn read(Source { bytes, stored_bytes, folder, .. }: &Source) -> Result<Model> {
     let glb = bytes.starts_with(b"glTF").then(|| open_glb(bytes)).transpose()?;
-    let text = text::decode(glb.as_ref().map_or(bytes, |glb| &glb.json));
-    let document = Document::parse(text.trim_end_matches('\0'))?;
+    let text = text::decode(glb.as_ref().map_or(&bytes[..], |glb| &glb.json));
+    // Some exporters pad a GLB file's JSON with zeros.
+    let json = if glb.is_some() { text.trim_end_matches('\0') } else { text::whole(&text)? };
+    let document = Document::parse(json)?;
     let buffers = Buffers::load(&document, glb.as_ref().and_then(|glb| glb.bin.as_deref()), folder);
-    let mut budget = Budget::new(text.len() as u64 + buffers.stored_bytes);
+    let mut budget = Budget::new(stored_bytes + buffers.file_bytes);
     let accessors = Accessors { document: &document, buffers };
     let placements = node::placements(&document, &accessors, &mut budget)?;
 

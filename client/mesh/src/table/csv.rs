@@ -17,7 +17,7 @@ const MAX_TITLE_ROWS: usize = 100;
 
 pub(super) fn read<const N: usize>(bytes: &[u8], columns: &[Column; N]) -> Result<Vec<[f64; N]>> {
     let text = text::decode(bytes).replace("\r\n", "\n").replace('\r', "\n");
-    let text = text::without_padding(&text);
+    let text = text::whole(&text)?;
     let start_with = |delimiter| {
         let mut rows = rows(text, delimiter).take(MAX_TITLE_ROWS);
         rows.find(|row| row.is_data() || row.is_header(columns)).map(|row| (row, delimiter))

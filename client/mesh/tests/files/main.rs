@@ -1,6 +1,7 @@
 //! The readers, on small files of our own and on other people's.
 
 mod data_formats;
+mod downloads;
 mod gltf;
 mod mutations;
 mod obj;
@@ -58,8 +59,7 @@ fn resaved(text: &str) -> [Vec<u8>; 6] {
 
 #[test]
 fn the_name_picks_the_format() {
-    assert_eq!(mesh("House.OBJ.xz", samples::OBJ_XZ), mesh("house.obj", samples::OBJ));
-    refused(raycastd_mesh::read_model, "a.obj.xz", &samples::OBJ_XZ[..90], "damaged xz");
+    assert_eq!(mesh("House.OBJ", samples::OBJ), mesh("house.obj", samples::OBJ));
     refused(raycastd_mesh::read_model, "a.fbx", "x", "must end in .obj");
     refused(raycastd_mesh::read_model, "a.obj", "", "empty");
     refused(raycastd_mesh::read_model, "a.glb", "version https://git-lfs\nsize 9\n", "Git LFS");

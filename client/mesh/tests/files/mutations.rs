@@ -75,7 +75,9 @@ fn model(path: &Path) -> Result<(), Error> {
 #[test]
 fn obj() {
     survives("a.obj", samples::OBJ, model);
-    survives("a.obj.xz", samples::OBJ_XZ, model);
+    for (extension, _, bytes) in samples::COMPRESSED_OBJ {
+        survives(&format!("a.obj.{extension}"), bytes, model);
+    }
 }
 
 #[test]

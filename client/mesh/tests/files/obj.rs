@@ -23,7 +23,7 @@ fn encodings_comments_and_continuations_change_nothing() {
     let vertex_first = &OBJ[OBJ.find("v 9").unwrap()..];
     let commented = OBJ.replace("\nv 0 2 0", "#note\n# C:\\models\\\nv 0 2 0 1 0.5 0 # red");
     let continued = OBJ.replace("4/1/1 ", "4/1/1\\\n  ").replace("v 2 1", "v 2 \\ \n1");
-    let joined = OBJ.replace("v 0 2 0", "\u{feff}v 0 2 0") + "vc 1 0 0\nl 1 \\\n2\n// end\n\0\0";
+    let joined = OBJ.replace("v 0 2 0", "\u{feff}v 0 2 0") + "vc 1 0 0\nl 1 \\\n2\n// end\n\x1a";
     let latin1 = [b"# caf\xe9\n", OBJ.as_bytes()].concat();
     for bytes in resaved(vertex_first).into_iter().chain([
         commented.into(),

@@ -1,7 +1,12 @@
 //! The fixtures, and binary files made from the same shapes.
 
 pub const OBJ: &str = include_str!("../fixtures/house.obj");
-pub const OBJ_XZ: &[u8] = include_bytes!("../fixtures/house.obj.xz");
+/// The extension, the compressor and its output.
+pub const COMPRESSED_OBJ: [(&str, &str, &[u8]); 3] = [
+    ("gz", "gzip", include_bytes!("../fixtures/house.obj.gz")),
+    ("xz", "xz", include_bytes!("../fixtures/house.obj.xz")),
+    ("zst", "zstd", include_bytes!("../fixtures/house.obj.zst")),
+];
 pub const PLY: &str = include_str!("../fixtures/house.ply");
 pub const STL: &str = include_str!("../fixtures/plates.stl");
 pub const GLTF: &str = include_str!("../fixtures/sails.gltf");
