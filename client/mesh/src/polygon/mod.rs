@@ -1,15 +1,18 @@
 //! Cuts polygons into triangles that keep the polygon's winding and every one of its edges.
 
+mod trim;
+
 use std::collections::BTreeSet;
 
 use earcut::Earcut;
-use glam::DVec3;
+use glam::{DVec2, DVec3};
 
 use crate::Mesh;
 use crate::error::{Result, cause};
 
-/// Ear clipping takes quadratic time or worse on an outline that crosses itself.
-const MAX_CONCAVE_CORNERS: usize = 1 << 15;
+/// The library copes with any outline, but takes cubic time over one that crosses itself, and
+/// cannot be stopped.
+const MAX_EARCUT_CORNERS: usize = 256;
 
 impl Mesh {
     /// Adds a polygon of three or more corners, each the number of a vertex that the mesh has.
@@ -36,18 +39,23 @@ fn triangulate(ring: &[DVec3]) -> Result<Vec<[usize; 3]>> {
     if !fan_areas().any(|area| area.dot(normal) < 0.0) {
         return Ok((2..ring.len()).map(|i| [0, i - 1, i]).collect());
     }
-    if ring.len() > MAX_CONCAVE_CORNERS {
-        return Err(cause!(
-            "a concave polygon has {} corners, over the limit of {MAX_CONCAVE_CORNERS}; export triangles",
-            ring.len()
-        ));
-    }
 
     let axis = normal.abs().max_position();
-    let flat = ring.iter().map(|corner| [corner[(axis + 1) % 3], corner[(axis + 2) % 3]]);
+    let (x, y) = ((axis + 1) % 3, (axis + 2) % 3);
+    let flat: Vec<_> = ring.iter().map(|corner| DVec2::new(corner[x], corner[y])).collect();
+    let mut faces = Vec::new();
+    let left = if ring.len() <= MAX_EARCUT_CORNERS {
+        (0..ring.len()).collect()
+    } else {
+        let mirror = DVec2::new(1.0, normal[axis].signum());
+        let counter_clockwise: Vec<_> = flat.iter().map(|corner| corner * mirror).collect();
+        trim::trim(&counter_clockwise, MAX_EARCUT_CORNERS, &mut faces).ok_or_else(|| {
+            cause!("a polygon of {} corners is too tangled to cut; export triangles", ring.len())
+        })?
+    };
     let mut ears: Vec<usize> = Vec::new();
-    Earcut::new().earcut(flat, &[], &mut ears);
-    let mut faces = ears.as_chunks::<3>().0.to_vec();
+    Earcut::new().earcut(left.iter().map(|&i| flat[i].to_array()), &[], &mut ears);
+    faces.extend(ears.as_chunks::<3>().0.iter().map(|ear| ear.map(|i| left[i])));
     // Three corners of a polygon, taken in the polygon's order, wind as it does.
     faces.iter_mut().for_each(|face| face.sort_unstable());
     close_gaps(&mut faces, ring.len());
