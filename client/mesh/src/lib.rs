@@ -1,4 +1,4 @@
-//! Reads models (OBJ, PLY, STL, glTF, GLB) and tables of rays or points (NPY, CSV).
+//! Reads models (OBJ, PLY, STL, OFF, glTF, GLB) and tables of rays or points (NPY, CSV).
 //!
 //! The extension, in any case, picks the format, and a further `.gz`, `.xz` or `.zst` decompresses
 //! the file first.
@@ -15,6 +15,7 @@ mod error;
 mod gltf;
 mod model;
 mod obj;
+mod off;
 mod ply;
 mod polygon;
 mod source;
@@ -38,10 +39,11 @@ pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
     Source::read(path.as_ref(), |source| {
         let model = match source.extension.as_str() {
             "obj" => Model::of(obj::read(&source.bytes)?),
+            "off" => Model::of(off::read(&source.bytes)?),
             "ply" => Model::of(ply::read(&source.bytes)?),
             "stl" => Model::of(stl::read(&source.bytes)?),
             "gltf" | "glb" => gltf::read(source)?,
-            _ => return Err(source.unsupported(".obj, .ply, .stl, .gltf or .glb")),
+            _ => return Err(source.unsupported(".obj, .ply, .stl, .off, .gltf or .glb")),
         };
         if model.meshes.iter().all(|mesh| mesh.faces.is_empty()) {
             return Err(Error::new("no faces: rays cannot hit points, lines or curves"));

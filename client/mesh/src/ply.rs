@@ -6,7 +6,7 @@ use ply_rs_bw::ply::{
 };
 
 use crate::error::{Error, Result, cause};
-use crate::{Mesh, model, text};
+use crate::{Mesh, model, polygon, text};
 
 const AXES: [&str; 3] = ["x", "y", "z"];
 const CORNER_LISTS: [&str; 2] = ["vertex_indices", "vertex_index"];
@@ -123,8 +123,7 @@ impl Row {
             };
             let word = next()?;
             if let PropertyType::List(..) = property.data_type {
-                let length: usize = word.parse().map_err(|_| cause!("{word:?} is not a count"))?;
-                let values = (0..length).map(|_| text::number(next()?));
+                let values = (0..text::count(word)?).map(|_| text::number(next()?));
                 row.set_list(name, values.collect::<Result<_>>()?);
             } else if AXES.contains(&name.as_str()) {
                 row.set_scalar(name, text::number(word)?);
@@ -169,6 +168,8 @@ impl PropertyAccess for Row {
 #[derive(Default)]
 struct Elements {
     vertex_count: usize,
+    /// Strips beside faces are a second copy of the surface.
+    has_faces: bool,
     vertices: Vec<[f64; 3]>,
     corners: Vec<u32>,
     corner_counts: Vec<usize>,
@@ -195,13 +196,13 @@ impl Elements {
                     return Err(cause!("vertices have no property {axis}").at("header"));
                 }
                 elements.vertex_count = *count;
-            } else if name == "face"
+            } else if (name == "face" || name == "tristrips")
                 && *count > 0
                 && !CORNER_LISTS.iter().any(|list| has(list, true))
             {
-                return Err(cause!("faces have no list vertex_indices").at("header"));
-            } else if name == "tristrips" && *count > 0 {
-                return Err(cause!("triangle strips are not supported").at("header"));
+                return Err(cause!("the element {name} has no list vertex_indices").at("header"));
+            } else if name == "face" {
+                elements.has_faces = *count > 0;
             }
         }
         Ok(elements)
@@ -217,6 +218,24 @@ impl Elements {
             self.corner_counts.push(row.corners.len());
             for corner in row.corners {
                 self.corners.push(model::vertex_number(corner, self.vertex_count)?);
+            }
+        } else if element.name == "tristrips" && !self.has_faces {
+            self.push_strips(&row.corners)?;
+        }
+        Ok(())
+    }
+
+    /// Each strip ends at -1 or with the list. A triangle that repeats a vertex only joins strips.
+    fn push_strips(&mut self, list: &[f64]) -> Result<()> {
+        if list.ends_with(&[0.0; 4]) {
+            return Err(text::unfinished("ends in"));
+        }
+        for strip in list.split(|&corner| corner == -1.0) {
+            let number = |&corner| model::vertex_number(corner, self.vertex_count);
+            let strip: Vec<_> = strip.iter().map(number).collect::<Result<_>>()?;
+            for face in polygon::strip(&strip).filter(|[a, b, c]| a != b && b != c && c != a) {
+                self.corners.extend(face);
+                self.corner_counts.push(3);
             }
         }
         Ok(())

@@ -53,6 +53,10 @@ pub(crate) fn number(word: &str) -> Result<f64> {
     word.parse().map_err(|_| cause!("{:?} is not a number", excerpt(word)))
 }
 
+pub(crate) fn count(word: &str) -> Result<usize> {
+    word.parse().map_err(|_| cause!("{:?} is not a count", excerpt(word)))
+}
+
 /// The first three words as a finite position.
 pub(crate) fn position<'a>(mut words: impl Iterator<Item = &'a str>) -> Result<[f64; 3]> {
     let mut next = || number(words.next().ok_or_else(|| cause!("a vertex needs 3 coordinates"))?);

@@ -9,7 +9,7 @@ use super::accessor::Accessors;
 use super::document::{self, Primitive};
 use crate::budget::Budget;
 use crate::error::{Result, cause};
-use crate::{Mesh, model};
+use crate::{Mesh, model, polygon};
 
 /// Pays for what [`read_mesh`] will allocate.
 pub(super) fn pay(
@@ -68,9 +68,7 @@ impl MeshReader<'_> {
         let steps = 0..corners.len().saturating_sub(2);
         let face = |order: [usize; 3]| order.map(|i| corners[i]);
         match mode {
-            Mode::TriangleStrip => {
-                self.faces.extend(steps.map(|i| face([i, i + 1 + i % 2, i + 2 - i % 2])))
-            }
+            Mode::TriangleStrip => self.faces.extend(polygon::strip(&corners)),
             Mode::TriangleFan => self.faces.extend(steps.map(|i| face([i + 1, i + 2, 0]))),
             _ if corners.len().is_multiple_of(3) => self.faces.extend(corners.as_chunks::<3>().0),
             _ => return Err(cause!("{} corners do not make whole triangles", corners.len())),

@@ -30,6 +30,12 @@ impl Mesh {
     }
 }
 
+/// The triangles of a strip, all wound like the first.
+pub(crate) fn strip(corners: &[u32]) -> impl Iterator<Item = [u32; 3]> {
+    let face = |i: usize| [i, i + 1 + i % 2, i + 2 - i % 2].map(|corner| corners[corner]);
+    (0..corners.len().saturating_sub(2)).map(face)
+}
+
 /// Triangulates a ring whose first corner is at the origin.
 fn triangulate(ring: &[DVec3]) -> Result<Vec<[usize; 3]>> {
     let fan_areas = || ring[1..].windows(2).map(|pair| pair[0].cross(pair[1]));

@@ -2,7 +2,7 @@
 
 use raycastd_mesh::{read_model, read_rays};
 
-use crate::samples::{COMPRESSED_OBJ, CSV, GLTF, OBJ, PLY, STL, binary_stl};
+use crate::samples::{COMPRESSED_OBJ, CSV, GLTF, OBJ, OFF, PLY, STL, binary_stl};
 use crate::{mesh, refused, resaved};
 
 #[test]
@@ -50,7 +50,8 @@ fn text_that_ends_in_zero_bytes_is_refused() {
     refused(read_rays, "a.csv", padded(CSV), "line 5: the file ends in zero bytes");
     refused(read_model, "a.glb", [0; 99], "only zero bytes");
 
-    for (name, text) in [("a.obj", OBJ), ("a.ply", PLY), ("a.stl", STL), ("a.gltf", GLTF)] {
+    let names = ["a.obj", "a.off", "a.ply", "a.stl", "a.gltf"];
+    for (name, text) in names.into_iter().zip([OBJ, OFF, PLY, STL, GLTF]) {
         for cut in 4..=text.len() {
             let line = 1 + text[..cut].matches('\n').count();
             let bytes = text[..cut].to_owned() + &"\0".repeat(1 + text.len() - cut);

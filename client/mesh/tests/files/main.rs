@@ -5,6 +5,7 @@ mod downloads;
 mod gltf;
 mod mutations;
 mod obj;
+mod off;
 mod ply;
 mod polygons;
 mod samples;

@@ -84,6 +84,14 @@ fn obj() {
 fn ply() {
     survives("ascii.ply", samples::PLY, model);
     survives("binary.ply", samples::binary_ply(true), model);
+    for strips in samples::ply_strips(&[0, 1, 2, 3, -1, 2, 3, 4, 5]) {
+        survives("strips.ply", strips, model);
+    }
+}
+
+#[test]
+fn off() {
+    survives("a.off", samples::OFF, model);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 use raycastd_mesh::read_model;
 
-use crate::samples::{OBJ, PLY, binary_ply};
+use crate::samples::{OBJ, PLY, binary_ply, ply_strips};
 use crate::{mesh, refused, resaved};
 
 #[test]
@@ -63,4 +63,28 @@ fn other_properties_may_have_any_name_and_numpy_types() {
         assert_eq!(read.faces, [[2, 0, 1]]);
     }
     refused(read_model, "a.ply", ascii.replace("5 6 1", "5 6"), "line 14: seg_id is missing");
+}
+
+#[test]
+fn strips_become_triangles_that_wind_one_way() {
+    let ladder = [[0, 1, 2], [1, 3, 2], [2, 3, 4], [3, 5, 4]];
+    let lists: [&[i32]; 3] =
+        [&[0, 1, 2, 3, 4, 5], &[0, 1, 2, 3, -1, 2, 3, 4, 5, -1], &[0, 1, 2, 3, 3, 2, 2, 3, 4, 5]];
+    for bytes in lists.into_iter().flat_map(ply_strips) {
+        let read = mesh("a.ply", bytes);
+        assert_eq!((&read.faces[..], &read.polygons[..]), (&ladder[..], &[0, 1, 2, 3][..]));
+    }
+    for bytes in ply_strips(&[0, 1, 2, -1, 2, 1, 3]) {
+        assert_eq!(mesh("a.ply", bytes).faces, [[0, 1, 2], [2, 1, 3]]);
+    }
+    let [ascii, _] = ply_strips(&[0, 1, 6]);
+    refused(read_model, "a.ply", ascii, "line 16: there is no vertex 6");
+    let [_, binary] = ply_strips(&[0, 1, 2, 3, 0, 0, 0, 0]);
+    refused(read_model, "a.ply", binary, "tristrips 0: the file ends in zero bytes");
+}
+
+#[test]
+fn strips_beside_faces_are_not_read_twice() {
+    let strips = "element tristrips 1\nproperty list int int vertex_indices\nend_header";
+    assert_eq!(mesh("a.ply", PLY.replace("end_header", strips) + "3 7 5 6"), mesh("a.ply", PLY));
 }

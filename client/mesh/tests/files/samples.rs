@@ -8,6 +8,7 @@ pub const COMPRESSED_OBJ: [(&str, &str, &[u8]); 3] = [
     ("zst", "zstd", include_bytes!("../fixtures/house.obj.zst")),
 ];
 pub const PLY: &str = include_str!("../fixtures/house.ply");
+pub const OFF: &str = include_str!("../fixtures/house.off");
 pub const STL: &str = include_str!("../fixtures/plates.stl");
 pub const GLTF: &str = include_str!("../fixtures/sails.gltf");
 pub const CSV: &str = include_str!("../fixtures/rays.csv");
@@ -68,4 +69,25 @@ pub fn npy(dtype: &str, fortran: bool, shape: &str, data: impl IntoIterator<Item
     let mut bytes = Vec::from(b"\x93NUMPY\x01\x00\x76\x00");
     bytes.extend(format!("{header:117}\n").bytes().chain(data));
     bytes
+}
+
+/// Strips on a ladder of six vertices, in ASCII and in binary.
+pub fn ply_strips(list: &[i32]) -> [Vec<u8>; 2] {
+    let header = |format| {
+        format!(
+            "ply\nformat {format} 1.0\nelement vertex 6\nproperty uchar x\nproperty uchar y\n\
+             property uchar z\nelement tristrips 1\nproperty list int int vertex_indices\n\
+             end_header\n"
+        )
+    };
+    let (mut ascii, mut binary) = (header("ascii"), header("binary_little_endian").into_bytes());
+    for (x, y) in (0..6).map(|i| (i % 2, i / 2)) {
+        ascii += &format!("{x} {y} 0\n");
+        binary.extend([x, y, 0]);
+    }
+    for number in [&[list.len() as i32], list].concat() {
+        ascii += &format!("{number} ");
+        binary.extend(number.to_le_bytes());
+    }
+    [ascii.into(), binary]
 }
