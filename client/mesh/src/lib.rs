@@ -13,9 +13,11 @@ mod budget;
 mod compression;
 mod error;
 mod gltf;
+mod material;
 mod model;
 mod obj;
 mod off;
+mod placement;
 mod ply;
 mod polygon;
 mod source;
@@ -38,7 +40,7 @@ use source::Source;
 pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
     Source::read(path.as_ref(), |source| {
         let model = match source.extension.as_str() {
-            "obj" => Model::of(obj::read(&source.bytes)?),
+            "obj" => obj::read(&source.bytes)?,
             "off" => Model::of(off::read(&source.bytes)?),
             "ply" => Model::of(ply::read(&source.bytes)?),
             "stl" => Model::of(stl::read(&source.bytes)?),

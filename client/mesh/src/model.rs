@@ -5,6 +5,7 @@ use std::ops::Range;
 use glam::{DAffine3, DMat4};
 
 use crate::error::{Result, cause};
+use crate::material::Materials;
 
 /// Triangles in the file's order, on vertices with the file's numbers (from 0).
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -16,6 +17,8 @@ pub struct Mesh {
     pub polygons: Vec<u32>,
     /// The named runs of faces, in order. Faces that the file gives no name are in none.
     pub objects: Vec<Object>,
+    /// For each face, an index into the [`Model::material_names`] of the model that it came from.
+    pub materials: Vec<u32>,
 }
 
 /// A named run of faces.
@@ -34,27 +37,30 @@ pub struct Instance {
     pub mesh: usize,
     /// Row-major and invertible.
     pub transform: [[f64; 4]; 3],
-    /// Empty if the file gives none.
+    /// That of its node, else of its mesh, else of the nearest named node above it; or empty.
     pub name: String,
 }
 
-/// What a file holds. OBJ, PLY and STL files give one mesh, placed once where it is.
+/// What a file holds. OBJ, PLY, STL and OFF files give one mesh, placed once where it is.
 #[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct Model {
     pub meshes: Vec<Mesh>,
     pub instances: Vec<Instance>,
+    /// The distinct names of the faces' materials, in the order of first use. Faces that the file
+    /// gives no material have the one named "".
+    pub material_names: Vec<String>,
 }
 
 impl Mesh {
     pub(crate) const VERTEX_BYTES: usize = size_of::<[f64; 3]>();
-    /// The corners and the polygon's number.
-    pub(crate) const FACE_BYTES: usize = size_of::<[u32; 4]>();
+    /// The corners, the polygon and the material.
+    pub(crate) const FACE_BYTES: usize = size_of::<[u32; 5]>();
 
-    /// A mesh with no names, in which each face is its own polygon.
+    /// A mesh with no names, in which each face is its own polygon and has material 0.
     pub fn new(vertices: Vec<[f64; 3]>, faces: Vec<[u32; 3]>) -> Self {
         let polygons = (0..).take(faces.len()).collect();
-        Self { vertices, faces, polygons, objects: Vec::new() }
+        Self { materials: vec![0; faces.len()], vertices, faces, polygons, objects: Vec::new() }
     }
 
     /// The named object that holds a face.
@@ -68,6 +74,21 @@ impl Mesh {
         if first < self.faces.len() && !name.is_empty() {
             let faces = first as u32..self.faces.len() as u32;
             self.objects.push(Object { name: short_name(name).to_owned(), faces });
+        }
+    }
+
+    /// Replaces the last objects with one, unless `name` is empty.
+    fn rename(&mut self, first_face: usize, first_object: usize, name: &str) {
+        if !name.is_empty() {
+            self.objects.truncate(first_object);
+            self.name_faces(first_face, name);
+        }
+    }
+
+    /// Gives a material to the faces at the end that have none yet.
+    pub(crate) fn set_material(&mut self, name: &str, materials: &mut Materials) {
+        if self.materials.len() < self.faces.len() {
+            self.materials.resize(self.faces.len(), materials.number(short_name(name)));
         }
     }
 
@@ -90,6 +111,9 @@ impl Mesh {
         self.vertices.extend(other.vertices.iter().map(moved));
         self.faces.extend(other.faces.iter().map(|face| order.map(|i| face[i] + first_vertex)));
         self.polygons.extend(other.polygons.iter().map(|polygon| polygon + first_polygon));
+        self.materials.extend(&other.materials);
+        // A program that edits the faces need not keep up their materials.
+        self.materials.resize(self.faces.len(), 0);
         self.objects.extend(other.objects.iter().map(|Object { name, faces }| Object {
             name: name.clone(),
             faces: faces.start + first_face..faces.end + first_face,
@@ -109,9 +133,17 @@ impl Instance {
 }
 
 impl Model {
-    pub(crate) fn of(mesh: Mesh) -> Self {
+    /// A model of a format that has no materials.
+    pub(crate) fn of(mut mesh: Mesh) -> Self {
+        let mut materials = Materials::default();
+        mesh.materials.clear();
+        mesh.set_material("", &mut materials);
+        Self::with_materials(mesh, materials)
+    }
+
+    pub(crate) fn with_materials(mesh: Mesh, materials: Materials) -> Self {
         let instance = Instance::new(0, DAffine3::IDENTITY, String::new());
-        Self { meshes: vec![mesh], instances: vec![instance] }
+        Self { meshes: vec![mesh], instances: vec![instance], material_names: materials.names }
     }
 
     /// Whether the model is one mesh, placed once where it is, and so needs no scene.
@@ -121,10 +153,13 @@ impl Model {
     }
 
     /// One mesh in world space with the faces of each instance in turn, under the instance's name
-    /// if it has one. Fails if the result is too large for 32-bit indices or for memory.
+    /// if it has one. Faces keep their material numbers, so take [`Self::material_names`] first.
+    /// Fails if the result is too large for 32-bit indices or for memory.
     pub fn flatten(mut self) -> Result<Mesh> {
-        if self.is_single_mesh() && self.instances[0].name.is_empty() {
-            return Ok(self.meshes.swap_remove(0));
+        if self.is_single_mesh() {
+            let mut mesh = self.meshes.swap_remove(0);
+            mesh.rename(0, 0, &self.instances[0].name);
+            return Ok(mesh);
         }
         let placed = || self.instances.iter().map(|instance| &self.meshes[instance.mesh]);
         let vertex_count: usize = placed().map(|mesh| mesh.vertices.len()).sum();
@@ -134,6 +169,7 @@ impl Model {
             || flat.vertices.try_reserve_exact(vertex_count).is_err()
             || flat.faces.try_reserve_exact(face_count).is_err()
             || flat.polygons.try_reserve_exact(face_count).is_err()
+            || flat.materials.try_reserve_exact(face_count).is_err()
         {
             return Err(cause!(
                 "{face_count} triangles on {vertex_count} vertices are too many for one mesh"
@@ -142,10 +178,7 @@ impl Model {
         for instance in &self.instances {
             let (first_face, first_object) = (flat.faces.len(), flat.objects.len());
             flat.append(&self.meshes[instance.mesh], instance.affine());
-            if !instance.name.is_empty() {
-                flat.objects.truncate(first_object);
-                flat.name_faces(first_face, &instance.name);
-            }
+            flat.rename(first_face, first_object, &instance.name);
         }
         Ok(flat)
     }

@@ -4,14 +4,15 @@ use std::borrow::Cow;
 use std::fmt::Write;
 
 use crate::error::{Error, Result, cause};
-use crate::{Mesh, model, text};
+use crate::material::Materials;
+use crate::{Mesh, Model, model, text};
 
-pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
+pub(crate) fn read(bytes: &[u8]) -> Result<Model> {
     let text = text::decode(bytes);
     let text = text::whole(&text)?;
     let outline = Outline::of(text)?;
     if outline.corner_counts.is_empty() {
-        return Ok(Mesh::default());
+        return Ok(Model::default());
     }
     let (vertices, corners) = outline.parse().map_err(|error| locate(text).unwrap_or(error))?;
 
@@ -31,7 +32,9 @@ pub(crate) fn read(bytes: &[u8]) -> Result<Mesh> {
         }
         mesh.name_faces(first_face, name);
     }
-    Ok(mesh)
+    let material = |&polygon: &u32| outline.polygon_materials[polygon as usize];
+    mesh.materials = mesh.polygons.iter().map(material).collect();
+    Ok(Model::with_materials(mesh, outline.materials))
 }
 
 /// A line and its continuations, without comments.
@@ -76,16 +79,21 @@ struct Outline {
     corner_counts: Vec<usize>,
     /// Each run of polygons: its name and its length.
     objects: Vec<(String, usize)>,
+    materials: Materials,
+    polygon_materials: Vec<u32>,
 }
 
 impl Outline {
     fn of(text: &str) -> Result<Self> {
         let mut outline = Self::default();
         let (mut object, mut group) = (Cow::from(""), Cow::from(""));
+        // A material gets its number from the first face that uses it.
+        let (mut material, mut number) = (Cow::from(""), None);
         for Statement { line, keyword, arguments } in statements(text) {
             match keyword {
                 "o" => (object, group) = (arguments, "".into()),
                 "g" => group = arguments,
+                "usemtl" => (material, number) = (arguments, None),
                 "v" => {
                     outline.push(keyword, arguments.split_whitespace().take(3));
                     outline.vertex_count += 1;
@@ -96,6 +104,8 @@ impl Outline {
                         return Err(cause!("a face needs 3 corners, not {count}").at_line(line));
                     }
                     outline.corner_counts.push(count);
+                    let first_use = || outline.materials.number(model::short_name(&material));
+                    outline.polygon_materials.push(*number.get_or_insert_with(first_use));
                     let name = if group.is_empty() { &object } else { &group };
                     let name = model::short_name(name);
                     match outline.objects.last_mut() {

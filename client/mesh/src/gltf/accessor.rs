@@ -3,13 +3,15 @@
 use gltf::json::accessor::{Accessor, ComponentType};
 use gltf::json::validation::{Checked, USize64};
 
-use super::buffer::Buffers;
 use super::document::{Document, item};
+use super::view::Views;
+use crate::budget::Budget;
 use crate::error::{Result, cause};
 
 pub(super) struct Accessors<'a> {
     pub document: &'a Document,
-    pub buffers: Buffers<'a>,
+    pub views: Views<'a>,
+    pub budget: &'a Budget,
 }
 
 /// Where a run of elements lies, and how its numbers are stored.
@@ -25,10 +27,19 @@ struct Run {
 impl Accessors<'_> {
     /// The most elements that reading an accessor can give.
     pub fn count(&self, index: usize) -> u64 {
-        let accessor = self.document.accessors.get(index);
-        accessor.map_or(0, |accessor| accessor.count.0.min(self.buffers.stored_bytes))
+        let Some(accessor) = self.document.accessors.get(index) else { return 0 };
+        let most =
+            accessor.buffer_view.map_or(u64::MAX, |view| self.views.most_bytes(view.value()));
+        accessor.count.0.min(most)
     }
 
+    /// Whether an accessor has no data, which is how a morph target says that it moves nothing.
+    pub fn is_zero(&self, index: usize) -> bool {
+        let accessor = self.document.accessors.get(index);
+        accessor.is_some_and(|one| one.buffer_view.is_none() && one.sparse.is_none())
+    }
+
+    /// The caller pays for the result.
     pub fn read<const N: usize>(&self, index: usize) -> Result<Vec<[f64; N]>> {
         self.elements(item(&self.document.accessors, index, "accessor")?)
             .map_err(|error| error.at(format_args!("accessor {index}")))
@@ -47,16 +58,16 @@ impl Accessors<'_> {
             component,
             normalized: accessor.normalized,
         };
-        let stored = self.buffers.stored_bytes;
         let mut elements = match accessor.buffer_view {
             Some(view) => {
                 self.run(run(view.value(), accessor.byte_offset.unwrap_or_default(), count))?
             }
-            // Nothing in the file backs these zeros, so bound them by what does.
-            None if count <= stored && accessor.sparse.is_some() => vec![[0.0; N]; count as usize],
-            None => {
-                return Err(cause!("its {count} elements have no data; is the mesh compressed?"));
+            None if accessor.sparse.is_some() => {
+                // Nothing in the file backs these zeros.
+                self.budget.spend(count, size_of::<[f64; N]>())?;
+                vec![[0.0; N]; count as usize]
             }
+            None => return Err(cause!("its {count} elements have no data")),
         };
         if let Some(sparse) = &accessor.sparse {
             if sparse.count.0 > count {
@@ -82,17 +93,11 @@ impl Accessors<'_> {
     fn run<const N: usize>(&self, run: Run) -> Result<Vec<[f64; N]>> {
         let Run { view: index, offset, count, component, normalized } = run;
         let view = item(&self.document.buffer_views, index, "buffer view")?;
-        let buffer = self.buffers.get(view.buffer.value())?;
-        let start = view.byte_offset.unwrap_or_default().0;
-        let end = start.saturating_add(view.byte_length.0);
-        let bytes = buffer.get(start as usize..end as usize).ok_or_else(|| {
-            cause!("truncated: buffer view {index} ends at byte {end} of {}", buffer.len())
-        })?;
+        let bytes = self.views.get(index)?;
 
         let size = component.size();
         // Older exporters write a stride of 0 for packed elements.
-        let stride =
-            view.byte_stride.filter(|stride| stride.0 > 0).map_or(N * size, |stride| stride.0);
+        let stride = view.byte_stride.filter(|&stride| stride > 0).unwrap_or(N * size);
         if stride < N * size {
             return Err(cause!("the stride of buffer view {index} is less than an element"));
         }

@@ -34,7 +34,7 @@ impl<'a> Buffers<'a> {
         let mut load = |index, uri: Option<&str>| {
             let Some(uri) = uri else {
                 let place = (index == 0 && embedded.is_some()).then_some(0);
-                return place.ok_or_else(|| cause!("it has no data; is the mesh compressed?"));
+                return place.ok_or_else(|| cause!("it has no data"));
             };
             let mut keep = |bytes: Vec<u8>| {
                 contents.push(bytes.into());

@@ -7,78 +7,74 @@
 mod accessor;
 mod buffer;
 mod document;
+mod draco;
+mod meshopt;
 mod node;
+mod pose;
 mod primitive;
+mod skin;
+mod view;
 
 use std::collections::HashMap;
 
-use glam::DAffine3;
-
 use crate::budget::Budget;
 use crate::error::{Error, Result, cause};
+use crate::material::Materials;
 use crate::source::Source;
-use crate::{Instance, Mesh, Model, text};
+use crate::{Model, placement, text};
 use accessor::Accessors;
 use buffer::Buffers;
 use document::{Document, item};
+use node::Shape;
+use pose::Pose;
+use skin::Joints;
+use view::Views;
 
 pub(crate) fn read(Source { bytes, stored_bytes, folder, .. }: &Source) -> Result<Model> {
     let glb = bytes.starts_with(b"glTF").then(|| open_glb(bytes)).transpose()?;
     let text = text::decode(glb.as_ref().map_or(&bytes[..], |glb| &glb.json));
     // Some exporters pad a GLB file's JSON with zeros.
     let json = if glb.is_some() { text.trim_end_matches('\0') } else { text::whole(&text)? };
-    let document = Document::parse(json)?;
-    let buffers = Buffers::load(&document, glb.as_ref().and_then(|glb| glb.bin.as_deref()), folder);
-    let mut budget = Budget::new(stored_bytes + buffers.file_bytes);
-    let accessors = Accessors { document: &document, buffers };
-    let placements = node::placements(&document, &accessors, &mut budget)?;
+    let document = &Document::parse(json)?;
+    let buffers = Buffers::load(document, glb.as_ref().and_then(|glb| glb.bin.as_deref()), folder);
+    let budget = &Budget::new(stored_bytes + buffers.file_bytes);
+    let views = Views::new(&document.buffer_views, buffers, budget);
+    let accessors = &Accessors { document, views, budget };
+    let (shapes, placements) = node::placements(accessors)?;
+    let skins = skins(&shapes, accessors)?;
 
-    let mut used = Vec::new();
-    let mut numbers = HashMap::new();
-    for placed in &placements {
-        if numbers.insert(placed.mesh, None).is_none() {
-            let source = item(&document.meshes, placed.mesh, "mesh")?;
-            primitive::pay(source, &accessors, &mut budget).map_err(in_mesh(placed.mesh))?;
-            used.push((placed.mesh, source));
-        }
+    let mut posed = Vec::new();
+    for shape in shapes {
+        let source = item(&document.meshes, shape.mesh, "mesh")?;
+        let weights = shape.weights.or(source.weights.as_deref()).unwrap_or_default();
+        let pose = Pose { weights, skin: shape.skin.map(|(skin, own)| (&skins[&skin], own)) };
+        primitive::pay(source, pose, accessors).map_err(in_mesh(shape.mesh))?;
+        posed.push((shape.mesh, source, pose));
     }
-    let mut model = Model::default();
-    for (index, source) in used {
-        let mesh = primitive::read_mesh(source, &accessors).map_err(in_mesh(index))?;
-        if !mesh.faces.is_empty() {
-            numbers.insert(index, Some(model.meshes.len()));
-            model.meshes.push(mesh);
-        }
-    }
+    let mut materials = Materials::default();
+    let read = |(index, source, pose)| {
+        primitive::read_mesh(source, pose, accessors, &mut materials).map_err(in_mesh(index))
+    };
+    let meshes = posed.into_iter().map(read).collect::<Result<_>>()?;
+    placement::assemble(meshes, &placements, materials, budget)
+}
 
-    let mut collapsed = Vec::new();
-    for placed in placements {
-        let Some(number) = numbers[&placed.mesh] else { continue };
-        if is_singular(placed.transform) {
-            budget.spend(1, model.meshes[number].bytes()).map_err(in_mesh(placed.mesh))?;
-            collapsed.push((model.instances.len(), placed.transform));
-        }
-        model.instances.push(Instance::new(number, placed.transform, placed.name.to_owned()));
-    }
-    // An instance must be invertible, so a node that squashes its mesh flat gets a flat copy.
-    for (index, transform) in collapsed {
-        let Instance { mesh, name, .. } = model.instances[index].clone();
-        let mut copy = Mesh::default();
-        copy.append(&model.meshes[mesh], transform);
-        model.instances[index] = Instance::new(model.meshes.len(), DAffine3::IDENTITY, name);
-        model.meshes.push(copy);
-    }
-    Ok(model)
+/// The skins that are used, by number.
+fn skins(shapes: &[Shape], accessors: &Accessors) -> Result<HashMap<usize, Joints>> {
+    let mut used: Vec<_> = shapes.iter().filter_map(|shape| Some(shape.skin?.0)).collect();
+    used.sort_unstable();
+    used.dedup();
+    let worlds = if used.is_empty() { Vec::new() } else { node::worlds(accessors.document)? };
+    let read = |index| {
+        let skin = item(&accessors.document.skins, index, "skin")?;
+        let joints = Joints::new(skin, &worlds, accessors);
+        Ok((index, joints.map_err(|error| error.at(format_args!("skin {index}")))?))
+    };
+    used.into_iter().map(read).collect()
 }
 
 fn in_mesh(index: usize) -> impl Fn(Error) -> Error {
     move |error| error.at(format_args!("mesh {index}"))
-}
-
-/// Whether the axes span no volume, to within the f32 rounding of a typical exporter.
-fn is_singular(transform: DAffine3) -> bool {
-    let [x, y, z] = [0, 1, 2].map(|axis| transform.matrix3.col(axis).normalize_or_zero());
-    x.cross(y).dot(z).abs() < 1e-6
 }
 
 fn open_glb(bytes: &[u8]) -> Result<gltf::Glb<'_>> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::samples::{GLTF, glb, sail_buffer};
 use crate::{read, refused};
 
-fn edited(edit: impl FnOnce(&mut Value)) -> String {
+pub fn edited(edit: impl FnOnce(&mut Value)) -> String {
     let mut document = serde_json::from_str(GLTF).unwrap();
     edit(&mut document);
     document.to_string()
@@ -22,6 +22,21 @@ fn nodes_become_instances_in_f64() {
     let right = [[2.0, 0.0, 0.0, 500000.25], [0.0, 1.0, 0.0, 5400000.1], [0.0, 0.0, 1.0, 3.0]];
     assert_eq!(sails.instances[1].transform, right);
     assert_eq!(read(read_model, "a.glb", glb()).unwrap(), sails);
+}
+
+#[test]
+fn an_unnamed_node_takes_the_name_of_its_mesh_or_of_a_node_above() {
+    let names = |edit: fn(&mut Value)| -> Vec<_> {
+        let text = edited(|file| {
+            file["nodes"][1] = json!({"children": [3]});
+            file["nodes"].as_array_mut().unwrap().push(json!({"mesh": 0}));
+            edit(file);
+        });
+        model(&text).instances.into_iter().map(|one| one.name).collect()
+    };
+    assert_eq!(names(|_| ()), ["sail", "right"]);
+    assert_eq!(names(|file| file["meshes"][0]["name"] = json!("")), ["site", "right"]);
+    assert_eq!(names(|file| file["nodes"] = json!([])), ["sail"]);
 }
 
 #[test]
@@ -94,7 +109,7 @@ fn a_buffer_may_lie_beside_the_model() {
 #[test]
 fn errors_name_the_place() {
     for (parent, key, value, expected) in [
-        ("", "extensionsRequired", json!(["KHR_draco_mesh_compression"]), "Draco"),
+        ("", "extensionsRequired", json!(["EXT_mesh_voxels"]), "EXT_mesh_voxels is not supported"),
         ("/asset", "version", json!("1.0"), "glTF 1.0 is not supported"),
         ("/buffers/0", "uri", json!("../sail.bin"), "outside the model's folder"),
         ("/buffers/0", "uri", json!("%2Fsail.bin"), "outside the model's folder"),
@@ -162,7 +177,7 @@ fn a_small_file_cannot_ask_for_unbounded_memory() {
     let squashed =
         large(|file| file["nodes"] = json!(vec![json!({"mesh": 0, "scale": [1, 1, 0]}); 5000]));
     for text in [primitives, copies, squashed] {
-        refused(read_model, "a.gltf", text, "reuses its data so often");
+        refused(read_model, "a.gltf", text, "the limit for its size");
     }
 }
 

@@ -3,6 +3,9 @@
 mod data_formats;
 mod downloads;
 mod gltf;
+mod gltf_compression;
+mod gltf_pose;
+mod materials;
 mod mutations;
 mod obj;
 mod off;

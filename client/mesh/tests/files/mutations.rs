@@ -44,6 +44,16 @@ fn mutate(bytes: &mut Vec<u8>, rng: &mut StdRng) {
 }
 
 fn survives(name: &str, sample: impl AsRef<[u8]>, read: fn(&Path) -> Result<(), Error>) {
+    survives_in(name, sample, <[u8]>::to_vec, read);
+}
+
+/// Damages what a container holds, which the container's own checks would hide.
+fn survives_in(
+    name: &str,
+    sample: impl AsRef<[u8]>,
+    pack: impl Fn(&[u8]) -> Vec<u8>,
+    read: fn(&Path) -> Result<(), Error>,
+) {
     let full = std::env::var_os("RAYCASTD_TEST_FULL").is_some_and(|value| value == "1");
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join(name);
@@ -52,7 +62,7 @@ fn survives(name: &str, sample: impl AsRef<[u8]>, read: fn(&Path) -> Result<(), 
         let mut rng = StdRng::seed_from_u64(seed);
         let mut bytes = sample.as_ref().to_vec();
         (0..rng.random_range(1..4)).for_each(|_| mutate(&mut bytes, &mut rng));
-        std::fs::write(&path, bytes).unwrap();
+        std::fs::write(&path, pack(&bytes)).unwrap();
         match std::panic::catch_unwind(|| read(&path)) {
             Ok(Ok(())) => accepted += 1,
             Ok(Err(error)) => {
@@ -67,7 +77,10 @@ fn survives(name: &str, sample: impl AsRef<[u8]>, read: fn(&Path) -> Result<(), 
 
 fn model(path: &Path) -> Result<(), Error> {
     let model = raycastd_mesh::read_model(path)?;
-    assert!(model.meshes.iter().all(|mesh| mesh.faces.len() == mesh.polygons.len()));
+    for mesh in &model.meshes {
+        assert_eq!([mesh.polygons.len(), mesh.materials.len()], [mesh.faces.len(); 2]);
+        assert!(mesh.materials.iter().all(|&one| (one as usize) < model.material_names.len()));
+    }
     assert_eq!(model.summary().triangles, model.flatten()?.faces.len() as u64);
     Ok(())
 }
@@ -104,6 +117,16 @@ fn stl() {
 fn gltf() {
     survives("a.gltf", samples::GLTF, model);
     survives("a.glb", samples::glb(), model);
+    survives("posed.gltf", samples::TENTS, model);
+}
+
+#[test]
+fn compressed_gltf() {
+    for (name, glb) in [("draco.glb", samples::DRACO), ("meshopt.glb", samples::MESHOPT)] {
+        let (document, buffer) = samples::split_glb(glb);
+        survives(name, glb, model);
+        survives_in(name, &buffer, |buffer| samples::join_glb(&document, buffer), model);
+    }
 }
 
 #[test]

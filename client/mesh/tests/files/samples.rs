@@ -1,5 +1,7 @@
 //! The fixtures, and binary files made from the same shapes.
 
+use serde_json::Value;
+
 pub const OBJ: &str = include_str!("../fixtures/house.obj");
 /// The extension, the compressor and its output.
 pub const COMPRESSED_OBJ: [(&str, &str, &[u8]); 3] = [
@@ -11,6 +13,11 @@ pub const PLY: &str = include_str!("../fixtures/house.ply");
 pub const OFF: &str = include_str!("../fixtures/house.off");
 pub const STL: &str = include_str!("../fixtures/plates.stl");
 pub const GLTF: &str = include_str!("../fixtures/sails.gltf");
+pub const TENTS: &str = include_str!("../fixtures/tents.gltf");
+/// The tents, with one mesh from Draco's Edgebreaker encoder and one from its sequential encoder.
+pub const DRACO: &[u8] = include_bytes!("../fixtures/tents-draco.glb");
+/// From `gltfpack -i tents.gltf -cc -mi -km -vp 16`.
+pub const MESHOPT: &[u8] = include_bytes!("../fixtures/tents-meshopt.glb");
 pub const CSV: &str = include_str!("../fixtures/rays.csv");
 
 /// The house, with its faces before its vertices and a property on either side of the list.
@@ -53,14 +60,23 @@ pub fn sail_buffer() -> Vec<u8> {
 }
 
 pub fn glb() -> Vec<u8> {
-    let mut document: serde_json::Value = serde_json::from_str(GLTF).unwrap();
+    let mut document: Value = serde_json::from_str(GLTF).unwrap();
     document["buffers"][0].as_object_mut().unwrap().remove("uri");
+    join_glb(&document, &sail_buffer())
+}
+
+pub fn join_glb(document: &Value, buffer: &[u8]) -> Vec<u8> {
     let json = document.to_string();
     let json = format!("{json:0$}", json.len().next_multiple_of(4));
     let chunk =
         |kind: &[u8], data: &[u8]| [&(data.len() as u32).to_le_bytes(), kind, data].concat();
-    let chunks = [chunk(b"JSON", json.as_bytes()), chunk(b"BIN\0", &sail_buffer())].concat();
+    let chunks = [chunk(b"JSON", json.as_bytes()), chunk(b"BIN\0", buffer)].concat();
     [b"glTF\x02\0\0\0", &(12 + chunks.len() as u32).to_le_bytes()[..], &chunks].concat()
+}
+
+pub fn split_glb(bytes: &[u8]) -> (Value, Vec<u8>) {
+    let glb = gltf::Glb::from_slice(bytes).unwrap();
+    (serde_json::from_slice(&glb.json).unwrap(), glb.bin.unwrap().into())
 }
 
 pub fn npy(dtype: &str, fortran: bool, shape: &str, data: impl IntoIterator<Item = u8>) -> Vec<u8> {
