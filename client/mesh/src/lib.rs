@@ -1,4 +1,4 @@
-//! Reads models (OBJ, PLY, STL, OFF, glTF, GLB) and tables of rays or points (NPY, CSV).
+//! Reads models (OBJ, PLY, STL, OFF, glTF, GLB, 3MF) and tables of rays or points (NPY, CSV).
 //!
 //! The extension, in any case, picks the format, and a further `.gz`, `.xz` or `.zst` decompresses
 //! the file first.
@@ -25,6 +25,7 @@ mod stl;
 mod summary;
 mod table;
 mod text;
+mod threemf;
 
 use std::path::Path;
 
@@ -45,7 +46,8 @@ pub fn read_model(path: impl AsRef<Path>) -> Result<Model> {
             "ply" => Model::of(ply::read(&source.bytes)?),
             "stl" => Model::of(stl::read(&source.bytes)?),
             "gltf" | "glb" => gltf::read(source)?,
-            _ => return Err(source.unsupported(".obj, .ply, .stl, .off, .gltf or .glb")),
+            "3mf" => threemf::read(source)?,
+            _ => return Err(source.unsupported(".obj, .ply, .stl, .off, .gltf, .glb or .3mf")),
         };
         if model.meshes.iter().all(|mesh| mesh.faces.is_empty()) {
             return Err(Error::new("no faces: rays cannot hit points, lines or curves"));

@@ -14,6 +14,7 @@ mod polygons;
 mod samples;
 mod stl;
 mod tables;
+mod threemf;
 
 use std::fmt::Debug;
 use std::path::PathBuf;

@@ -130,6 +130,12 @@ fn compressed_gltf() {
 }
 
 #[test]
+fn threemf() {
+    survives("a.3mf", samples::THREE_MF, model);
+    survives_in("a.3mf", samples::model_part(), |part| samples::three_mf(part, &[]), model);
+}
+
+#[test]
 fn tables() {
     let rays = |path: &Path| raycastd_mesh::read_rays(path).map(drop);
     survives("a.csv", samples::CSV, rays);

@@ -1,5 +1,7 @@
 //! The fixtures, and binary files made from the same shapes.
 
+use std::io::{Cursor, Write};
+
 use serde_json::Value;
 
 pub const OBJ: &str = include_str!("../fixtures/house.obj");
@@ -18,6 +20,8 @@ pub const TENTS: &str = include_str!("../fixtures/tents.gltf");
 pub const DRACO: &[u8] = include_bytes!("../fixtures/tents-draco.glb");
 /// From `gltfpack -i tents.gltf -cc -mi -km -vp 16`.
 pub const MESHOPT: &[u8] = include_bytes!("../fixtures/tents-meshopt.glb");
+/// Written by lib3mf.
+pub const THREE_MF: &[u8] = include_bytes!("../fixtures/camp.3mf");
 pub const CSV: &str = include_str!("../fixtures/rays.csv");
 
 /// The house, with its faces before its vertices and a property on either side of the list.
@@ -106,4 +110,24 @@ pub fn ply_strips(list: &[i32]) -> [Vec<u8>; 2] {
         binary.extend(number.to_le_bytes());
     }
     [ascii.into(), binary]
+}
+
+/// The XML of the camp.
+pub fn model_part() -> String {
+    let mut archive = zip::ZipArchive::new(Cursor::new(THREE_MF)).unwrap();
+    std::io::read_to_string(archive.by_name("3D/3dmodel.model").unwrap()).unwrap()
+}
+
+pub fn three_mf(root: impl AsRef<[u8]>, others: &[(&str, &str)]) -> Vec<u8> {
+    let relationships = r#"<Relationships><Relationship Target="/3D/3dmodel.model" Id="r"
+        Type="http://schemas.microsoft.com/3dmanufacturing/2013/01/3dmodel"/></Relationships>"#;
+    let parts = [("_rels/.rels", relationships.as_bytes()), ("3D/3dmodel.model", root.as_ref())];
+    let options =
+        zip::write::SimpleFileOptions::default().compression_method(zip::CompressionMethod::Stored);
+    let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
+    for (name, bytes) in others.iter().map(|&(name, text)| (name, text.as_bytes())).chain(parts) {
+        archive.start_file(name, options).unwrap();
+        archive.write_all(bytes).unwrap();
+    }
+    archive.finish().unwrap().into_inner()
 }
