@@ -8,6 +8,7 @@ mod accessor;
 mod buffer;
 mod document;
 mod draco;
+mod integers;
 mod meshopt;
 mod node;
 mod pose;
@@ -35,7 +36,7 @@ pub(crate) fn read(Source { bytes, stored_bytes, folder, .. }: &Source) -> Resul
     let text = text::decode(glb.as_ref().map_or(&bytes[..], |glb| &glb.json));
     // Some exporters pad a GLB file's JSON with zeros.
     let json = if glb.is_some() { text.trim_end_matches('\0') } else { text::whole(&text)? };
-    let document = &Document::parse(json)?;
+    let document = &Document::parse(&integers::respell(json))?;
     let buffers = Buffers::load(document, glb.as_ref().and_then(|glb| glb.bin.as_deref()), folder);
     let budget = &Budget::new(stored_bytes + buffers.file_bytes);
     let views = Views::new(&document.buffer_views, buffers, budget);

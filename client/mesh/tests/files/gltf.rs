@@ -48,6 +48,15 @@ fn flattening_keeps_names_and_the_front_of_a_mirror() {
 }
 
 #[test]
+fn an_integer_may_have_a_point_or_an_exponent() {
+    let text = GLTF.replace("\"mesh\": 0", "\"mesh\": 0.0").replace("5126", "5.126e3");
+    assert_eq!(model(&text.replace("[1, 2]", "[1.00,2E0]")), model(GLTF));
+    let name = r#"1.0 \" 2.0 \\"#;
+    assert_eq!(model(&text.replace("left", name)).instances[0].name, r#"1.0 " 2.0 \"#);
+    refused(read_model, "a.gltf", text.replace("[1, 2]", "[1.5]"), "floating point `1.5`");
+}
+
+#[test]
 fn a_node_that_squashes_its_mesh_gets_a_copy() {
     let sails = model(&edited(|file| file["nodes"][2]["scale"] = json!([2, 1, 0])));
     assert_eq!(
