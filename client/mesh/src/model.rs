@@ -71,9 +71,10 @@ impl Mesh {
 
     /// Gives `name` to the faces from `first` to the last so far.
     pub(crate) fn name_faces(&mut self, first: usize, name: &str) {
+        let name = short_name(name);
         if first < self.faces.len() && !name.is_empty() {
             let faces = first as u32..self.faces.len() as u32;
-            self.objects.push(Object { name: short_name(name).to_owned(), faces });
+            self.objects.push(Object { name: name.to_owned(), faces });
         }
     }
 
@@ -184,10 +185,12 @@ impl Model {
     }
 }
 
-/// A name is copied for each run of faces, instance and hit, so its length needs a limit.
+/// A name is copied for each run of faces, instance and hit, so its length needs a limit. It also ends
+/// at a zero byte, with which some exporters fill a field of fixed width.
 pub(crate) fn short_name(name: &str) -> &str {
     const MAX_BYTES: usize = 1024;
-    (0..=MAX_BYTES).rev().find_map(|end| name.get(..end.min(name.len()))).unwrap_or_default()
+    let cut = (0..=MAX_BYTES).rev().find_map(|end| name.get(..end.min(name.len())));
+    cut.and_then(|name| name.split('\0').next()).unwrap_or_default()
 }
 
 pub(crate) fn finite(vertex: [f64; 3]) -> Result<[f64; 3]> {

@@ -80,6 +80,14 @@ fn a_long_name_is_cut_between_characters() {
 }
 
 #[test]
+fn a_name_ends_at_a_zero_byte() {
+    let text = format!("{TRIANGLE}o roof\0\0\nusemtl tile\0\nf 1 2 3\nusemtl tile\nf 1 2 3");
+    let model = crate::read(read_model, "a.obj", text).unwrap();
+    assert_eq!(model.meshes[0].objects[0].name, "roof");
+    assert_eq!(model.material_names, ["tile"]);
+}
+
+#[test]
 fn open_edges_are_those_of_an_odd_number_of_faces() {
     let open_edges = |text: String| {
         let summary = mesh("a.obj", text).summary();

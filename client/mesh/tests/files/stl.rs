@@ -13,6 +13,7 @@ fn solids_become_objects() {
     assert_eq!([0, 1].map(|face| &*plates.object_of(face).unwrap().name), ["lower plate", "upper"]);
     let variants = [
         STL.replace("vertex", "VERTEX"),
+        STL.replace("plate", "plate\0\0"),
         STL.replace("\n    ", " "),
         STL.replace("normal 0 0 1", "normal -1.#IND -1.#IND -1.#IND"),
     ];
