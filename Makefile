@@ -8,7 +8,7 @@ VENV := $(TARGET)/venv
 PIP_INSTALL := $(VENV)/bin/pip install --quiet --disable-pip-version-check
 
 .PHONY: demo build install-python test test-rust test-python test-promises test-structure
-.PHONY: test-full test-containers lint
+.PHONY: test-cuda test-cuda-stand-in test-full test-containers lint
 .NOTPARALLEL:
 
 # With no server named, raycast starts the daemon that lies beside it.
@@ -31,6 +31,19 @@ test-rust: build
 test-python: install-python
 	@scripts/prerequisites validation open3d
 	$(VENV)/bin/pytest
+
+# Needs an NVIDIA GPU, and a Python that has PyTorch, Warp and any others of these libraries.
+CUDA_LIBRARIES ?= torch,warp
+CUDA_PYTHON ?= $(VENV)/bin/python
+test-cuda: install-python
+	RAYCASTD_TEST_LIBRARIES=$(CUDA_LIBRARIES) $(CUDA_PYTHON) -m pytest client/python/tests/device
+
+# The same, but for what only the real libraries have, with a stand-in for CUDA's driver. It needs a
+# Vulkan driver that exports memory, such as the lavapipe of Mesa 26.
+test-cuda-stand-in: install-python
+	mkdir -p $(TARGET)/stand-in && ln -sf $(BIN)/libcuda_stand_in.so $(TARGET)/stand-in/libcuda.so.1
+	LD_LIBRARY_PATH=$(TARGET)/stand-in RAYCASTD_TEST_LIBRARIES=interface $(VENV)/bin/pytest \
+		client/python/tests/device --ignore client/python/tests/device/test_libraries.py
 
 # Needs micromamba, and the last release's commit in the clone.
 test-promises: install-python $(TARGET)/buf/bin/buf

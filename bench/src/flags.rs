@@ -22,8 +22,8 @@ instances) differs from a peer's.";
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub struct Flags {
-    /// Mesh files, or any of sponza, dragon, dragon_x12, sibenik, bunny, fandisk, spot and vast (the
-    /// dragon in a void), in place of each measurement's own scenes
+    /// Mesh files, or any of sponza, dragon, dragon_x12, sibenik, bunny, fandisk, spot and vast
+    /// (the dragon in a void), in place of each measurement's own scenes
     pub scenes: Vec<String>,
     /// The folder with sponza.obj, dragon_871k.obj and so on, plain or as .xz, or with scenes/
     #[arg(long, env = "RAYCASTD_TEST_DATA", value_name = "FOLDER")]

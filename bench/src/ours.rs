@@ -137,7 +137,8 @@ impl Tracer for Ours {
 
     fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, timing: Timing) -> Result<Built> {
         self.mesh = None;
-        // Checking and staging a large mesh leaves the device idle for long enough to slow its clock.
+        // Checking and staging a large mesh leaves the device idle for long enough to slow its
+        // clock.
         let faces = self.vulkan.upload_mesh(&mesh.vertices, &mesh.faces)?;
         let built = self.build(timing, |vulkan| vulkan.build_uploaded(&faces, preset))?;
         self.mesh = self.geometry.clone();
@@ -154,7 +155,7 @@ impl Tracer for Ours {
                 mask: !0,
             })
             .collect();
-        self.build(timing, |vulkan| vulkan.build_scene(&meshes, &instances))
+        self.build(timing, |vulkan| vulkan.build_scene(&meshes, &instances, &[]))
     }
 
     fn trace(&mut self, rays: &[Ray], any: bool, timing: Timing) -> Result<Traced> {

@@ -60,7 +60,8 @@ impl<'a> RaySets<'a> {
                 ensure!(!self.surface.is_empty(), "no primary ray hits {}", self.scene.name);
                 seeded(count, |index, rng| {
                     let (origin, normal) = self.surface[index % self.surface.len()];
-                    // A uniform point of the unit sphere about the normal's tip has a cosine density.
+                    // A uniform point of the unit sphere about the normal's tip has a cosine
+                    // density.
                     ray(origin, (normal + uniform_direction(rng)).normalize_or(normal), t_max)
                 })
             }

@@ -24,7 +24,21 @@ constants! {
     NODE_QUADS = 5;
     TRIANGLE_QUADS = 3;
     CELL_QUADS = 2;
-    INSTANCE_QUADS = 7;
+    INSTANCE_QUADS = 11;
+    /// What lies before a tree's root: its bounds as a survey has them, and padding to a cache
+    /// line.
+    HEADER_BYTES = 128;
+    /// In a group of children that a ray's walk has yet to visit: the lowest bit of the pending
+    /// slots, and the mark of a group of instances.
+    PENDING = 1 << 24;
+    ARE_LEAVES = 1 << 8;
+    /// The bits of a scene's sort keys that hold an instance's group: its world plus one, or zero.
+    GROUP_BITS = 32;
+    /// Traits of an instance. It is even if the norms of its matrix and the inverse multiply to no
+    /// more than the limit, which a rotation keeps.
+    IS_EVEN = 1;
+    IS_MIRRORED = 2;
+    MAX_EVEN_CONDITION = 4;
 
     /// Faces that one thread of the bounds pass reads.
     FACES_PER_THREAD = 4;
@@ -69,6 +83,9 @@ constants! {
     /// is for the pass that makes the rays, or for the walk if they are kept as a product.
     SKIP_BELOW_HORIZON = 64;
 
+    /// The filters have an instance, or a face, that each ray passes through.
+    IGNORES_INSTANCE = 128;
+    IGNORES_FACE = 256;
     /// Flags of the passes that make rays.
     AIM_AT_TARGETS = 1;
     ORTHOGRAPHIC = 2;
@@ -80,4 +97,32 @@ constants! {
     OF_COUNTS = 4;
     /// The tree's leaves are instances.
     OF_SCENE = 8;
+    /// Nothing was traced: the fields describe the rays.
+    OF_RAYS = 16;
+
+    /// The most axes that index a view's elements.
+    VIEW_RANK = 5;
+    /// Types of number in a view.
+    NUMBER_FLOAT = 0;
+    NUMBER_BRAIN_FLOAT = 1;
+    NUMBER_SIGNED = 2;
+    NUMBER_UNSIGNED = 3;
+    /// What the gather pass makes of an element, and what its `limit` then is. Reals: a float for
+    /// each word.
+    GATHER_REALS = 0;
+    /// Three finite floats.
+    GATHER_VERTEX = 1;
+    /// `limit` words, from signed or unsigned numbers.
+    GATHER_IDS = 2;
+    /// Three indices below `limit`.
+    GATHER_CORNERS = 3;
+    GATHER_LABEL = 4;
+    /// From a matrix of `limit` rows.
+    GATHER_POSE = 5;
+    GATHER_TRANSLATION = 6;
+    /// From a quaternion that has w at index `limit`, 0 or 3.
+    GATHER_ROTATION = 7;
+    GATHER_LENS = 8;
+    /// One of `limit` instances, each at most once.
+    GATHER_PLACE = 9;
 }

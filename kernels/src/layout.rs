@@ -7,7 +7,8 @@ shared_structs! {
     /// A node of the compressed 8-wide tree (after Ylitie, Karras and Laine 2017).
     ///
     /// A tree is one buffer, addressed in quads: nodes level by level from the root, then leaves,
-    /// then cells. The children of a node that are nodes lie together in slot order, and so do
+    /// then a mesh's cells or a quad for each group of a scene, which says where its walks start.
+    /// The children of a node that are nodes lie together in slot order, and so do
     /// those that are leaves. Bit `k` of a slot says that the child lies on the high side of axis
     /// `k`, which orders the slots for any ray.
     Node {
@@ -42,9 +43,14 @@ shared_structs! {
         tree: u64,
         mask: u32,
         index: u32,
+        /// On each of the scene's axes, what the rounding of its placed corners is relative to.
+        extent: [f32; 3],
+        traits: u32,
         to_scene: [f32; 9],
         /// A gap on each of the mesh's axes, times these, is no longer than it is in the scene.
         gap_scale: [f32; 3],
+        /// What rounding to f32 left out of each row of `to_scene` and `position`.
+        remainders: [[f32; 4]; 3],
     }
 
     /// What the first passes of a build learn. It starts as zeros.
@@ -91,13 +97,18 @@ shared_structs! {
         padding: [u32; 2],
     }
 
-    /// The start of a page of crossings. Then come `ray_count + 1` u32, the quads between which
+    /// The start of a page of crossings. Then come `ray_count + 1` u32, the crossings between which
     /// each ray may write.
     Page {
         /// Ray 0 reports only the crossings with `from <= key < to`, where the key is the ordered
         /// bits of t, the instance and the primitive.
         from: [u32; 3],
         to: [u32; 3],
+        /// The rays that fit and their room, the crossings of ray 0, and the most room of any ray.
+        rays: u32,
+        total: u32,
+        found: u32,
+        most: u32,
     }
 
     /// Counters of a walk. They start as zeros.
@@ -123,10 +134,28 @@ shared_structs! {
 
     /// How the rays of every point × every direction are kept: a ray for each of `row_length`
     /// directions, and then one for each point, aimed along its normal. Ray `i` of the slice joins
-    /// the two halves that `phase + i` gives when divided by that length. With zero, rays are whole.
+    /// the two halves that `phase + i` gives when divided by that length. With zero, rays are
+    /// whole.
     Product {
         row_length: u32,
         phase: u32,
+    }
+
+    /// Which instances and faces each ray of a walk sees.
+    Filters {
+        masks: Column,
+        ignore: Column,
+        ignore_instance: Column,
+        worlds: Column,
+        /// The quad of the first group's root. A scene without worlds has no groups.
+        roots: u32,
+        group_count: u32,
+    }
+
+    /// A mesh of a scene whose transforms lie on the device.
+    MeshEntry {
+        tree: u64,
+        origin: [f64; 3],
     }
 
     /// Ray `i` of a slice takes element `(phase + i) / repeat % count`. A zero count means none.

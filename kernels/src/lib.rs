@@ -1,5 +1,5 @@
-//! The compute kernels as SPIR-V, the structs and constants that they share with the host, and which
-//! of them serve each source and question.
+//! The compute kernels as SPIR-V, the structs and constants that they share with the host, and
+//! which of them serve each source and question.
 
 #[macro_use]
 mod shared_struct;

@@ -1,6 +1,9 @@
 //! The push constants of each pass. A `u64` is a device address.
 
-use crate::layout::{Column, Product};
+use crate::{
+    constants::VIEW_RANK,
+    layout::{Column, Product},
+};
 
 shared_structs! {
     /// Of the passes that turn faces into leaves.
@@ -15,10 +18,29 @@ shared_structs! {
         count: u32,
         /// How many leaves splitting may add.
         budget: u32,
+        /// Whether faces with two equal corners get leaves too, since a refit may open them.
+        keeps_all: u32,
+        padding: u32,
+    }
+
+    RecordParams {
+        /// The model's `Instance`s, and a `MeshEntry` for each mesh.
+        placed: u64,
+        meshes: u64,
+        instances: u64,
+        /// Gets 8 times the first invalid instance plus its problem, inverted; or no address.
+        fault: u64,
+        /// As in a survey.
+        bounds: u64,
+        origin: [f64; 3],
+        count: u32,
+        padding: u32,
     }
 
     InstanceParams {
         instances: u64,
+        /// A u32 for each instance of the scene, or no address.
+        worlds: u64,
         survey: u64,
         leaves: u64,
         count: u32,
@@ -40,6 +62,8 @@ shared_structs! {
         /// Whether `pairs` already holds an order.
         is_ordered: u32,
         sorted_bits: u32,
+        has_groups: u32,
+        padding: u32,
     }
 
     SortParams {
@@ -59,6 +83,8 @@ shared_structs! {
         /// `NONE` at the start.
         meetings: u64,
         forks: u64,
+        /// Two u32 a leaf, `NONE` at the start; or no address.
+        tops: u64,
         count: u32,
         padding: u32,
     }
@@ -81,6 +107,7 @@ shared_structs! {
         /// The instances, or the vertices.
         items: u64,
         faces: u64,
+        tops: u64,
         tree: u64,
         node_count: u32,
         first_cell: u32,
@@ -88,7 +115,8 @@ shared_structs! {
 
     RefitParams {
         survey: u64,
-        vertices: u64,
+        /// The vertices and faces, or the instances and their leaves.
+        items: u64,
         faces: u64,
         old_tree: u64,
         tree: u64,
@@ -111,6 +139,7 @@ shared_structs! {
         origins: Column,
         aims: Column,
         normals: Column,
+        /// NaN for the default.
         offset: f32,
         margin: f32,
         padding: u32,
@@ -122,6 +151,8 @@ shared_structs! {
         first_pixel: [u32; 2],
         centre: [f32; 2],
         step: [f32; 2],
+        lenses: Column,
+        padding: u32,
     }
 
     LidarParams {
@@ -141,7 +172,40 @@ shared_structs! {
         offset: f32,
     }
 
-    /// Of the passes that fill or change rays from one column.
+    PoseParams {
+        rays: u64,
+        poses: Column,
+        end_poses: Column,
+        count: u32,
+        /// Of the lidar that sweeps from the one pose to the other, and that of the first ray.
+        columns: u32,
+        first_column: u32,
+        padding: u32,
+    }
+
+    GatherParams {
+        from: u64,
+        to: u64,
+        /// For each element, where it goes; with no address, to `first_place + i * place_step`.
+        places: u64,
+        /// Gets the inverted index of the first element that is wrong.
+        fault: u64,
+        /// What to subtract from positions.
+        shift: [f64; 3],
+        /// Of the elements, and then of an element's rows and columns. Strides count numbers.
+        shape: [u32; VIEW_RANK as usize],
+        strides: [i32; VIEW_RANK as usize],
+        inner_strides: [i32; 2],
+        first: u32,
+        count: u32,
+        limit: u32,
+        /// A byte each: the `NUMBER_*` type; its size, plus 16 to write f64; the `GATHER_*` kind;
+        /// and the words from one written element to the next.
+        kinds: u32,
+        first_place: u32,
+        place_step: i32,
+    }
+
     ColumnParams {
         rays: u64,
         column: Column,
@@ -170,18 +234,16 @@ shared_structs! {
         long_rays: u64,
         paused: u64,
         page: u64,
-        masks: Column,
-        ignore: Column,
+        crossings: u64,
+        /// The `Filters`, or no address.
+        filters: u64,
         product: Product,
         count: u32,
         flags: u32,
         /// Entries in the stack of a paused walk.
         stack_size: u32,
-        /// The largest condition number of a scene's transforms, which scales rounding errors.
-        condition: f32,
         /// A subgroup that refills takes rays until it has had this many for each lane.
         quota: u32,
-        padding: u32,
     }
 
     FieldParams {
@@ -191,8 +253,10 @@ shared_structs! {
         /// A u32 a point, not zero where it is inside; or no address.
         inside: u64,
         values: u64,
-        /// Of the rays' sensors.
-        poses: Column,
+        /// The geometry's.
+        origin: [f64; 3],
+        /// The poses for a depth, or the labels.
+        table: Column,
         count: u32,
         flags: u32,
         /// From the table of fields.
@@ -219,6 +283,38 @@ shared_structs! {
         runs: u32,
         group_count: u32,
         channels: u32,
+    }
+
+    FinishParams {
+        sums: u64,
+        /// An f64 for each channel.
+        divisors: u64,
+        values: u64,
+        count: u32,
+        channels: u32,
+    }
+
+    PageParams {
+        page: u64,
+        from: u64,
+        to: u64,
+        hits_before: u64,
+        count: u32,
+        /// The crossings that the page takes, and those that the first ray may have alone.
+        capacity: u32,
+        first_capacity: u32,
+        run: u32,
+    }
+
+    FaceTallyParams {
+        tree: u64,
+        hits: u64,
+        counts: u64,
+        face_count: u64,
+        first_faces: Column,
+        count: u32,
+        flags: u32,
+        padding: u32,
     }
 
     TallyParams {

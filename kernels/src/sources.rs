@@ -20,18 +20,26 @@ pub fn kernel<C>(source: &Source<C>) -> &'static Kernel {
     }
 }
 
-/// The constants for the rays from `first_ray` on. `clearance` is the default offset and margin.
+/// The constants for the rays from `first_ray` on.
 pub fn params(
     source: &Source<Column>,
     common: SourceParams,
     first_ray: u64,
-    clearance: f32,
+    lenses: Column,
 ) -> [u32; 32] {
     let flagged = |flags| SourceParams { flags: common.flags | flags, ..common };
     let camera = |PixelGrid { size, centre, step }, flags| {
         let [width, height] = size.map(u64::from);
         let first_pixel = [first_ray % width, first_ray / width % height].map(|at| at as u32);
-        padded(CameraParams { source: flagged(flags), size, first_pixel, centre, step })
+        padded(CameraParams {
+            source: flagged(flags),
+            size,
+            first_pixel,
+            centre,
+            step,
+            lenses,
+            padding: 0,
+        })
     };
     match *source {
         Source::Packed { rays: column } => {
@@ -42,8 +50,8 @@ pub fn params(
             origins,
             aims,
             normals: normals.unwrap_or_default(),
-            offset: offset.unwrap_or(clearance),
-            margin: margin.unwrap_or(clearance),
+            offset: offset.unwrap_or(f32::NAN),
+            margin: margin.unwrap_or(f32::NAN),
             padding: 0,
         }),
         Source::Points { points } => {
@@ -63,7 +71,7 @@ pub fn params(
                 first_sample: (first_ray % u64::from(samples)) as u32,
                 samples,
                 seed,
-                offset: offset.unwrap_or(clearance),
+                offset: offset.unwrap_or(f32::NAN),
             })
         }
     }

@@ -110,7 +110,7 @@ fn the_watertight_arithmetic_cannot_be_fused() {
         .filter(|note| note[1].unwrap_decoration() == Decoration::NoContraction)
         .map(|note| note[0].unwrap_id_ref())
         .collect();
-    for name in ["load_sheared(", "is_surely_missed(", "product_differences(", "weighted_mean("] {
+    for name in ["load_sheared(", "plus(", "minus(", "times("] {
         let mut functions = module.functions.iter();
         let function =
             functions.find(|one| names[&one.def_id().unwrap()].starts_with(name)).unwrap();

@@ -87,3 +87,13 @@ impl PixelGrid {
         Ok(())
     }
 }
+
+/// A pinhole's [`Element::Lens`](crate::Element::Lens) from OpenCV's intrinsics, if those are
+/// valid.
+pub fn lens(intrinsics: &[[f64; 3]; 3]) -> Option<[f32; 4]> {
+    let &[[fx, 0.0, cx], [0.0, fy, cy], [0.0, 0.0, 1.0]] = intrinsics else { return None };
+    let grid = PixelGrid::from(Pinhole::new(1, 1, [fx, fy], [cx, cy]));
+    grid.check("", [""; 2])
+        .ok()
+        .map(|()| [grid.step[0], grid.step[1], grid.centre[0], grid.centre[1]])
+}

@@ -67,6 +67,12 @@ pub enum Element {
     Ray,
     /// A row-major 3 × 4 transform.
     Pose,
+    /// A pinhole's 1 / fx, 1 / fy, cx and cy.
+    Lens,
+    /// A face's three vertex numbers, as u32.
+    Corners,
+    /// An i64. Its column has one for each instance, not for each ray.
+    OfInstance,
     /// Radians as f64. A backend gets the cosine and the sine instead, as a GPU's own may be off by
     /// 2^-11.
     Angle,
@@ -78,8 +84,9 @@ impl Element {
     pub fn bytes(self) -> u64 {
         match self {
             Self::Distance | Self::Id => 4,
-            Self::Face | Self::Angle => 8,
-            Self::Vector | Self::Position => 12,
+            Self::Face | Self::Angle | Self::OfInstance => 8,
+            Self::Vector | Self::Position | Self::Corners => 12,
+            Self::Lens => 16,
             Self::Ray => 32,
             Self::Pose => 48,
             Self::Weights(channels) => 4 * u64::from(channels.max(1)),

@@ -12,6 +12,8 @@ use crate::{
 pub enum Scalar {
     /// Lowest first, padded with zeros to whole words.
     Bit,
+    /// A byte that is 0 or 1, padded likewise.
+    Bool,
     U32,
     F32,
     U64,
@@ -57,26 +59,39 @@ macro_rules! fields {
 }
 
 const ZEROS: [u32; 4] = [0; 4];
+const ONE: [u32; 4] = [1, 0, 0, 0];
 const FAR: [u32; 4] = [f32::INFINITY.to_bits(), 0, 0, 0];
 /// The questions that find places on the surface.
 const SURFACE: &[Question] = &[Closest, Any, All, ClosestPoint, SignedDistance];
+const PLACES: &[Question] = &[Closest, Any, All, ClosestPoint, SignedDistance, Rays];
+const YES_OR_NO: &[Question] = &[Closest, Any, Count, ClosestPoint, Contains, SignedDistance];
 
 // New rows go last, since the order of the variants is public.
 fields! {
-    Hit = 8, "hit", [Bit; 1], ZEROS, &[Closest, Any, Count, ClosestPoint, Contains, SignedDistance];
+    Hit = 8, "hit", [Bit; 1], ZEROS, YES_OR_NO;
     T = 1, "t", [F32; 1], FAR, SURFACE;
     Primitive = 2, "primitive", [U32; 1], [NO_ID; 4], SURFACE;
     Instance = 3, "instance", [U32; 1], [NO_ID; 4], SURFACE;
     Uv = 4, "uv", [F32; 2], ZEROS, SURFACE;
     Normal = 5, "normal", [F32; 3], ZEROS, SURFACE;
-    Point = 6, "point", [F32; 3], ZEROS, SURFACE;
+    Point = 6, "point", [F32; 3], ZEROS, PLACES;
     Record = 7, "record", [U32; 4], [0, 0, NO_ID, NO_ID], SURFACE;
-    #[doc(hidden)] Count = 9, "count", [U32; 1], ZEROS, &[Count, All];
+    /// A ray's crossings, as a u32. This and `Sums` are for results in device memory.
+    Count = 9, "count", [U32; 1], ZEROS, &[Count, All];
     #[doc(hidden)] Ray = 10, "ray", [F32; 8], ZEROS, &[Rays];
-    #[doc(hidden)] Sums = 11, "sums", [F64; 1], ZEROS, &[Any];
+    /// An f64 for each point and channel.
+    Sums = 11, "sums", [F64; 1], ZEROS, &[Any];
     #[doc(hidden)] Tally = 12, "tally", [U64; 2], ZEROS, &[Closest];
     /// The distance along a camera's axis.
     Depth = 13, "depth", [F32; 1], FAR, &[Closest, Any, All];
+    /// For all hits in device memory: the hits of each ray and of those before it, as a u64.
+    End = 14, "end", [U64; 1], ZEROS, &[All];
+    #[doc(hidden)] HitByte = 15, "hit_byte", [Bool; 1], ZEROS, YES_OR_NO;
+    #[doc(hidden)] Clear = 16, "clear", [Bool; 1], ONE, YES_OR_NO;
+    #[doc(hidden)] WorldPoint = 17, "world_point", [F64; 3], ZEROS, PLACES;
+    #[doc(hidden)] Label = 18, "label", [U64; 1], ZEROS, SURFACE;
+    #[doc(hidden)] Direction = 19, "direction", [F32; 3], ZEROS, &[Rays];
+    #[doc(hidden)] FaceTally = 20, "face_tally", [U64; 1], ZEROS, &[Closest];
 }
 
 impl Field {
@@ -95,6 +110,7 @@ impl Field {
     pub fn bytes(self, count: u64) -> u64 {
         let scalar = match self.info().scalar {
             Scalar::Bit => return count.div_ceil(32) * 4,
+            Scalar::Bool => return count.div_ceil(4).saturating_mul(4),
             Scalar::U32 | Scalar::F32 => 4,
             Scalar::U64 | Scalar::F64 => 8,
         };
@@ -103,6 +119,6 @@ impl Field {
 
     /// Whether many rays add to each element. Such a field comes alone.
     pub fn is_reduction(self) -> bool {
-        matches!(self, Self::Sums | Self::Tally)
+        matches!(self, Self::Sums | Self::Tally | Self::FaceTally)
     }
 }

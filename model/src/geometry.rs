@@ -10,7 +10,8 @@ use crate::{Invalid, Result, Transform};
 /// A matrix whose unit rows, and unit columns, span less volume than this is singular within the
 /// rounding of its entries.
 const MIN_VOLUME: f64 = 1e-12;
-/// The largest entry of a transform or its inverse. It leaves room in f32 to multiply by a coordinate.
+/// The largest entry of a transform or its inverse. It leaves room in f32 to multiply by a
+/// coordinate.
 pub const MAX_ENTRY: f64 = 1e28;
 
 /// How build time trades against trace speed. Answers never depend on it.
@@ -29,7 +30,12 @@ pub fn check_mesh(vertices: &[[f32; 3]], faces: &[[u32; 3]]) -> Result<()> {
         let problem = format_args!("{:?} is not finite", vertices[index / 3]);
         return Err(Invalid::new(format_args!("vertices[{}]", index / 3), problem));
     }
-    let (corners, count) = (faces.as_flattened(), vertices.len());
+    check_faces(faces, vertices.len())
+}
+
+/// Checks that every index names one of `count` vertices.
+pub fn check_faces(faces: &[[u32; 3]], count: usize) -> Result<()> {
+    let corners = faces.as_flattened();
     if let Some(corner) = corners.iter().position(|&index| index as usize >= count) {
         let problem =
             format_args!("index {} is out of range for {count} vertices", corners[corner]);
@@ -38,24 +44,32 @@ pub fn check_mesh(vertices: &[[f32; 3]], faces: &[[u32; 3]]) -> Result<()> {
     Ok(())
 }
 
+/// What [`invert`] may find wrong, in the order in which it looks.
+pub const TRANSFORM_PROBLEMS: [&str; 4] = [
+    "the transform is not finite",
+    "the transform is too large for 32-bit floats",
+    "the transform is singular",
+    "the transform is too near singular for 32-bit floats",
+];
+
 /// The linear part of an instance's transform and its inverse, or what is wrong with it. Both hold
 /// their rows as columns.
 pub fn invert(transform: &Transform) -> Result<(DMat3, DMat3), &'static str> {
     let entries = transform.as_flattened();
     if !entries.iter().all(|x| x.is_finite()) {
-        return Err("the transform is not finite");
+        return Err(TRANSFORM_PROBLEMS[0]);
     }
     if entries.iter().any(|x| x.abs() > MAX_ENTRY) {
-        return Err("the transform is too large for 32-bit floats");
+        return Err(TRANSFORM_PROBLEMS[1]);
     }
     let rows = DMat3::from_cols_array_2d(&transform.map(|[x, y, z, _]| [x, y, z]));
     let lengths = |m: DMat3| m.x_axis.length() * m.y_axis.length() * m.z_axis.length();
     if rows.determinant().abs() <= MIN_VOLUME * lengths(rows).min(lengths(rows.transpose())) {
-        return Err("the transform is singular");
+        return Err(TRANSFORM_PROBLEMS[2]);
     }
     let inverse = rows.inverse();
     if !inverse.is_finite() || norm(inverse) > MAX_ENTRY {
-        return Err("the transform is too near singular for 32-bit floats");
+        return Err(TRANSFORM_PROBLEMS[3]);
     }
     Ok((rows, inverse))
 }
@@ -65,7 +79,7 @@ pub fn norm(rows: DMat3) -> f64 {
     (rows.abs().transpose() * DVec3::ONE).max_element()
 }
 
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Bounds {
     pub min: [f64; 3],
     pub max: [f64; 3],
@@ -82,6 +96,18 @@ impl Bounds {
             min: array::from_fn(|axis| self.min[axis].min(other.min[axis])),
             max: array::from_fn(|axis| self.max[axis].max(other.max[axis])),
         }
+    }
+
+    /// On each axis, the centre as an f32 if both bounds share a sign and lie within a factor of
+    /// two, else 0. Subtracting it from an f32 between them is then exact (Sterbenz's lemma), so
+    /// f32 vertices never move. It goes by the bounds as f32, which is how a device reports them.
+    pub fn origin(self) -> [f64; 3] {
+        array::from_fn(|axis| {
+            let (low, high) = (self.min[axis] as f32, self.max[axis] as f32);
+            let close = (low > 0.0 && high <= 2.0 * low) || (high < 0.0 && low >= 2.0 * high);
+            let centre = low.midpoint(high);
+            if close && centre.is_finite() { centre.into() } else { 0.0 }
+        })
     }
 
     /// The bounds of this box under a transform (Arvo 1990).

@@ -17,6 +17,10 @@ pub struct Query<C> {
     pub source: Source<C>,
     /// Applied to the source's rays.
     pub poses: Option<C>,
+    /// A lidar's poses at its last column.
+    pub end_poses: Option<C>,
+    /// In place of a pinhole's own.
+    pub lenses: Option<C>,
     /// 0 by default.
     pub t_min: Option<C>,
     /// +inf by default. For points, the radius of the search.
@@ -24,6 +28,10 @@ pub struct Query<C> {
     /// All bits by default.
     pub masks: Option<C>,
     pub ignore: Option<C>,
+    pub ignore_instance: Option<C>,
+    pub worlds: Option<C>,
+    /// Each instance's label for [`Field::Label`], or its first face in [`Field::FaceTally`].
+    pub instance_values: Option<C>,
     #[serde(default)]
     pub cull: Cull,
     pub question: Question,
@@ -53,6 +61,9 @@ pub struct Sums<C> {
     pub weights: Option<C>,
     /// Multiplies each weight by the cosine to the source's normal, if that is positive.
     pub cosine: bool,
+    /// Divides each sum by the group's size.
+    #[serde(default)]
+    pub mean: bool,
 }
 
 impl<C> Query<C> {
@@ -62,10 +73,15 @@ impl<C> Query<C> {
             rays: 0..0,
             source,
             poses: None,
+            end_poses: None,
+            lenses: None,
             t_min: None,
             t_max: None,
             masks: None,
             ignore: None,
+            ignore_instance: None,
+            worlds: None,
+            instance_values: None,
             cull: Cull::None,
             question: Question::Closest,
             fields: Vec::new(),
@@ -86,18 +102,23 @@ impl<C> Query<C> {
             rays: self.rays.clone(),
             source,
             poses: column("poses", Element::Pose, &self.poses)?,
+            end_poses: column("end_poses", Element::Pose, &self.end_poses)?,
+            lenses: column("lenses", Element::Lens, &self.lenses)?,
             t_min: column("t_min", Element::Distance, &self.t_min)?,
             t_max: column("t_max", Element::Distance, &self.t_max)?,
             masks: column("masks", Element::Id, &self.masks)?,
             ignore: column("ignore", Element::Face, &self.ignore)?,
+            ignore_instance: column("ignore_instance", Element::Id, &self.ignore_instance)?,
+            worlds: column("worlds", Element::Id, &self.worlds)?,
+            instance_values: column("instance_values", Element::OfInstance, &self.instance_values)?,
             cull: self.cull,
             question: self.question,
             fields: self.fields.clone(),
             sums: match self.sums {
                 None => None,
-                Some(Sums { group_size, channels, ref weights, cosine }) => {
+                Some(Sums { group_size, channels, ref weights, cosine, mean }) => {
                     let weights = column("sums.weights", Element::Weights(channels), weights)?;
-                    Some(Sums { group_size, channels, weights, cosine })
+                    Some(Sums { group_size, channels, weights, cosine, mean })
                 }
             },
         })
@@ -120,9 +141,20 @@ impl<C> Query<C> {
         self.rays.end - self.rays.start
     }
 
-    /// Whether `field` has an element for each entry that the rays find: a hit, or a face of a tally.
+    /// Whether `field` has an element for each entry that the rays find: a hit, or a face of a
+    /// tally.
     pub fn has_entries(&self, field: Field) -> bool {
-        field == Field::Tally || (self.question == Question::All && field != Field::Count)
+        match field {
+            Field::Tally | Field::FaceTally => true,
+            Field::Count | Field::End => false,
+            _ => self.question == Question::All,
+        }
+    }
+
+    /// Whether columns of `element` hold positions in the geometry's space, not a sensor's own.
+    pub fn is_in_world(&self, element: Element) -> bool {
+        let is_position = matches!(element, Element::Position | Element::Ray);
+        element == Element::Pose || (is_position && self.poses.is_none())
     }
 
     /// The bytes of `field` for `rays` that find `entries`.
@@ -175,7 +207,8 @@ impl<Storage> Query<Column<Storage>> {
         let has_no_pixels = self.source.pixels().is_some_and(|grid| grid.size.contains(&0));
         require(start == end || !has_no_pixels, "ray_count", "the camera has no pixels")?;
         for (role, column) in self.columns() {
-            require(start == end || column.span() > 0, role.name, "empty")?;
+            let may_be_empty = start == end || role.element == Element::OfInstance;
+            require(may_be_empty || column.span() > 0, role.name, "empty")?;
         }
         self.check_fields()?;
         self.check_combination()
@@ -193,7 +226,8 @@ impl<Storage> Query<Column<Storage>> {
             let is_alone = fields.len() == 1 || !field.is_reduction();
             require(is_alone, "fields", format_args!("{name} comes alone"))?;
         }
-        let is_counted = question != Question::All || fields.contains(&Field::Count);
+        let is_counted =
+            question != Question::All || fields.iter().any(|&field| !self.has_entries(field));
         require(is_counted, "fields", "all hits need their counts")?;
         let problem = "it and FIELD_SUMS need each other";
         require(self.sums.is_some() == (fields == [Field::Sums]), "sums", problem)?;
@@ -220,6 +254,14 @@ impl<Storage> Query<Column<Storage>> {
         refuse(self.t_max.is_some() && own_interval, "t_max", "not for packed rays or targets")?;
         refuse(self.ignore.is_some() && points, "ignore", "not for points")?;
         refuse(self.cull != Cull::None && points, "cull", "not for points")?;
+        let is_lidar = matches!(self.source, Source::Lidar { .. });
+        refuse(
+            self.end_poses.is_some() && !(is_lidar && posed),
+            "end_poses",
+            "only for a posed lidar",
+        )?;
+        let is_pinhole = matches!(self.source, Source::Pinhole(_));
+        refuse(self.lenses.is_some() && !is_pinhole, "lenses", "only for a pinhole")?;
         let lacks_camera = self.source.pixels().is_none() && self.fields.contains(&Field::Depth);
         refuse(lacks_camera, "fields", "depth needs a pinhole or an orthographic camera")?;
         let cosine = self.sums.as_ref().is_some_and(|sums| sums.cosine);

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Column, Element, Orthographic, Pinhole, PixelGrid, Result, Role, require};
 
-/// `C` is a column, wherever it lives. A distance of `None` suits the geometry's scale.
+/// `C` is a column, wherever it lives. A distance of `None` follows the ray's coordinates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Source<C> {
     Packed {

@@ -5,21 +5,26 @@ use bytes::Bytes;
 use prost::encoding::{WireType, encode_key, encode_varint};
 use raycastd_model::{
     Aim, Column, Cull, Field, Invalid, Orthographic, Pinhole, Query, Question, Result, Role,
-    Source, Sums, require,
+    Shared, Source, Sums, check_views, require,
 };
 
-use crate::wire::{self, QueryRequest, column::Storage, query_request, rays};
+use crate::{
+    views::{self, known},
+    wire::{self, QueryRequest, SharedRange, column, query_request, rays},
+};
+
+/// Where the elements of a request's column are.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Storage {
+    Data(Bytes),
+    Shared(Shared<SharedRange>),
+}
 
 // `COLUMN_TAGS`: for each column of a request, its path and the tags that lead to its bytes.
 include!(concat!(env!("OUT_DIR"), "/column_tags.rs"));
 
 /// In the order of their numbers.
 const CULLS: [Cull; 3] = [Cull::None, Cull::Front, Cull::Back];
-
-fn known<T: Copy>(values: &[T], number: i32, field: &str) -> Result<T> {
-    let value = values.get(number as usize).copied();
-    value.ok_or_else(|| Invalid::new(field, format_args!("unknown value {number}")))
-}
 
 /// Takes the query out of a request, with its defaults filled in. It is yet to be checked.
 pub fn take_query(request: &mut QueryRequest) -> Result<Query<Column<Storage>>> {
@@ -29,12 +34,17 @@ pub fn take_query(request: &mut QueryRequest) -> Result<Query<Column<Storage>>> 
             || Invalid::new(format!("fields[{index}]"), format!("unknown value {number}"));
         Field::with_number(number).ok_or_else(unknown)
     };
-    let (mut query, pose_repeat) = (
+    let (mut query, pose_repeats) = (
         Query {
+            end_poses: request.end_poses.clone(),
+            lenses: request.lenses.take(),
             t_min: request.t_min.take(),
             t_max: request.t_max.take(),
             masks: request.masks.take(),
             ignore: request.ignore.take(),
+            ignore_instance: request.ignore_instance.take(),
+            worlds: request.worlds.take(),
+            instance_values: request.instance_values.take(),
             cull: known(&CULLS, request.cull, "cull")?,
             question: known(&Question::EVERY, request.question, "question")?,
             fields: request.fields.iter().enumerate().map(field).collect::<Result<_>>()?,
@@ -43,19 +53,23 @@ pub fn take_query(request: &mut QueryRequest) -> Result<Query<Column<Storage>>> 
                 channels: sums.channels.max(1),
                 weights: (!sums.weights.is_empty()).then(|| table(sums.weights, 1)),
                 cosine: sums.cosine,
+                mean: sums.mean,
             }),
             poses: request.poses.clone(),
             ..Query::new(source(request.source.take())?)
         }
         .try_map(column)?,
-        request.poses.take().map(|poses| poses.repeat),
+        [request.poses.take(), request.end_poses.take()].map(|poses| poses.map(|p| p.repeat)),
     );
-    if let (Some(poses), Some(0)) = (&mut query.poses, pose_repeat) {
-        poses.repeat = query.source.ray_count().max(1);
+    for (poses, repeat) in [&mut query.poses, &mut query.end_poses].into_iter().zip(pose_repeats) {
+        if let (Some(poses), Some(0)) = (poses, repeat) {
+            poses.repeat = query.source.ray_count().max(1);
+        }
     }
     let count = request.ray_count.unwrap_or_else(|| query.natural_ray_count());
     query.rays = request.first_ray..request.first_ray.saturating_add(count);
-    let is_uncounted = !query.fields.is_empty() && !query.fields.contains(&Field::Count);
+    let is_uncounted =
+        !query.fields.is_empty() && query.fields.iter().all(|&field| query.has_entries(field));
     if query.question == Question::All && is_uncounted {
         query.fields.push(Field::Count);
     }
@@ -63,19 +77,31 @@ pub fn take_query(request: &mut QueryRequest) -> Result<Query<Column<Storage>>> 
 }
 
 fn column(role: Role, column: &wire::Column) -> Result<Column<Storage>> {
-    let data = column.storage.clone().ok_or_else(|| Invalid::new(role.name, "missing"))?;
-    let (bytes, size) = match &data {
-        Storage::Data(data) => (data.len() as u64, role.element.bytes()),
-        Storage::Shared(range) => (range.length, role.element.bytes()),
+    let packed = |bytes: u64| {
+        let size = role.element.bytes();
+        let problem = format_args!("{bytes} bytes is not a whole number of {size}-byte elements");
+        require(bytes.is_multiple_of(size), role.name, problem).map(|()| bytes / size)
     };
-    let problem = format_args!("{bytes} bytes is not a whole number of {size}-byte elements");
-    require(bytes.is_multiple_of(size), role.name, problem)?;
-    let (length, repeat) = (bytes / size, column.repeat.max(1));
+    let (length, data) = match column.storage.clone() {
+        None => return Err(Invalid::new(role.name, "missing")),
+        Some(column::Storage::Data(data)) => (packed(data.len() as u64)?, Storage::Data(data)),
+        Some(column::Storage::Shared(range)) => {
+            (packed(range.length)?, Storage::Shared(Shared::Packed(range)))
+        }
+        Some(column::Storage::Views(wire::Views { parts })) => {
+            let views = views::take_all(parts, role.name)?;
+            (
+                check_views(&views, role, |range| range.length)?,
+                Storage::Shared(Shared::Views(views)),
+            )
+        }
+    };
+    let repeat = column.repeat.max(1);
     Ok(Column { data, length, repeat, first_element: column.first_element % length.max(1) })
 }
 
 fn table(data: Bytes, repeat: u64) -> wire::Column {
-    wire::Column { storage: Some(Storage::Data(data)), repeat, first_element: 0 }
+    wire::Column { storage: Some(column::Storage::Data(data)), repeat, first_element: 0 }
 }
 
 fn source(source: Option<query_request::Source>) -> Result<Source<wire::Column>> {
@@ -118,7 +144,7 @@ fn source(source: Option<query_request::Source>) -> Result<Source<wire::Column>>
 pub fn request(geometry_id: String, query: Query<wire::Column>) -> QueryRequest {
     use query_request::Source as Wire;
     let bytes = |table: wire::Column| match table.storage {
-        Some(Storage::Data(bytes)) => bytes,
+        Some(column::Storage::Data(bytes)) => bytes,
         _ => Bytes::new(),
     };
     let source = match query.source {
@@ -151,6 +177,8 @@ pub fn request(geometry_id: String, query: Query<wire::Column>) -> QueryRequest 
         geometry_id,
         source: Some(source),
         poses: query.poses,
+        end_poses: query.end_poses,
+        lenses: query.lenses,
         t_min: query.t_min,
         t_max: query.t_max,
         first_ray: query.rays.start,
@@ -158,11 +186,14 @@ pub fn request(geometry_id: String, query: Query<wire::Column>) -> QueryRequest 
         question: query.question as i32,
         masks: query.masks,
         ignore: query.ignore,
+        ignore_instance: query.ignore_instance,
+        worlds: query.worlds,
+        instance_values: query.instance_values,
         cull: query.cull as i32,
         fields: query.fields.iter().map(|field| field.info().number).collect(),
-        sums: query.sums.map(|Sums { group_size, channels, weights, cosine }| {
+        sums: query.sums.map(|Sums { group_size, channels, weights, cosine, mean }| {
             let weights = weights.map(bytes).unwrap_or_default();
-            wire::Sums { group_size, channels, weights, cosine }
+            wire::Sums { group_size, channels, weights, cosine, mean }
         }),
         ..QueryRequest::default()
     }
@@ -216,8 +247,10 @@ mod tests {
             Source::Vectors { origins: (), aim, aims: (), normals: Some(()), offset, margin }
         });
         for source in sources.into_iter().chain(aimed) {
-            let (poses, t_min, t_max, masks, ignore) = [Some(()); 5].into();
-            let query = Query { poses, t_min, t_max, masks, ignore, ..Query::new(source) };
+            let (poses, end_poses, lenses, t_min, t_max) = [Some(()); 5].into();
+            let (masks, ignore, ignore_instance, worlds) = [Some(()); 4].into();
+            let query = Query { poses, end_poses, lenses, t_min, t_max, ..Query::new(source) };
+            let query = Query { masks, ignore, ignore_instance, worlds, ..query };
             let data = |role: Role| role.name.bytes().cycle().take(960).collect::<Vec<_>>();
             let bare = query.map(|_, ()| wire::Column { repeat: 2, ..Default::default() });
             let mut bytes = request(String::new(), bare).encode_to_vec();

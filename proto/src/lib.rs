@@ -5,13 +5,16 @@
 pub mod codec;
 #[doc(hidden)]
 pub mod convert;
+#[doc(hidden)]
+pub mod views;
 
 pub use raycastd_model::{Instance, NO_ID, Ray, Record, TallyEntry, Window};
 
 /// The protocol as first released, which every daemon speaks.
 ///
 /// A new field or enum value would break struct expressions and matches, so only the messages of
-/// the status grow here. For the rest, use `raycastd-client`, or generate code from the .proto file.
+/// the status grow here. For the rest, use `raycastd-client`, or generate code from the .proto
+/// file.
 pub mod v1 {
     include!(concat!(env!("OUT_DIR"), "/released/raycastd.v1.rs"));
 
@@ -42,6 +45,8 @@ pub const ROUTE_KEY: &str = "raycastd-route";
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50151";
 /// What a Unix socket's path is extended by to name its shared-memory socket.
 pub const SHARED_MEMORY_SUFFIX: &str = ".shm";
+/// What the id of geometry that is made from shared memory starts with.
+pub const SHARED_ID_PREFIX: &str = "shared-";
 /// `PreconditionFailure` violation type whose subject is a missing geometry id.
 pub const MISSING_GEOMETRY: &str = "GEOMETRY";
 /// `PreconditionFailure` violation type whose subject is a missing shared region.

@@ -29,8 +29,8 @@ impl Bench<'_> {
         })
     }
 
-    /// Traces the rays on the Vulkan backend and on each peer. Adds their millions of rays a second to the
-    /// row, and how many answers differ.
+    /// Traces the rays on the Vulkan backend and on each peer. Adds their millions of rays a second
+    /// to the row, and how many answers differ.
     pub fn race(&mut self, row: Row, scene: &Scene, rays: &[Ray], any: bool) -> Result<Row> {
         let millions = rays.len() as f64 * 1e-6;
         let ours = self.ours.trace(rays, any, self.timing)?;
@@ -48,7 +48,8 @@ impl Bench<'_> {
         Ok(row)
     }
 
-    /// Checks the trees that the Vulkan backend and its peers now hold, on at most 256² primary rays.
+    /// Checks the trees that the Vulkan backend and its peers now hold, on at most 256² primary
+    /// rays.
     pub fn check_trees(&mut self, mut row: Row, scene: &Scene) -> Result<Row> {
         let rays =
             RaySets::new(scene, self.flags.side().min(256)).make(Set::Primary, &mut self.ours)?;

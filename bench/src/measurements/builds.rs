@@ -11,8 +11,8 @@ use crate::table::{Row, Table};
 use crate::timing::Timing;
 use crate::tracer::Tracer;
 
-/// Adds the milliseconds that the Vulkan backend and each peer take to build the scene, and the bytes they
-/// keep for each triangle or instance.
+/// Adds the milliseconds that the Vulkan backend and each peer take to build the scene, and the
+/// bytes they keep for each triangle or instance.
 fn build(
     bench: &mut Bench,
     row: Row,

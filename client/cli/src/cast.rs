@@ -31,7 +31,7 @@ use crate::{
   raycast cast part.stl --points probes.csv --query signed-distance -o distances.csv"
 )]
 pub struct Cast {
-    /// An OBJ, PLY, STL, glTF or GLB file
+    /// An OBJ, PLY, STL, OFF, 3MF or glTF file
     mesh: PathBuf,
     /// NPY or CSV with 6 columns (origin, direction) or 8 (origin, t_min, direction, t_max), or
     /// CSV with the header ox oy oz dx dy dz and optionally t_min t_max

@@ -15,7 +15,7 @@ use crate::{
 #[derive(Args)]
 #[command(after_help = "Example:\n  raycast inspect part.stl --json")]
 pub struct Inspect {
-    /// An OBJ, PLY, STL, glTF or GLB file
+    /// An OBJ, PLY, STL, OFF, 3MF or glTF file
     mesh: PathBuf,
 }
 

@@ -31,8 +31,8 @@ const INTERRUPTED: i32 = 130;
 
 /// Casts rays at triangle meshes on a GPU.
 ///
-/// Models are OBJ, PLY, STL, glTF or GLB files. With no --server, a private daemon runs for as long
-/// as the command does.
+/// Models are OBJ, PLY, STL, OFF, 3MF or glTF files. With no --server, a private daemon runs for as
+/// long as the command does.
 #[derive(Parser)]
 #[command(
     version,

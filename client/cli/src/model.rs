@@ -83,5 +83,7 @@ pub fn bounds(geometry: &Geometry) -> [DVec3; 2] {
 /// Which way is usually up in files like this one: z in STL, y in the others.
 pub fn usual_up(path: &Path) -> DVec3 {
     let name = path.to_string_lossy().to_lowercase();
-    if name.trim_end_matches(".xz").ends_with(".stl") { DVec3::Z } else { DVec3::Y }
+    let name =
+        [".xz", ".gz", ".zst"].iter().fold(&name[..], |name, end| name.trim_end_matches(end));
+    if name.ends_with(".stl") || name.ends_with(".3mf") { DVec3::Z } else { DVec3::Y }
 }

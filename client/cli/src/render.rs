@@ -25,7 +25,7 @@ const BACKGROUND: [f32; 3] = [0.09, 0.10, 0.12];
   raycast render part.stl -o part.png
   raycast render hall.obj -o hall.png --mode ao --size 1920x1080 --eye -7,1.5,0 --target 9,3,0")]
 pub struct Render {
-    /// An OBJ, PLY, STL, glTF or GLB file
+    /// An OBJ, PLY, STL, OFF, 3MF or glTF file
     mesh: PathBuf,
     /// The picture to write
     #[arg(short, long, value_name = "FILE.png")]

@@ -24,7 +24,7 @@ use crate::{
   raycast scan room.obj --at 0,1.5,0 -o cloud.ply
   raycast scan street.ply --up z --at 0,0,2 --at 10,0,2 --beams 32 --elevation -25,15 -o cloud.ply")]
 pub struct Scan {
-    /// An OBJ, PLY, STL, glTF or GLB file
+    /// An OBJ, PLY, STL, OFF, 3MF or glTF file
     mesh: PathBuf,
     /// Where the lidar is; give it again for more scans in one cloud
     #[arg(long, required = true, value_name = "X,Y,Z", value_parser = parse::point, allow_hyphen_values = true)]

@@ -49,6 +49,7 @@ fn text(status: &Status, address: &str) -> String {
             ),
         ),
         ("device memory", share(usage.device_bytes, limits.device_bytes)),
+        ("imported memory", share(usage.imported_bytes, limits.imported_bytes)),
         ("host memory", share(usage.host_bytes, limits.host_bytes)),
         ("queue", share(usage.queued_bytes, limits.queued_bytes)),
         ("resident", HumanBytes(usage.resident_bytes).to_string()),
@@ -83,7 +84,7 @@ macro_rules! fields {
 }
 
 pub fn usage_json(status: &Status) -> Option<Value> {
-    fields!(status.usage; meshes, scenes, device_bytes, host_bytes, queued_bytes, resident_bytes)
+    fields!(status.usage; meshes, scenes, device_bytes, host_bytes, queued_bytes, resident_bytes, imported_bytes)
 }
 
 fn to_json(status: &Status, address: &str) -> Value {
@@ -93,9 +94,10 @@ fn to_json(status: &Status, address: &str) -> Value {
         "ready": status.ready,
         "uptime_seconds": status.uptime_seconds,
         "run_id": status.run_id,
-        "device": fields!(status.device; name, driver, software, imports_memory),
+        "device": fields!(status.device; name, driver, software, imports_memory, imports_device_memory, allows_polling),
         "limits": fields!(status.limits; request_bytes, mesh_triangles, scene_instances,
-            device_bytes, host_bytes, queued_bytes, hold_millis, sum_channels),
+            device_bytes, host_bytes, queued_bytes, hold_millis, sum_channels, request_rays,
+            imported_bytes, worlds, shared_group_rays),
         "usage": usage_json(status),
         "counters": fields!(status.counters; rays, requests, evictions, recoveries,
             recovery_seconds, queued_seconds, transfer_seconds, gpu_seconds),

@@ -185,8 +185,8 @@ impl Model {
     }
 }
 
-/// A name is copied for each run of faces, instance and hit, so its length needs a limit. It also ends
-/// at a zero byte, with which some exporters fill a field of fixed width.
+/// A name is copied for each run of faces, instance and hit, so its length needs a limit. It also
+/// ends at a zero byte, with which some exporters fill a field of fixed width.
 pub(crate) fn short_name(name: &str) -> &str {
     const MAX_BYTES: usize = 1024;
     let cut = (0..=MAX_BYTES).rev().find_map(|end| name.get(..end.min(name.len())));

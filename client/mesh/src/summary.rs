@@ -104,7 +104,8 @@ impl Extent {
 
 fn open_edge_count(mesh: &Mesh) -> u64 {
     let mut first_at = HashMap::new();
-    // CAD exporters write one zero as 0 here and 1e-17 there. A grid far finer than f32 joins those.
+    // CAD exporters write one zero as 0 here and 1e-17 there. A grid far finer than f32 joins
+    // those.
     let used = mesh.faces.as_flattened().iter().flat_map(|&corner| mesh.vertices[corner as usize]);
     let largest = used.fold(0.0, |most, x| x.abs().max(most));
     let cell = largest / (1u64 << 44) as f64;

@@ -26,3 +26,15 @@ def cup(sides=96):
     turned = np.roll(rings, -1, axis=1)
     corners = rings[:-1], turned[:-1], turned[1:], rings[:-1], turned[1:], rings[1:]
     return vertices, np.stack(corners, axis=-1).reshape(-1, 3)
+
+
+def sphere(cells):
+    """The unit sphere, from a cube with `cells` by `cells` squares on each side."""
+    u, v = np.indices((cells + 1, cells + 1)) * 2 - cells
+    side = np.stack([u, v, np.full_like(u, cells)], -1)
+    sides = [np.roll(face, axis, -1) for axis in range(3) for face in (side, -side[::-1])]
+    points, numbers = np.unique(np.reshape(sides, (-1, 3)), axis=0, return_inverse=True)
+    grid = numbers.reshape(6, cells + 1, cells + 1)
+    a, b, c, d = grid[:, :-1, :-1], grid[:, 1:, :-1], grid[:, 1:, 1:], grid[:, :-1, 1:]
+    faces = np.stack([a, b, c, a, c, d], -1).reshape(-1, 3)
+    return points / np.linalg.norm(points, axis=1, keepdims=True), faces

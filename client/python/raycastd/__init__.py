@@ -7,15 +7,17 @@
 1.0
 """
 
-from . import _native
+from . import _native, _sensors
+from ._arguments import Poses
 from ._client import Client, Status, connect, local, receive_on
+from ._device import DeviceArray
 from ._errors import DeniedError, Error, ExhaustedError, UnavailableError
 from ._files import read_mesh, read_points, read_rays
 from ._geometry import Geometry
 from ._hits import NO_ID, Hits
-from ._mesh import Instance, Mesh
+from ._mesh import Instance, Instances, Mesh
 from ._scene import Scene
-from ._sensors import Lidar, Orthographic, Pattern, Pinhole, Sensor
+from ._sensors import *  # noqa: F403  # Its own list names the sources.
 
 __version__ = _native.VERSION
 
@@ -23,18 +25,16 @@ __all__ = [
     "NO_ID",
     "Client",
     "DeniedError",
+    "DeviceArray",
     "Error",
     "ExhaustedError",
     "Geometry",
     "Hits",
     "Instance",
-    "Lidar",
+    "Instances",
     "Mesh",
-    "Orthographic",
-    "Pattern",
-    "Pinhole",
+    "Poses",
     "Scene",
-    "Sensor",
     "Status",
     "UnavailableError",
     "connect",
@@ -44,3 +44,4 @@ __all__ = [
     "read_rays",
     "receive_on",
 ]
+__all__ += _sensors.__all__

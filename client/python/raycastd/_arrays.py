@@ -10,6 +10,8 @@ import numpy as np
 from numpy.ma import MaskedArray, getmaskarray
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
+from ._device import is_on_device, take, to_host
+
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 Path: TypeAlias = str | os.PathLike[str]
@@ -25,7 +27,9 @@ def require(name: str, array: Array, good: Array | np.bool_, complaint: str) -> 
 
 
 def reals(name: str, value: ArrayLike) -> Array:
-    """An array of real numbers in any dtype. An array is not copied."""
+    """An array of real numbers in any dtype. An array is not copied, unless it is on a device."""
+    if is_on_device(value):
+        return to_host(take(name, value))
     if isinstance(value, MaskedArray) and not value.dtype.names and getmaskarray(value).any():
         raise ValueError(f"{name} has masked elements; choose their value with .filled()")
     try:
@@ -33,7 +37,7 @@ def reals(name: str, value: ArrayLike) -> Array:
     except ValueError as error:
         raise ValueError(f"{name} is not a rectangular array: {error}") from None
     except (TypeError, RuntimeError) as error:
-        # Such as a tensor that is on a GPU or needs gradients.
+        # Such as a tensor that needs gradients.
         raise TypeError(f"{name} cannot be read as an array: {error}") from error
     if array.dtype.kind in "biuf":
         return array

@@ -4,7 +4,8 @@ import math
 from typing import Any
 
 from ._arrays import Array, Shape
-from ._broadcast import Argument, common_shape
+from ._broadcast import Argument, DeviceColumn, common_shape
+from ._device import is_on_device, library_of, take
 
 
 class Batch:
@@ -14,10 +15,15 @@ class Batch:
     there and their repeat.
     """
 
+    #: The library and the device of the first argument that lies on one, which the results get.
+    home: tuple[str, int] | None = None
+    #: Of a sensor: how many of the axes are those of its poses.
+    pose_rank = 0
+
     def __init__(self, kind: str, shape: Shape, rays_each: int = 1, **source: Any) -> None:
         self.kind, self.shape, self.rays_each, self.source = kind, shape, rays_each, source
         self.options: dict[str, Any] = {}
-        self.arrays: list[Array] = []
+        self.arrays: list[Array | DeviceColumn] = []
 
     @classmethod
     def broadcast(
@@ -29,15 +35,31 @@ class Batch:
         batch.options |= batch.columns(options)
         return batch
 
-    def column(self, elements: Array, repeat: int) -> tuple[int, int]:
+    def column(self, elements: Array | DeviceColumn, repeat: int) -> tuple[int, int]:
+        if self.home is None and isinstance(elements, DeviceColumn):
+            self.home = library_of(elements.argument.sources[0]), elements.argument.device
         self.arrays = [*self.arrays, elements]
         return len(self.arrays) - 1, repeat
 
-    def columns(self, arguments: dict[str, Argument]) -> dict[str, tuple[int, int]]:
-        """The columns of arguments that broadcast to the shape."""
-        columns = ((role, *argument.column(self.shape)) for role, argument in arguments.items())
-        return {role: self.column(data, repeat * self.rays_each) for role, data, repeat in columns}
+    def columns(
+        self, arguments: dict[str, Argument], rank: int | None = None
+    ) -> dict[str, tuple[int, int]]:
+        """The columns of arguments that broadcast to the shape, or to its first `rank` axes."""
+        shape = self.shape[:rank]
+        each = math.prod(self.shape[len(shape) :]) * self.rays_each
+        columns = ((role, argument.column(shape)) for role, argument in arguments.items())
+        return {role: self.column(data, repeat * each) for role, (data, repeat) in columns}
+
+    def note(self, *values: object) -> None:
+        """Takes account of arguments that the host reads, wherever they lie."""
+        for value in values:
+            if self.home is None and is_on_device(value):
+                self.home = library_of(value), take("an argument", value).device
+
+    @property
+    def ray_count(self) -> int:
+        return min(math.prod(self.shape) * self.rays_each, 2**64 - 1)
 
     def query(self, **asked: Any) -> dict[str, Any]:
-        rays = {"start": 0, "end": min(math.prod(self.shape) * self.rays_each, 2**64 - 1)}
+        rays = {"start": 0, "end": self.ray_count}
         return {"rays": rays, "source": {self.kind: self.source}, **self.options, **asked}

@@ -5,19 +5,24 @@ from __future__ import annotations
 import atexit
 import os
 import threading
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 from weakref import WeakValueDictionary
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from . import _native
-from ._arrays import Path, flat, number, point, table, words
+from ._arrays import Path, integer, number, point
 from ._content import Content, MeshContent, Settings
-from ._mesh import Instance, Mesh
+from ._device import DeviceArray
+from ._mesh import Instance, Instances, Mesh, upload_mesh
+from ._moves import hides
+from ._placing import upload_scene
 from ._route import Route, start_daemon
-from ._scene import Scene, upload_scene
+from ._scene import Scene
 
 _clients: WeakValueDictionary[int, Client] = WeakValueDictionary()
 #: Clients that unpickling made. They stay, so that each of a worker's tasks does not connect anew.
@@ -53,6 +58,7 @@ class Client:
         self._route, self._opened, self._closed = route, session, False
         self._contents: WeakValueDictionary[int, Content] = WeakValueDictionary()
         self._locks: dict[int, threading.RLock] = {}
+        self._arenas: dict[int | None, _native.Arena] = {}
         _clients[id(self)] = self
 
     @property
@@ -102,23 +108,42 @@ class Client:
         """
         if preset not in ("default", "fast"):
             raise ValueError(f'preset is {preset!r}, not "default" or "fast"')
-        corners = words("faces", table("faces", faces))
-        settings = Settings(len(corners), _origin(origin), preset == "fast")
-        arrays = flat(table("vertices", vertices)), flat(corners, corners.dtype)
-        uploaded = self._session.mesh(*arrays, settings.origin, settings.fast)
-        return Mesh(MeshContent(self, settings, uploaded))
+        return upload_mesh(self, vertices, faces, _origin(origin), preset == "fast")
 
     def scene(
-        self, instances: Iterable[Instance | Mesh], *, origin: ArrayLike | None = None
+        self,
+        instances: Iterable[Instance | Instances | Mesh | Scene],
+        *,
+        origin: ArrayLike | None = None,
+        invalid: Literal["raise", "hide"] = "raise",
     ) -> Scene:
         """Uploads a scene. A bare mesh in the list is an instance that stays where it is.
 
-        `origin` is as for `mesh`; setting it keeps the rounding of a moving scene steady.
+        `origin` is as for `mesh`. A transform that is singular or not finite is refused, or with
+        `invalid="hide"` leaves its instance unseen.
         """
-        return upload_scene(self, instances, _origin(origin))
+        return upload_scene(self, instances, _origin(origin), hides(invalid))
+
+    def empty(self, shape: int | Sequence[int], dtype: DTypeLike = "float32") -> DeviceArray:
+        """CUDA memory with undefined content, which queries read and write with no copy."""
+        sizes = [integer("shape", size) for size in np.atleast_1d(shape).tolist()]
+        return DeviceArray(self._arena(None).empty(sizes, np.dtype(dtype).name))
+
+    def _arena(self, device: int | None) -> _native.Arena:
+        """Its memory on that CUDA device, or by default on the daemon's."""
+        if (arena := self._arenas.get(device)) is not None:
+            return arena
+        with self._lock:
+            arena = self._session.arena(device)
+            is_new = arena.device not in self._arenas
+            arena = self._arenas[device] = self._arenas.setdefault(arena.device, arena)
+        if is_new and arena.obstacle:
+            message = f"CUDA arrays go through the host, which is slow: {arena.obstacle}"
+            warnings.warn(message, RuntimeWarning, stacklevel=2)
+        return arena
 
     def load(self, path: Path) -> Mesh | Scene:
-        """Reads and uploads an OBJ, PLY, STL, glTF or GLB file.
+        """Reads and uploads an OBJ, PLY, STL, OFF, 3MF or glTF file.
 
         The result is a `Scene` if the file places meshes with nodes, and otherwise a `Mesh`.
         """
@@ -146,6 +171,7 @@ class Client:
         if spare is not None:
             spare.close(True)
         self._opened = None
+        self._arenas.clear()
 
     def __enter__(self) -> Client:
         return self

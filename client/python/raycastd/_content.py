@@ -10,6 +10,9 @@ import numpy as np
 
 from . import _native
 from ._arrays import Array, flat
+from ._broadcast import Argument, DeviceArgument, on_host, snapshots
+from ._device import to_device, to_host
+from ._native import Arena, Tensor
 
 if TYPE_CHECKING:
     from ._client import Client
@@ -24,9 +27,12 @@ class Content(ABC):
 
     #: Of each instance.
     labels: Array
+    #: The CUDA device that has its vertices or transforms, if the host does not.
+    device: int | None = None
 
     def __init__(self, client: Client, uploaded: _native.Handle | None = None) -> None:
         self.client, self.uploaded = client, uploaded
+        self.tables: dict[str, Tensor] = {}
         client._contents[id(self)] = self
 
     @property
@@ -36,6 +42,17 @@ class Content(ABC):
                 if self.uploaded is None:
                     self.uploaded = self._upload()
         return self.uploaded
+
+    def face_offsets(self) -> Array:
+        return np.concatenate([[0], np.cumsum(self.face_counts(), dtype=np.int64)])
+
+    def table(self, field: str, arena: Arena) -> Tensor:
+        """What a device needs of each instance for a "label" or a "face_tally"."""
+        if field not in self.tables:
+            self.tables[field] = to_device(
+                arena, self.labels if field == "label" else self.face_offsets()
+            )
+        return self.tables[field]
 
     @abstractmethod
     def face_counts(self) -> Array:
@@ -68,6 +85,9 @@ class Triangles(NamedTuple):
 
 class MeshContent(Content):
     labels = np.zeros(1, np.int64)
+    #: Snapshots on a device, which the native handle reads in place of arrays of its own.
+    _device_vertices: Tensor | None = None
+    _device_faces: Tensor | None = None
 
     def __init__(
         self, client: Client, settings: Settings, source: _native.Handle | Triangles
@@ -76,21 +96,56 @@ class MeshContent(Content):
         self._copied = source if isinstance(source, Triangles) else None
         super().__init__(client, None if isinstance(source, Triangles) else source)
 
+    @classmethod
+    def on_device(
+        cls, client: Client, settings: Settings, arena: Arena, arrays: list[Tensor]
+    ) -> MeshContent:
+        """Of snapshots of the vertices and faces."""
+        uploaded = client._session.mesh_on_device(arena, arrays, settings.origin, settings.fast)
+        content = cls(client, settings, uploaded)
+        content._device_vertices, content._device_faces = arrays
+        content.device = arrays[0].device
+        return content
+
     def vertices(self) -> Array:
-        return self._copied.vertices if self._copied else self.native.vertices()
+        if self._device_vertices is None:
+            return self._copied.vertices if self._copied else self.native.vertices()
+        origin = np.array(self.native.origin)
+        relative = (to_host(self._device_vertices) - origin).astype(np.float32)
+        return flat(relative + origin if origin.any() else relative)
 
     def faces(self) -> Array:
+        if self._device_faces is not None:
+            return flat(to_host(self._device_faces), np.uint32)
         return self._copied.faces if self._copied else self.native.faces()
+
+    def face_normals(self) -> Array:
+        copy = (
+            self
+            if self.device is None
+            else MeshContent(self.client, self.settings, self._triangles())
+        )
+        return copy.native.face_normals()
 
     def face_counts(self) -> Array:
         return np.array([self.settings.face_count])
 
-    def refit(self, vertices: Array) -> MeshContent:
-        if self._copied and len(vertices) == len(self._copied.vertices):
+    def refit(self, vertices: Argument) -> MeshContent:
+        device = vertices.device if isinstance(vertices, DeviceArgument) else self.device
+        if device is not None and not (arena := self.client._arena(device)).obstacle:
+            [(snapshot, _)] = snapshots(vertices, vertices.shape, arena)
+            content = MeshContent(
+                self.client, self.settings, self.native.refit_on_device(arena, snapshot)
+            )
+            content._device_vertices, content._device_faces = snapshot, self._device_faces
+            content.device = device
+            return content
+        array = flat(on_host(vertices).array)
+        if self._copied and len(array) == len(self._copied.vertices):
             # A copy is uploaded with its origin fixed, which the new mesh must not inherit.
-            uploaded = self._send(self._copied._replace(vertices=vertices), self.settings.origin)
+            uploaded = self._send(self._copied._replace(vertices=array), self.settings.origin)
         else:
-            uploaded = self.native.refit(vertices)
+            uploaded = self.native.refit(array)
         return MeshContent(self.client, self.settings, uploaded)
 
     def on(self, client: Client) -> MeshContent:
@@ -120,11 +175,13 @@ class Placings(NamedTuple):
 
     #: Into the scene's list of distinct meshes.
     meshes: Array
-    #: Of shape (N, 3, 4).
-    transforms: Array
+    #: Of shape (N, 3, 4); `None` where only the native handle has them.
+    transforms: Array | None
     masks: Array
     labels: Array
     names: tuple[str, ...]
+    #: `None` if no instance has one.
+    worlds: Array | None = None
 
 
 class SceneContent(Content):
@@ -134,23 +191,48 @@ class SceneContent(Content):
         meshes: list[MeshContent],
         placings: Placings,
         origin: Sequence[float] | None,
+        hides_invalid: bool = False,
     ) -> None:
         self.meshes, self.placings, self._origin = meshes, placings, origin
-        self.labels = placings.labels
+        self.labels, self.hides_invalid = placings.labels, hides_invalid
+        #: The meshes that the first scene of a line of refits had.
+        self.first_meshes = meshes
         super().__init__(client)
 
     def face_counts(self) -> Array:
         counts = np.array([mesh.settings.face_count for mesh in self.meshes], np.int64)
         return counts.take(self.placings.meshes)
 
+    def transforms(self) -> Array:
+        """Of shape (N, 3, 4)."""
+        if self.placings.transforms is not None:
+            return self.placings.transforms
+        if self.device is None:
+            return self.native.transforms().reshape(-1, 3, 4)
+        return to_host(self.merged()[1])[:, :12].reshape(-1, 3, 4)
+
+    def merged(self) -> tuple[_native.Handle, Tensor]:
+        """The same scene with all its transforms in one array on its device, and that array."""
+        arena = self.client._arena(self.device)
+        room = arena.empty((len(self.labels), 13), "float64")
+        return self.native.merge(arena, room), room
+
     def _upload(self) -> _native.Handle:
-        return self.client._session.scene(
-            [mesh.native for mesh in self.meshes],
-            flat(self.placings.meshes, np.uint32),
-            flat(self.placings.transforms, np.float64),
-            flat(self.placings.masks, np.uint32),
-            self._origin,
+        return self.send([])
+
+    def send(self, runs: Sequence[tuple[int, Arena, list[tuple[Tensor, str]]]]) -> _native.Handle:
+        """Each of the `runs` has snapshots of the transforms from an instance on."""
+        numbers, _, masks, _, _, worlds = self.placings
+        columns = (
+            flat(numbers, np.uint32),
+            flat(self.transforms(), np.float64),
+            flat(masks, np.uint32),
+            flat(np.empty(0) if worlds is None else worlds, np.uint32),
         )
+        meshes = [mesh.native for mesh in self.meshes]
+        return self.client._session.scene(meshes, columns, runs, self._origin, self.hides_invalid)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return SceneContent, (self.client, self.meshes, self.placings, self._origin)
+        placings = self.placings._replace(transforms=self.transforms())
+        origin = self._origin if self.device is None else self.native.origin
+        return SceneContent, (self.client, self.meshes, placings, origin, self.hides_invalid)

@@ -22,7 +22,7 @@ class Rays(TypedDict):
 
 
 def read_mesh(path: Path) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
-    """The vertices and faces of an OBJ, PLY, STL, glTF or GLB file, with all instances joined."""
+    """The vertices and faces of a file as for `Client.load`, with all instances joined."""
     [(vertices, faces, _, _)], _ = _native.read_model(path, True)
     return vertices.reshape(-1, 3), faces.reshape(-1, 3)
 

@@ -7,6 +7,8 @@ import numpy as np
 
 from ._batch import Batch
 
+_GRIDS = ("pinhole", "orthographic", "lidar")
+
 
 def upgraded(batch: Batch) -> Batch:
     """That release's `Batch` has an attribute for each part of any source."""
@@ -29,4 +31,7 @@ def upgraded(batch: Batch) -> Batch:
         new.source |= {role: new.column(*old[role]) for role in ("origins", "aims")}
     repeat = math.prod(shape) // max(len(old["poses"]) // 12, 1)
     new.options["poses"] = new.column(old["poses"], repeat)
+    # It did not keep the poses' shape, only their number.
+    ranks = [rank for rank in range(len(shape) + 1) if math.prod(shape[rank:]) == repeat]
+    new.pose_rank = len(shape) - 2 if old["source"] in _GRIDS else min(ranks, default=0)
     return new

@@ -1,13 +1,13 @@
 """The fields that a query returns."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Literal, NoReturn, TypeAlias, get_args
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._arrays import U32_MAX, Array, Shape
+from ._arrays import U32_MAX
 
 #: The `primitive` and `instance` of a miss.
 NO_ID = U32_MAX
@@ -26,6 +26,9 @@ class Hits:
 
     Only the fields that were asked for are there, and `vars(hits)` is a dict of them. A miss has an
     infinite `t`, `NO_ID` as its `primitive` and `instance`, and zeros elsewhere.
+
+    If an argument was a CUDA array, these are arrays of its library. PyTorch gets int32 ids, among
+    which a miss is -1.
     """
 
     hit: NDArray[np.bool_]
@@ -70,33 +73,7 @@ def chosen(fields: Fields) -> list[str]:
     return [name for name in _FIELDS if name in names]
 
 
-def to_fetch(names: list[str]) -> list[str]:
-    """What to ask the daemon for, which knows nothing of labels."""
-    return ["instance" if name == "label" else name for name in names]
-
-
-def shaped(array: Array, field: str, shape: Shape) -> Array:
-    """A field's flat array in `shape`, with a last axis if its elements have several numbers."""
-    width = _native.FIELD_WIDTHS.get(field, 1)
-    return array.reshape(shape if width == 1 else (*shape, width))
-
-
-def assemble(
-    arrays: dict[str, Array], names: list[str], shape: Shape | None, labels: Array
-) -> Hits:
-    """Shapes the native module's flat arrays. Without a shape they hold all hits."""
-    if "label" in names:
-        arrays["label"] = _labels(arrays["instance"], labels)
+def assemble(arrays: dict[str, Any]) -> Hits:
     hits = Hits()
-    for name in names:
-        setattr(hits, name, shaped(arrays[name], name, (-1,) if shape is None else shape))
-    if shape is None:
-        hits.offsets = arrays["offsets"].view(np.int64)
+    vars(hits).update(arrays)
     return hits
-
-
-def _labels(instances: Array, labels: Array) -> Array:
-    if not labels.any():
-        return np.zeros(len(instances), np.int64)
-    # Clipping takes NO_ID to the zero at the end.
-    return np.asarray(np.append(labels, 0).take(instances, mode="clip"))

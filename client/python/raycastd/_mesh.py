@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ._arrays import U32_MAX, flat, frozen, reals, table
-from ._content import MeshContent
+from ._arguments import Poses, Transforms, table, transforms
+from ._arrays import U32_MAX, flat, frozen, reals, words
+from ._broadcast import DeviceArgument, on_host, snapshots
+from ._content import MeshContent, Settings
 from ._geometry import Geometry
 from ._handle import remembered
+
+if TYPE_CHECKING:
+    from ._client import Client
 
 
 class Mesh(Geometry):
@@ -37,7 +43,7 @@ class Mesh(Geometry):
     @remembered
     def face_normals(self) -> NDArray[np.float32]:
         """Shape (F, 3): unit normals, or zero for a face with no area."""
-        return frozen(self._native.face_normals().reshape(-1, 3))
+        return frozen(self._content.face_normals().reshape(-1, 3))
 
     @property
     def instances(self) -> tuple[Instance]:
@@ -66,27 +72,71 @@ class Mesh(Geometry):
         return frozen(np.arange(count, dtype=np.uint32) if polygons is None else polygons)
 
     def refit(self, vertices: ArrayLike) -> Mesh:
-        """A new mesh with the same faces and these vertices, which are all that is sent."""
-        return Mesh(self._content.refit(flat(table("vertices", vertices))))
+        """A new mesh with the same faces and these vertices, which are all that is sent.
+
+        From a CUDA array it keeps this mesh's origin, and is built with its first query, which then
+        reports a vertex that is not finite.
+        """
+        return Mesh(self._content.refit(table("vertices", vertices)))
+
+
+def upload_mesh(
+    client: Client,
+    vertices: ArrayLike,
+    faces: ArrayLike,
+    origin: Sequence[float] | None,
+    fast: bool,
+) -> Mesh:
+    arrays = [table("vertices", vertices), table("faces", faces)]
+    settings = Settings(arrays[1].shape[0], origin, fast)
+    devices = [array.device for array in arrays if isinstance(array, DeviceArgument)]
+    if devices and not (arena := client._arena(devices[0])).obstacle:
+        copies = [snapshots(array, array.shape, arena)[0][0] for array in arrays]
+        return Mesh(MeshContent.on_device(client, settings, arena, copies))
+    corners = flat(words("faces", on_host(arrays[1]).array), np.uint32)
+    uploaded = client._session.mesh(flat(on_host(arrays[0]).array), corners, origin, fast)
+    return Mesh(MeshContent(client, settings, uploaded))
 
 
 @dataclass(frozen=True, eq=False)
 class Instance:
-    """A mesh placed in a scene.
+    """A mesh placed in a scene. A scene in its place is joined into one mesh.
 
-    `transform` is an invertible 4 x 4 or 3 x 4 affine matrix from the mesh's space to the world; by
-    default the mesh stays where it is. A query sees the instance if its own mask shares a bit with
-    `mask`. Hits on it have its integer `label`, and `name` is listed in `Scene.names`.
+    `transform` is an invertible 4 x 4 or 3 x 4 affine matrix from the mesh's space to the world, or
+    `Poses` of one; by default the mesh stays where it is. A query sees the instance if its own mask
+    shares a bit with `mask`, and unless it is of another `world`. Hits on it have its integer
+    `label`, and `name` is listed in `Scene.names`.
     """
 
-    mesh: Mesh
-    transform: ArrayLike | None = None
+    mesh: Geometry
+    transform: Transforms | None = None
     _: KW_ONLY
     mask: int = U32_MAX
     label: int = 0
     name: str = ""
+    world: int | None = None
 
     def __post_init__(self) -> None:
         # A loop may fill one matrix again for each instance.
+        if isinstance(self.transform, Poses):
+            matrices = on_host(transforms("transform", self.transform))
+            object.__setattr__(self, "transform", matrices.array.reshape(*matrices.shape, 3, 4))
         if self.transform is not None:
-            object.__setattr__(self, "transform", frozen(reals("transform", self.transform).copy()))
+            matrix = reals("transform", cast(ArrayLike, self.transform))
+            object.__setattr__(self, "transform", frozen(matrix.copy()))
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """An instance of one mesh for each element of the arrays, which broadcast together.
+
+    `transforms` have shape (..., 4, 4) or (..., 3, 4), or are `Poses`. The rest are as for an
+    `Instance`, and a world of -1 is none. The arrays are read when a scene is made, in which the
+    instances are numbered on in C order.
+    """
+
+    mesh: Geometry
+    transforms: Transforms
+    masks: ArrayLike | None = None
+    labels: ArrayLike | None = None
+    worlds: ArrayLike | None = None

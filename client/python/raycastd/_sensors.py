@@ -7,22 +7,28 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import Array, Shape, flat, integer, number, reals, transforms, vectors
+from ._arguments import Transforms, lenses, of_matrices, transforms, vectors
+from ._arrays import Array, Shape, integer, number, reals
 from ._batch import Batch
 from ._broadcast import Argument, common_shape
+from ._device import is_on_device
 from ._format1 import upgraded
+
+__all__ = ["Lidar", "Orthographic", "Pattern", "Pinhole", "Sensor"]
 
 
 class Sensor:
     """Rays in one or more poses. Queries take it in place of origins and directions.
 
-    Poses are sensor-to-world transforms of shape (..., 4, 4) or (..., 3, 4). Their leading axes
-    come first in the results.
+    Poses are sensor-to-world transforms of shape (..., 4, 4) or (..., 3, 4), or `Poses`. Their
+    leading axes come first in the results. Arrays on the host are copied. Those on a device are
+    read anew by each query, so a loop can write them in place.
     """
 
-    def __init__(self, pattern: Batch, poses: Array) -> None:
-        pattern.options["poses"] = pattern.column(flat(poses), math.prod(pattern.shape))
-        pattern.shape = poses.shape[:-2] + pattern.shape
+    def __init__(self, pattern: Batch, **by_pose: Argument) -> None:
+        shape = common_shape(list(by_pose.values()))
+        pattern.shape, pattern.pose_rank = shape + pattern.shape, len(shape)
+        pattern.options |= pattern.columns(by_pose, len(shape))
         self._batch = pattern
 
     @property
@@ -34,6 +40,7 @@ class Sensor:
         # Arrays that travelled outside the pickle, as Dask sends them, may lie unaligned.
         vars(self).update(copy.deepcopy(state))
         self._batch = upgraded(self._batch)
+        self._batch.home = None
 
     def __repr__(self) -> str:
         return f"<raycastd.{type(self).__name__} of shape {self.shape}>"
@@ -43,8 +50,9 @@ class Pinhole(Sensor):
     """A camera with unit rays, so that t is the range. Results are (height, width).
 
     Give its lens as `fov`, in radians from the top edge to the bottom, or as OpenCV's 3 x 3
-    `intrinsics`. Place it with `eye`, `target` and `up`, or with `poses` in which x is right, y
-    down and z forward. `up` is +y by default, or +z for a camera that looks along y.
+    `intrinsics`, which broadcast against the poses. Place it with `eye`, `target` and `up`, or with
+    `poses` in which x is right, y down and z forward. `up` is +y by default, or +z for a camera
+    that looks along y.
     """
 
     def __init__(
@@ -57,9 +65,10 @@ class Pinhole(Sensor):
         up: ArrayLike | None = None,
         fov: float | None = None,
         intrinsics: ArrayLike | None = None,
-        poses: ArrayLike | None = None,
+        poses: Transforms | None = None,
     ) -> None:
         width, height = integer("width", width, least=1), integer("height", height, least=1)
+        by_pose = {"poses": _camera_poses(eye, target, up, poses)}
         if fov is not None and intrinsics is None:
             fov = number("fov", fov)
             if not 0 < fov < math.pi:
@@ -68,12 +77,15 @@ class Pinhole(Sensor):
             lens = [focal, focal, (width - 1) / 2, (height - 1) / 2]
         elif intrinsics is not None and fov is None:
             lens = _lens(intrinsics)
+            if not lens:
+                lens, by_pose["lenses"] = [1, 1, 0, 0], lenses(intrinsics)
         else:
             raise TypeError("a Pinhole needs either fov or intrinsics")
         pattern = Batch(
             "Pinhole", (height, width), width=width, height=height, focal=lens[:2], centre=lens[2:]
         )
-        super().__init__(pattern, _camera_poses(eye, target, up, poses))
+        super().__init__(pattern, **by_pose)
+        pattern.note(eye, target, up)
 
 
 class Orthographic(Sensor):
@@ -91,7 +103,7 @@ class Orthographic(Sensor):
         eye: ArrayLike | None = None,
         target: ArrayLike | None = None,
         up: ArrayLike | None = None,
-        poses: ArrayLike | None = None,
+        poses: Transforms | None = None,
     ) -> None:
         width, height = integer("width", width, least=1), integer("height", height, least=1)
         sides = reals("window", window)
@@ -100,36 +112,45 @@ class Orthographic(Sensor):
         pattern = Batch(
             "Orthographic", (height, width), width=width, height=height, window=[*map(float, sides)]
         )
-        super().__init__(pattern, _camera_poses(eye, target, up, poses))
+        super().__init__(pattern, poses=_camera_poses(eye, target, up, poses))
+        pattern.note(eye, target, up)
 
 
 class Lidar(Sensor):
     """A spinning lidar with unit rays, so that t is the range. Results are (poses, beams, columns).
 
     Each beam has an elevation and each column an azimuth, in radians, with x forward and z up.
+    With `end_poses`, it moves from each pose at the first column to that one at the last, along a
+    line and about one axis.
     """
 
     def __init__(
-        self, elevations: ArrayLike, azimuths: ArrayLike, poses: ArrayLike | None = None
+        self,
+        elevations: ArrayLike,
+        azimuths: ArrayLike,
+        poses: Transforms | None = None,
+        *,
+        end_poses: Transforms | None = None,
     ) -> None:
         beams, columns = _angles("elevations", elevations), _angles("azimuths", azimuths)
         pattern = Batch("Lidar", (len(beams), len(columns)))
         pattern.source["elevations"] = pattern.column(beams, len(columns))
         pattern.source["azimuths"] = pattern.column(columns, 1)
-        super().__init__(pattern, transforms("poses", poses))
+        by_pose = {"poses": transforms("poses", poses)}
+        if end_poses is not None:
+            by_pose["end_poses"] = transforms("end_poses", end_poses)
+        super().__init__(pattern, **by_pose)
+        pattern.note(elevations, azimuths)
 
 
 class Pattern(Sensor):
     """Any rays in a sensor's own space, cast from each pose. Results are (poses, *rays)."""
 
-    def __init__(self, origins: ArrayLike, directions: ArrayLike, poses: ArrayLike) -> None:
-        rays = {
-            "origins": Argument.of_vectors("origins", origins),
-            "aims": Argument.of_vectors("directions", directions),
-        }
+    def __init__(self, origins: ArrayLike, directions: ArrayLike, poses: Transforms) -> None:
+        rays = {"origins": vectors("origins", origins), "aims": vectors("directions", directions)}
         # The caller may go on to change its arrays.
         pattern = copy.deepcopy(Batch.broadcast("Vectors", rays, {}, aim="Directions"))
-        super().__init__(pattern, transforms("poses", poses))
+        super().__init__(pattern, poses=transforms("poses", poses))
 
 
 def _angles(name: str, value: ArrayLike) -> Array:
@@ -140,7 +161,9 @@ def _angles(name: str, value: ArrayLike) -> Array:
 
 
 def _lens(intrinsics: ArrayLike) -> list[float]:
-    matrix = reals("intrinsics", intrinsics)
+    """Empty unless it is one matrix on the host."""
+    if is_on_device(intrinsics) or (matrix := reals("intrinsics", intrinsics)).ndim > 2:
+        return []
     if matrix.shape != (3, 3):
         raise ValueError(f"intrinsics must have shape (3, 3), not {matrix.shape}")
     (fx, skew, cx), (shear, fy, cy), last = matrix.tolist()
@@ -150,22 +173,23 @@ def _lens(intrinsics: ArrayLike) -> list[float]:
 
 
 def _camera_poses(
-    eye: ArrayLike | None, target: ArrayLike | None, up: ArrayLike | None, poses: ArrayLike | None
-) -> Array:
+    eye: ArrayLike | None, target: ArrayLike | None, up: ArrayLike | None, poses: Transforms | None
+) -> Argument:
     if eye is None and target is None and up is None:
         return transforms("poses", poses)
     if eye is None or target is None or poses is not None:
         raise TypeError("place a camera either with eye and target or with poses")
     given = {"eye": eye, "target": target, "up": (0, 1, 0) if up is None else up}
-    common_shape([Argument.of_vectors(name, value) for name, value in given.items()])
-    position, aim, upward = (vectors(*item).astype(np.float64) for item in given.items())
+    arrays = {name: reals(name, value).astype(np.float64) for name, value in given.items()}
+    common_shape([vectors(*item) for item in arrays.items()])
+    position, aim, upward = arrays.values()
     forward = _unit(aim - position, "a camera's eye and target must be finite and differ")
     right = np.cross(forward, upward)
     if up is None:
         right = np.where(right.any(axis=-1, keepdims=True), right, np.cross(forward, (0, 0, 1)))
     right = _unit(right, "a camera's up direction must not lie along its line of sight")
     columns = np.broadcast_arrays(right, np.cross(forward, right), forward, position)
-    return np.stack(columns, axis=-1)
+    return of_matrices("poses", np.stack(columns, axis=-1))
 
 
 def _unit(directions: Array, complaint: str) -> Array:

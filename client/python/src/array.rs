@@ -3,12 +3,24 @@
 use bytemuck::Pod;
 use numpy::{Element, IntoPyArray, PyReadonlyArray1};
 use pyo3::{exceptions::PyValueError, prelude::*};
+use serde::de::DeserializeOwned;
+
+use crate::cuda::Tensor;
 
 /// Coordinates in the caller's own precision.
 #[derive(FromPyObject)]
 pub enum Reals<'py> {
     F32(PyReadonlyArray1<'py, f32>),
     F64(PyReadonlyArray1<'py, f64>),
+}
+
+/// Arrays on a device, each with the name of the part of an element that it gives.
+pub type Parts<'py> = Vec<(Tensor, Bound<'py, PyAny>)>;
+
+/// Reads one of the model's types from its spelling in dicts and strings.
+pub fn spelled<T: DeserializeOwned>(value: &Bound<'_, PyAny>) -> PyResult<T> {
+    pythonize::depythonize(value)
+        .map_err(|error| PyValueError::new_err(format!("a malformed argument: {error}")))
 }
 
 /// Evaluates `$body` with `$vectors` as a slice of `[f32; 3]` or of `[f64; 3]`.

@@ -69,7 +69,7 @@ impl Wake for Unpark {
     }
 }
 
-fn exception(failure: Failure) -> PyErr {
+pub fn exception(failure: Failure) -> PyErr {
     let message = failure.to_string();
     match failure {
         Failure::Invalid(_) => PyValueError::new_err(message),

@@ -4,12 +4,14 @@ use std::{ffi::OsString, process::Command, time::Duration};
 
 use numpy::PyReadonlyArray1;
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
-use raycastd_client::{Build, Client, Instance, Options, Preset, Tls, Transform};
+use raycastd_client::{Build, Client, Options, Preset, Tls, raw::SceneParts};
+use raycastd_model::{Instance, Part};
 
 use crate::{
-    array::{Reals, rows, with_vectors},
+    array::{Parts, Reals, rows, with_vectors},
     call::wait,
-    handle::Handle,
+    cuda::{Arena, Tensor},
+    handle::{Handle, kept_poses},
 };
 
 #[pyclass(frozen, module = "raycastd._native")]
@@ -84,29 +86,60 @@ impl Session {
         wait(py, call, None).map(Handle::from)
     }
 
-    /// Instance `i` places `meshes[numbers[i]]`.
+    /// Of snapshots in the arena.
+    fn mesh_on_device(
+        &self,
+        py: Python<'_>,
+        arena: &Arena,
+        arrays: [Tensor; 2],
+        origin: Option<[f64; 3]>,
+        fast: bool,
+    ) -> PyResult<Handle> {
+        let build = placed(origin).preset(if fast { Preset::Fast } else { Preset::Default });
+        let (vertices, faces) =
+            (arena.kept(&arrays[0], Part::Whole)?, arena.kept(&arrays[1], Part::Whole)?);
+        wait(py, self.0.mesh_on_device(&vertices, &faces, build), None).map(Handle::from)
+    }
+
+    /// Each of the `runs` has transforms in an arena for the instances from its number on.
     fn scene(
         &self,
         py: Python<'_>,
         meshes: Vec<Bound<'_, Handle>>,
-        numbers: PyReadonlyArray1<'_, u32>,
-        transforms: PyReadonlyArray1<'_, f64>,
-        masks: PyReadonlyArray1<'_, u32>,
+        columns: Columns<'_>,
+        runs: Vec<(u32, Bound<'_, Arena>, Parts<'_>)>,
         origin: Option<[f64; 3]>,
+        hides_invalid: bool,
     ) -> PyResult<Handle> {
-        let meshes: Vec<_> =
-            meshes.iter().map(|mesh| mesh.get().mesh()).collect::<PyResult<_>>()?;
-        let transforms: &[Transform] = rows(&transforms)?;
-        let columns = numbers.as_slice()?.iter().zip(transforms).zip(masks.as_slice()?);
-        let instances = columns.map(|((&number, &transform), &mask)| {
-            Some(Instance::new(meshes.get(number as usize)?, transform).mask(mask))
-        });
-        let instances: Option<Vec<_>> = instances.collect();
-        let instances =
-            instances.ok_or_else(|| PyValueError::new_err("an instance has no mesh"))?;
-        wait(py, self.0.scene_with(&instances, placed(origin)), None).map(Handle::from)
+        let Columns(numbers, transforms, masks, worlds) = columns;
+        let columns = numbers.as_slice()?.iter().zip(rows(&transforms)?).zip(masks.as_slice()?);
+        let runs =
+            runs.iter().map(|(first, arena, parts)| Ok((*first, kept_poses(arena.get(), parts)?)));
+        let parts = SceneParts {
+            meshes: Handle::meshes(&meshes)?,
+            instances: columns
+                .map(|((&mesh, &transform), &mask)| Instance { transform, mesh, mask })
+                .collect(),
+            worlds: worlds.as_slice()?.to_vec(),
+            runs: runs.collect::<PyResult<_>>()?,
+        };
+        wait(py, self.0.scene_from(parts, placed(origin).hide_invalid(hides_invalid)), None)
+            .map(Handle::from)
+    }
+
+    fn arena(&self, py: Python<'_>, device: Option<i32>) -> PyResult<Arena> {
+        Arena::new(py, &self.0, device)
     }
 }
+
+/// Each instance's mesh, transform and mask, and its world unless none has one.
+#[derive(FromPyObject)]
+struct Columns<'py>(
+    PyReadonlyArray1<'py, u32>,
+    PyReadonlyArray1<'py, f64>,
+    PyReadonlyArray1<'py, u32>,
+    PyReadonlyArray1<'py, u32>,
+);
 
 fn placed(origin: Option<[f64; 3]>) -> Build {
     origin.into_iter().fold(Build::default(), Build::origin)

@@ -1,14 +1,20 @@
 //! An uploaded mesh or scene, and its queries.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    collections::HashMap,
+    sync::{Mutex, MutexGuard, PoisonError},
+};
 
+use numpy::{PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::{exceptions::PyValueError, prelude::*, types::PyDict};
-use raycastd_client::{Geometry, Mesh, Scene};
+use raycastd_client::{Column, Geometry, Mesh, Moves, Scene, Transform};
+use raycastd_model::Part;
 
 use crate::{
-    array::{Reals, give, with_vectors},
-    call::{Progress, wait},
-    query,
+    array::{Parts, Reals, give, rows, spelled, with_vectors},
+    call::{Progress, exception, wait},
+    cuda::{Arena, Tensor},
+    query::Asked,
 };
 
 #[derive(Clone)]
@@ -47,7 +53,18 @@ impl Handle {
         }
     }
 
-    pub fn mesh(&self) -> PyResult<Mesh> {
+    pub fn meshes(handles: &[Bound<'_, Self>]) -> PyResult<Vec<Mesh>> {
+        handles.iter().map(|handle| handle.get().mesh()).collect()
+    }
+
+    fn scene(&self) -> PyResult<Scene> {
+        match &*self.lock() {
+            Some(Uploaded::Scene(scene)) => Ok(scene.clone()),
+            _ => Err(PyValueError::new_err("not an open scene")),
+        }
+    }
+
+    fn mesh(&self) -> PyResult<Mesh> {
         match &*self.lock() {
             Some(Uploaded::Mesh(mesh)) => Ok(mesh.clone()),
             _ => Err(PyValueError::new_err("not an open mesh")),
@@ -63,8 +80,8 @@ impl Handle {
     }
 
     #[getter]
-    fn bounds(&self) -> PyResult<Option<[[f64; 3]; 2]>> {
-        Ok(self.geometry()?.bounds())
+    fn bounds(&self, py: Python<'_>) -> PyResult<Option<[[f64; 3]; 2]>> {
+        wait(py, self.geometry()?.measure(), None)
     }
 
     /// A mesh's vertices in world space: f64 unless its origin is zero.
@@ -106,13 +123,98 @@ impl Handle {
         }
     }
 
+    fn refit_on_device(&self, arena: &Arena, vertices: Tensor) -> PyResult<Self> {
+        self.mesh()?
+            .refit_on_device(&arena.kept(&vertices, Part::Whole)?)
+            .map(Self::from)
+            .map_err(exception)
+    }
+
+    /// `meshes` replaces the scene's list. Parts on a device are snapshots in the arena.
+    fn refit_scene(
+        &self,
+        py: Python<'_>,
+        meshes: Option<Vec<Bound<'_, Handle>>>,
+        given: (Option<Transforms<'_>>, Option<Which<'_>>),
+        arena: Option<&Arena>,
+        hides_invalid: bool,
+    ) -> PyResult<Self> {
+        let arena = || arena.ok_or_else(|| PyValueError::new_err("device arrays need an arena"));
+        let (transforms, which) = given;
+        let mut moves = Moves::default().hide_invalid(hides_invalid);
+        if let Some(meshes) = meshes {
+            moves = moves.meshes(Self::meshes(&meshes)?);
+        }
+        moves = match &transforms {
+            None => moves,
+            Some(Transforms::OnHost(flat)) => moves.transforms(rows::<_, Transform>(flat)?),
+            Some(Transforms::OnDevice(parts)) => moves.transforms(kept_poses(arena()?, parts)?),
+        };
+        moves = match &which {
+            None => moves,
+            Some(Which::Run(first, step)) => moves.run(*first, *step),
+            Some(Which::OnHost(flat)) => moves.which(flat.as_slice()?),
+            Some(Which::OnDevice(tensor)) => moves.which(&arena()?.kept(tensor, Part::Whole)?),
+        };
+        wait(py, self.scene()?.refit(moves), None).map(Self::from)
+    }
+
+    /// The arrays of transforms on a device that a scene reads.
+    #[getter]
+    fn array_count(&self) -> PyResult<usize> {
+        Ok(self.scene()?.array_count())
+    }
+
+    /// The same scene, with its transforms copied to the first 12 of each 13 f64 of `room`.
+    fn merge(&self, py: Python<'_>, arena: &Arena, room: Tensor) -> PyResult<Self> {
+        let (scene, room) = (self.scene()?, arena.kept(&room, Part::Whole)?);
+        // A daemon may yet write there for a call that has failed, so that room is not used again.
+        wait(py, scene.merge(&room), None)
+            .map(Self::from)
+            .inspect_err(|_| std::mem::forget(room.clone()))
+    }
+
+    /// Those of a scene that reads no arrays on a device.
+    fn transforms<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let all: Vec<_> =
+            self.scene()?.packed().iter().map(|instance| instance.transform).collect();
+        Ok(give(py, all.into_flattened().into_flattened()))
+    }
+
     fn ask<'py>(
         &self,
-        spelled: &Bound<'py, PyAny>,
-        arrays: Vec<query::Elements<'py>>,
+        asked: Asked<'py>,
+        out: HashMap<String, PyReadwriteArray1<'py, u8>>,
         progress: Progress<'_, 'py>,
     ) -> PyResult<Bound<'py, PyDict>> {
-        let (py, geometry) = (spelled.py(), self.geometry()?);
-        query::arrays(py, wait(py, geometry.ask(query::query(spelled, &arrays)?), progress)?)
+        asked.on_host(&self.geometry()?, out, progress)
     }
+
+    fn ask_on_device<'py>(
+        &self,
+        asked: Asked<'py>,
+        targets: Vec<(String, Tensor)>,
+        progress: Progress<'_, 'py>,
+    ) -> PyResult<u64> {
+        asked.on_device(&self.geometry()?, targets, progress)
+    }
+}
+
+#[derive(FromPyObject)]
+enum Transforms<'py> {
+    OnHost(PyReadonlyArray1<'py, f64>),
+    OnDevice(Parts<'py>),
+}
+
+#[derive(FromPyObject)]
+enum Which<'py> {
+    OnHost(PyReadonlyArray1<'py, u32>),
+    OnDevice(Tensor),
+    /// The first instance and the step.
+    Run(u32, i32),
+}
+
+pub fn kept_poses(arena: &Arena, parts: &Parts) -> PyResult<Column<'static, Transform>> {
+    let parts = parts.iter().map(|(tensor, part)| arena.kept(tensor, spelled(part)?));
+    Ok(Column::on_device(parts.collect::<PyResult<_>>()?))
 }

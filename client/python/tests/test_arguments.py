@@ -170,7 +170,6 @@ MISTAKES = {
     "mask of instances[1] must be an integer": lambda m: scene_of(m, mask=[1, 2]),
     "mask of instances[1] is 4294967296": lambda m: scene_of(m, mask=2**32),
     "label of instances[1] is 9223372036854775808": lambda m: scene_of(m, label=np.uint64(2**63)),
-    "scenes do not nest": lambda m: m.client.scene([raycastd.Instance(scene_of(m))]),
     "instances must be a list, not one Mesh": lambda m: m.client.scene(m),
     "client must be a Client or None": lambda m: raycastd.receive_on("127.0.0.1:50151"),
     "cosine needs normals": lambda m: m.visibility(DOWN, [DOWN], cosine=True),

@@ -22,7 +22,8 @@ type Progress<'a> = Box<dyn FnMut(u64, u64) + Send + 'a>;
 /// A call to the daemon. `.await` it on any executor, or [`wait`](Self::wait) for it.
 ///
 /// Dropping its future cancels it. The GPU writes into a [`SharedBuffer`](crate::SharedBuffer)
-/// only while the future is being polled, so such a poll lasts until the chunks under way have ended.
+/// only while the future is being polled, so such a poll lasts until the chunks under way have
+/// ended.
 #[must_use = "a call does nothing until it is awaited or waited for"]
 pub struct Call<'a, T> {
     start: Box<dyn FnOnce(Controls<'a>) -> BoxFuture<'a, Result<T>> + Send + 'a>,

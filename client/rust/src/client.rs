@@ -6,7 +6,7 @@ use bytemuck::Pod;
 use raycastd_proto::wire::{GetStatusRequest, InjectFaultRequest};
 
 use crate::{
-    Call, Options, Result, SharedBuffer, Status,
+    Call, DeviceMemory, Error, Exported, Options, Result, SharedBuffer, Status,
     call::on_runtime,
     daemon_command,
     local::PrivateDaemon,
@@ -107,6 +107,25 @@ impl Client {
     /// this client. Elsewhere it is ordinary memory.
     pub fn buffer<T: Pod + Send>(&self, length: usize) -> Call<'_, SharedBuffer<T>> {
         Call::new(move |_| async move { SharedBuffer::new(&self.session(), length).await })
+    }
+
+    /// Lets the daemon use memory of its own GPU, which it reaches through a Unix socket. The
+    /// [`status`](Self::status) gives that device's UUID.
+    pub fn share(&self, exported: Exported) -> Call<'_, DeviceMemory> {
+        Call::new(|_| async {
+            let session = self.session();
+            let problem = "device memory is shared only over a Unix socket, with shared memory on";
+            let memory = session.memory.as_ref().ok_or_else(|| Error::Invalid(problem.into()))?;
+            let memory = DeviceMemory::new(memory, exported);
+            memory.0.attach().await.map_err(|status| Failure::from(status).into_error())?;
+            Ok(memory)
+        })
+    }
+
+    /// Whether it is set up to share memory, whatever the daemon's device.
+    #[doc(hidden)]
+    pub fn can_share(&self) -> bool {
+        self.0.target.memory_socket().is_some()
     }
 
     pub(crate) fn session(&self) -> Arc<Session> {

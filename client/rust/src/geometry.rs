@@ -1,21 +1,22 @@
-//! Handles of meshes and scenes.
+//! What the handles of meshes and scenes have in common.
 
-use std::{collections::HashMap, fmt, ops::Deref, sync::Arc};
+use std::{fmt, ops::Deref, sync::Arc};
 
-use raycastd_model::{Preset, Transform, geometry::Bounds};
+use raycastd_model::{Preset, geometry::Bounds};
 
 use crate::{
-    Call, Client, Error, Real, Result,
+    Call, Client, Error, Result,
     call::on_runtime,
-    net::{self, Content, MeshData, SceneData, Shape},
+    net::{self, Content, Shape},
     origin,
 };
 
 /// Settings of a new mesh or scene.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Build {
-    origin: Option<[f64; 3]>,
-    preset: Preset,
+    pub(crate) origin: Option<[f64; 3]>,
+    pub(crate) preset: Preset,
+    pub(crate) hides_invalid: bool,
 }
 
 impl Build {
@@ -30,7 +31,13 @@ impl Build {
         Self { preset, ..self }
     }
 
-    fn origin_of(&self, bounds: impl FnOnce() -> Option<Bounds>) -> Result<[f64; 3]> {
+    /// Whether an instance whose transform is singular or not finite is left unseen. By default the
+    /// scene is refused.
+    pub fn hide_invalid(self, hides_invalid: bool) -> Self {
+        Self { hides_invalid, ..self }
+    }
+
+    pub(crate) fn origin_of(&self, bounds: impl FnOnce() -> Option<Bounds>) -> Result<[f64; 3]> {
         match self.origin {
             Some(origin) if origin.iter().all(|value| value.is_finite()) => Ok(origin),
             Some(origin) => Err(Error::Invalid(format!("the origin {origin:?} is not finite"))),
@@ -49,21 +56,52 @@ pub struct Geometry(Arc<Handle>);
 struct Handle {
     client: Client,
     content: Arc<Content>,
+    /// Keeps the hold on the content's root.
+    root: Option<Geometry>,
 }
 
 impl Geometry {
-    async fn upload(
+    /// Shared geometry takes the origin that the daemon suggests, if it `may_move`.
+    pub(crate) async fn upload(
         client: &Client,
-        shape: Shape,
-        origin: [f64; 3],
+        new: Content,
         refit_of: Option<String>,
+        may_move: bool,
     ) -> Result<Self> {
-        let session = client.session();
-        let content =
-            on_runtime(session.pool.home, net::upload(session.clone(), shape, origin, refit_of))
-                .await?;
-        session.holds.add(&content.id);
-        Ok(Self(Arc::new(Handle { client: client.clone(), content: Arc::new(content) })))
+        let (session, shape) = (client.session(), new.shape.clone());
+        let upload = |new, refit_of| {
+            on_runtime(session.pool.home, net::upload(session.clone(), new, refit_of))
+        };
+        let (content, origin) = upload(new, refit_of).await?;
+        let geometry = Self::new(client, content, None);
+        if !may_move || origin == [0.0; 3] {
+            return Ok(geometry);
+        }
+        Ok(Self::new(client, upload(Content::new(shape, origin, None), None).await?.0, None))
+    }
+
+    /// A refit from device memory, which its first query uploads. It keeps the origin.
+    pub(crate) fn refitted(&self, shape: Shape, triangle_count: u64) -> Self {
+        let root = self.0.root.as_ref().unwrap_or(self);
+        let content = Content::new(shape, self.origin(), Some(root.content().clone()));
+        Self::new(self.client(), Content { triangle_count, ..content }, Some(root.clone()))
+    }
+
+    fn new(client: &Client, content: Content, root: Option<Self>) -> Self {
+        client.session().holds.add(&content.id);
+        Self(Arc::new(Handle { client: client.clone(), content: Arc::new(content), root }))
+    }
+
+    /// Builds a refit from device memory now, rather than with its first query, and gives its
+    /// bounds. For other geometry it gives [`bounds`](Self::bounds).
+    pub fn measure(&self) -> Call<'_, Option<[[f64; 3]; 2]>> {
+        Call::new(move |_| async move {
+            let Content { shape, origin, root: root @ Some(_), .. } = &**self.content() else {
+                return Ok(self.bounds());
+            };
+            let twin = Content::new(shape.clone(), *origin, root.clone());
+            Ok(Self::upload(self.client(), twin, None, false).await?.bounds())
+        })
     }
 
     /// The daemon's name for this content.
@@ -76,7 +114,8 @@ impl Geometry {
         self.0.content.origin
     }
 
-    /// The lowest and highest corner in world space, or `None` if there are no triangles.
+    /// The lowest and highest corner in world space, or `None` if there are no triangles. A refit
+    /// from device memory has none; see [`measure`](Self::measure).
     pub fn bounds(&self) -> Option<[[f64; 3]; 2]> {
         self.0.content.bounds.map(|Bounds { min, max }| [min, max])
     }
@@ -112,7 +151,7 @@ impl fmt::Debug for Geometry {
 }
 
 /// Drops `handle`, and waits for the releases that this causes.
-fn close<'a>(handle: impl Deref<Target = Geometry> + Send + 'a) -> Call<'a, ()> {
+pub(crate) fn close<'a>(handle: impl Deref<Target = Geometry> + Send + 'a) -> Call<'a, ()> {
     Call::new(|_| async {
         let client = handle.client().clone();
         drop(handle);
@@ -123,174 +162,9 @@ fn close<'a>(handle: impl Deref<Target = Geometry> + Send + 'a) -> Call<'a, ()> 
     })
 }
 
-/// Vertices and faces. It can be queried like a scene.
-#[derive(Clone)]
-pub struct Mesh {
-    geometry: Geometry,
-    data: MeshData,
-    build: Build,
-}
-
-impl Mesh {
-    async fn upload<R: Real>(
-        client: &Client,
-        vertices: &[[R; 3]],
-        faces: Arc<Vec<[u32; 3]>>,
-        build: Build,
-        refit_of: Option<String>,
-    ) -> Result<Self> {
-        let origin =
-            build.origin_of(|| Bounds::of(vertices.iter().map(|vertex| vertex.map(Into::into))))?;
-        let vertices = vertices.iter().map(|&vertex| origin::relative(vertex, origin)).collect();
-        let data = MeshData { vertices: Arc::new(vertices), faces, preset: build.preset };
-        let geometry =
-            Geometry::upload(client, Shape::Mesh(data.clone()), origin, refit_of).await?;
-        Ok(Self { geometry, data, build })
-    }
-
-    /// A new mesh with the same faces and settings and these vertices, which are all that is sent.
-    pub fn refit<'a, R: Real>(&'a self, vertices: &'a [[R; 3]]) -> Call<'a, Self> {
-        Call::new(move |_| async move {
-            let (count, wanted) = (vertices.len(), self.data.vertices.len());
-            if count != wanted {
-                return Err(Error::Invalid(format!(
-                    "refit got {count} vertices for a mesh of {wanted}"
-                )));
-            }
-            let base = Some(self.id().to_owned());
-            Self::upload(self.client(), vertices, self.data.faces.clone(), self.build, base).await
-        })
-    }
-
-    /// The vertices as they are traced: relative to the [`origin`](Geometry::origin).
-    pub fn relative_vertices(&self) -> &[[f32; 3]] {
-        &self.data.vertices
-    }
-
-    /// The vertices as they are traced, in world space.
-    pub fn vertices(&self) -> Vec<[f64; 3]> {
-        self.data.vertices.iter().map(|&vertex| origin::absolute(vertex, self.origin())).collect()
-    }
-
-    /// The faces as uploaded.
-    pub fn faces(&self) -> &[[u32; 3]] {
-        &self.data.faces
-    }
-
-    /// Each face's unit normal, or zero if it has no area.
-    pub fn face_normals(&self) -> Vec<[f32; 3]> {
-        let corner = |index: u32| glam::Vec3::from(self.data.vertices[index as usize]).as_dvec3();
-        let normal = |[a, b, c]: [glam::DVec3; 3]| (b - a).cross(c - a).normalize_or_zero();
-        self.faces().iter().map(|face| normal(face.map(corner)).as_vec3().into()).collect()
-    }
-
-    /// Drops this handle and, if it was the last, waits until the daemon has been told.
-    pub fn close(self) -> Call<'static, ()> {
-        close(self)
-    }
-}
-
-/// A mesh placed in a scene.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Instance {
-    pub mesh: Mesh,
-    /// From the mesh's world space to the scene's; invertible.
-    pub transform: Transform,
-    /// A query sees the instance if its own mask shares a bit with this.
-    pub mask: u32,
-}
-
-impl Instance {
-    /// An instance that every query sees.
-    pub fn new(mesh: &Mesh, transform: Transform) -> Self {
-        Self { mesh: mesh.clone(), transform, mask: u32::MAX }
-    }
-
-    /// Sets the mask.
-    pub fn mask(self, mask: u32) -> Self {
-        Self { mask, ..self }
-    }
-
-    /// In the scene's space.
-    fn bounds(&self) -> Option<Bounds> {
-        self.mesh.content().bounds.map(|bounds| bounds.transformed(&self.transform))
-    }
-}
-
-/// A list of instances. To move one, make a new scene; that sends no mesh again.
-#[derive(Clone)]
-pub struct Scene {
-    geometry: Geometry,
-    instances: Arc<[Instance]>,
-}
-
-impl Scene {
-    /// The instances, numbered as in query results.
-    pub fn instances(&self) -> &[Instance] {
-        &self.instances
-    }
-
-    /// Drops this handle, and waits until the daemon has been told of what that releases.
-    pub fn close(self) -> Call<'static, ()> {
-        close(self)
-    }
-}
-
-impl Client {
-    /// Uploads a mesh of f32 or f64 vertices, and returns once its tree is built.
-    pub fn mesh<'a, R: Real>(
-        &'a self,
-        vertices: &'a [[R; 3]],
-        faces: &'a [[u32; 3]],
-    ) -> Call<'a, Mesh> {
-        self.mesh_with(vertices, faces, Build::default())
-    }
-
-    /// As [`mesh`](Self::mesh), with an origin or a preset.
-    pub fn mesh_with<'a, R: Real>(
-        &'a self,
-        vertices: &'a [[R; 3]],
-        faces: &'a [[u32; 3]],
-        build: Build,
-    ) -> Call<'a, Mesh> {
-        Call::new(move |_| Mesh::upload(self, vertices, Arc::new(faces.to_vec()), build, None))
-    }
-
-    /// Uploads a scene. Meshes that another client made are uploaded here too.
-    pub fn scene<'a>(&'a self, instances: &'a [Instance]) -> Call<'a, Scene> {
-        self.scene_with(instances, Build::default())
-    }
-
-    /// As [`scene`](Self::scene), with an origin.
-    pub fn scene_with<'a>(&'a self, instances: &'a [Instance], build: Build) -> Call<'a, Scene> {
-        Call::new(move |_| async move {
-            let origin = build.origin_of(|| {
-                instances.iter().filter_map(Instance::bounds).reduce(Bounds::union)
-            })?;
-            let geometry =
-                Geometry::upload(self, Shape::Scene(pack(instances)), origin, None).await?;
-            Ok(Scene { geometry, instances: instances.into() })
-        })
-    }
-}
-
-fn pack(instances: &[Instance]) -> SceneData {
-    let mut meshes = Vec::new();
-    let mut numbers = HashMap::new();
-    let packed = instances.iter().map(|Instance { mesh, transform, mask }| {
-        let number = numbers.entry(mesh.id()).or_insert_with(|| {
-            meshes.push(mesh.content().clone());
-            meshes.len() as u32 - 1
-        });
-        raycastd_model::Instance { transform: *transform, mesh: *number, mask: *mask }
-    });
-    SceneData { instances: Arc::new(packed.collect()), meshes }
-}
-
 macro_rules! is_geometry {
     ($handle:ident) => {
-        impl Deref for $handle {
+        impl std::ops::Deref for $handle {
             type Target = Geometry;
 
             fn deref(&self) -> &Geometry {
@@ -298,13 +172,12 @@ macro_rules! is_geometry {
             }
         }
 
-        impl fmt::Debug for $handle {
-            fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        impl std::fmt::Debug for $handle {
+            fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 formatter.debug_tuple(stringify!($handle)).field(&self.geometry).finish()
             }
         }
     };
 }
 
-is_geometry!(Mesh);
-is_geometry!(Scene);
+pub(crate) use is_geometry;

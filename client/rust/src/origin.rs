@@ -1,10 +1,7 @@
 //! The f64 origin that a geometry's f32 coordinates are relative to.
 
 use bytemuck::Pod;
-use raycastd_model::{Transform, geometry::Bounds};
-
-/// The transform that moves nothing.
-pub const IDENTITY: Transform = [[1.0, 0.0, 0.0, 0.0], [0.0, 1.0, 0.0, 0.0], [0.0, 0.0, 1.0, 0.0]];
+use raycastd_model::geometry::Bounds;
 
 mod sealed {
     pub trait Sealed {}
@@ -17,17 +14,8 @@ pub trait Real: sealed::Sealed + Pod + Into<f64> + Send + Sync {}
 impl Real for f32 {}
 impl Real for f64 {}
 
-/// On each axis, the centre of the bounds rounded to f32 if both bounds share a sign and lie
-/// within a factor of two, else 0. Subtracting it from an f32 between them is then exact
-/// (Sterbenz's lemma), so f32 vertices never move.
 pub(crate) fn choose(bounds: Option<Bounds>) -> [f64; 3] {
-    let Some(Bounds { min, max }) = bounds else { return [0.0; 3] };
-    std::array::from_fn(|axis| {
-        let (low, high) = (min[axis], max[axis]);
-        let close = (low > 0.0 && high <= 2.0 * low) || (high < 0.0 && low >= 2.0 * high);
-        let centre = low.midpoint(high) as f32;
-        if close && centre.is_finite() { centre.into() } else { 0.0 }
-    })
+    bounds.map_or([0.0; 3], Bounds::origin)
 }
 
 /// `point - origin`, rounded once.

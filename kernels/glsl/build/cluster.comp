@@ -4,6 +4,8 @@
 // subgroup merges nearest neighbours until it has not.
 //
 // Each merge also plans the collapse to a wide tree (Ylitie, Karras and Laine 2017).
+//
+// In a scene with worlds, the instances of each group become one subtree, whose top is a wide node.
 
 layout(local_size_x = SMALL_GROUP_SIZE) in;
 
@@ -17,6 +19,7 @@ layout(push_constant, scalar) uniform ClusterParams {
     uint64_t clusters;
     uint64_t meetings;
     uint64_t forks;
+    uint64_t tops;
     uint count;
 } p;
 
@@ -109,8 +112,29 @@ uint nearest_lane(Cluster own, uint count, float scale) {
     return lane ^ best & gl_SubgroupSize - 1;
 }
 
-// Joins the clusters of leaves first..middle and middle..end, and merges them down to `target`.
-void reduce(uint first, uint middle, uint end, uint target, float scale) {
+// Whether leaves first..end, which part at `middle`, are all of one group and no others.
+bool is_group(uint first, uint middle, uint end) {
+    if (p.tops == 0) return false;
+    Words prefixes = Words(p.prefixes);
+    bool is_apart = (first == 0 || prefixes[first - 1].v < GROUP_BITS) && (end == p.count || prefixes[end - 1].v < GROUP_BITS);
+    return is_apart && (end == first + 1 || prefixes[middle - 1].v >= GROUP_BITS);
+}
+
+void mark_top(uint id, uint first) { top_of(p.tops, id).v = load_leaf(leaf_address(p.leaves, first)).piece; }
+
+// Changes a fork's plan so that it stays one node, however many slots it is offered.
+void seal(Cluster fork) {
+    uint cost = floatBitsToUint(fork.few_costs.x), shares = floatBitsToUint(fork.many_costs.w);
+    LiveQuads at = LiveQuads(uint64_t(Forks(p.forks) + fork.id));
+    at[2].v = uvec4(cost);
+    at[3].v = uvec4(cost, cost, cost, shares & 7u << 3 * (WIDTH - 2));
+}
+
+// Joins the clusters of leaves first..middle and middle..end, and merges them down to one if they
+// are a whole tree or group, or else to half a subgroup.
+void reduce(uint first, uint middle, uint end, float scale) {
+    bool ends_group = is_group(first, middle, end);
+    uint target = ends_group || end - first == p.count ? 1 : gl_SubgroupSize / 2;
     uint lane = gl_SubgroupInvocationID, base = local_index() - lane, half_size = gl_SubgroupSize / 2;
     uint index = lane < half_size ? first + lane : middle + lane - half_size;
     uvec2 entry = index < (lane < half_size ? middle : end) ? LivePairs(p.clusters)[index].v : uvec2(NONE);
@@ -134,6 +158,10 @@ void reduce(uint first, uint middle, uint end, uint target, float scale) {
         alive = lane < count && !(mutual && partner < lane);
         if (alive && mutual) own = merge(own, get(base + partner), scale);
     }
+    if (ends_group && lane == 0) {
+        seal(own);
+        mark_top(own.id, first);
+    }
     if (lane < half_size && first + lane < end) {
         LivePairs(p.clusters)[first + lane].v = lane < count ? uvec2(own.id, own.spare) : uvec2(NONE);
     }
@@ -146,7 +174,7 @@ void reduce_ranges(uvec2 lanes, uvec3 own_range, float scale) {
         uint lane = lanes.x != 0 ? findLSB(lanes.x) : findLSB(lanes.y) + 32;
         lanes = lanes.x != 0 ? uvec2(lanes.x & lanes.x - 1, lanes.y) : uvec2(0, lanes.y & lanes.y - 1);
         uvec3 range = subgroupShuffle(own_range, lane);
-        reduce(range.x, range.y, range.z, range.z - range.x == p.count ? 1 : gl_SubgroupSize / 2, scale);
+        reduce(range.x, range.y, range.z, scale);
     }
     sync_device();
 }
@@ -156,7 +184,8 @@ void main() {
     uint first = thread_index(), last = first, middle = 0;
     bool climbing = first < p.count && p.count > 1;
     Words prefixes = Words(p.prefixes);
-    for (uint height = 0; height <= 3 * GRID_BITS + 32; height++) {
+    if (first < p.count && is_group(first, first, first + 1)) mark_top(LEAF_BIT | first, first);
+    for (uint height = 0; height <= GROUP_BITS + 3 * GRID_BITS + 32; height++) {
         if (subgroupBallot(climbing).xy == uvec2(0)) break;
         if (climbing) {
             bool is_left = first == 0 || last + 1 < p.count && prefixes[last].v > prefixes[first - 1].v;
@@ -168,7 +197,7 @@ void main() {
             if (climbing && !is_left) first = other;
         }
         bool is_root = climbing && last - first + 1 == p.count;
-        uvec2 full = subgroupBallot(is_root || climbing && last - first >= gl_SubgroupSize / 2).xy;
+        uvec2 full = subgroupBallot(is_root || climbing && (last - first >= gl_SubgroupSize / 2 || is_group(first, middle, last + 1))).xy;
         if (full != uvec2(0)) reduce_ranges(full, uvec3(first, middle, last + 1), scale);
         climbing = climbing && !is_root;
     }

@@ -63,6 +63,7 @@ void main() {
     vec3 offset = vec3(0);
     if (exists) {
         uint id = p.level == 0 ? Pairs(p.clusters).v.x : draft.v.fork;
+        if (p.level == 0 && own_slot() == 0) draft.v.fork = id;
         child = find_child(id);
         if (child != NONE) offset = centre_of(child) - centre_of(id);
     }

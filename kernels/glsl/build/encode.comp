@@ -12,6 +12,7 @@ layout(push_constant, scalar) uniform EncodeParams {
     uint64_t drafts;
     uint64_t items;
     uint64_t faces;
+    uint64_t tops;
     uint64_t tree;
     uint node_count;
     uint first_cell;
@@ -19,13 +20,18 @@ layout(push_constant, scalar) uniform EncodeParams {
 
 void write_leaf(uint64_t address, Leaf leaf) {
     if (IS_SCENE) {
-        Quads from = Quads(uint64_t(Instances(p.items) + leaf.item));
-        [[unroll]] for (uint i = 0; i < INSTANCE_QUADS; i++) Quads(address)[i].v = from[i].v;
+        store_instance(address, p.items, leaf.item);
         return;
     }
     uint face = leaf.item & ~LATER_PIECE;
     uint cell = leaf.piece == NONE ? NONE : p.first_cell + leaf.piece * CELL_QUADS;
     store_triangle(address, face_corners(p.items, p.faces, face), uvec3(face, cell, face == leaf.item));
+}
+
+// If `child` is the top of a group, notes where that group's walks start.
+void note_root(uint child, uvec4 root) {
+    uint group = top_of(p.tops, child).v;
+    if (group != NONE) Quads(quad_address(p.tree, p.first_cell + group)).v = root;
 }
 
 void main() {
@@ -43,7 +49,12 @@ void main() {
     if (child != NONE) {
         Leaf leaf = load_leaf(child_address(p.leaves, p.forks, child));
         box = Box(leaf.low, leaf.high);
-        if (is_leaf) write_leaf(quad_address(p.tree, firsts.y + rank_of(own_slot(), slots.y) * leaf_quads), leaf);
+        uint quad = firsts.y + rank_of(own_slot(), slots.y) * leaf_quads;
+        if (is_leaf) write_leaf(quad_address(p.tree, quad), leaf);
+        if (IS_SCENE && is_leaf && p.tops != 0) note_root(child, uvec4(quad, PENDING | ARE_LEAVES, node * NODE_QUADS, 1u << own_slot()));
+    }
+    if (IS_SCENE && p.tops != 0 && exists && own_slot() == 0 && draft.v.fork < LEAF_BIT) {
+        note_root(draft.v.fork, uvec4(node * NODE_QUADS, PENDING, node * NODE_QUADS, 255));
     }
     encode_node(exists, quad_address(p.tree, node * NODE_QUADS), box, slots, firsts);
     add_cost(p.survey, child != NONE, box);

@@ -9,7 +9,7 @@ void main() {
     uint face = thread_index(), count = 0;
     mat3 corners = mat3(0);
     if (face < p.count) corners = face_corners(p.vertices, p.faces, face);
-    if (is_live(corners)) {
+    if (is_live(corners) || p.keeps_all != 0 && face < p.count) {
         count = 1;
         uint64_t total = packUint2x32(Surveys(p.survey).v.priority);
         if (total != 0) {

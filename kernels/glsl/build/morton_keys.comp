@@ -1,5 +1,5 @@
 // Gives each leaf one word of its Morton code as a sort key. Long codes are sorted a word at a
-// time, from the least significant.
+// time, from the least significant. The last key, word NONE, is an instance's group.
 
 layout(local_size_x = GROUP_SIZE) in;
 
@@ -17,7 +17,12 @@ void main() {
     uint i = thread_index();
     if (i >= p.count) return;
     uint leaf = p.is_ordered != 0 ? Pairs(p.pairs)[i].v.y : i;
-    u64vec3 cell = cell_of(load_grid(p.survey), load_leaf(leaf_address(p.leaves, leaf)));
+    Leaf own = load_leaf(leaf_address(p.leaves, leaf));
+    if (p.word == NONE) {
+        Pairs(p.pairs)[i].v = uvec2(own.piece, leaf);
+        return;
+    }
+    u64vec3 cell = cell_of(load_grid(p.survey), own);
     uint shift = GRID_BITS - WORD_AXIS_BITS * (p.word + 1);
     uvec3 bits = spread(uvec3(cell >> shift) & (1u << WORD_AXIS_BITS) - 1);
     Pairs(p.pairs)[i].v = uvec2(bits.x << 2 | bits.y << 1 | bits.z, leaf);

@@ -1,5 +1,5 @@
 // Puts the leaves in sorted order, makes each a cluster, and finds how many leading bits its code
-// shares with the next one's. Equal codes are told apart by their positions.
+// shares with the next one's. A code starts with its group. Equal codes are told apart by their positions.
 
 layout(local_size_x = GROUP_SIZE) in;
 
@@ -18,5 +18,7 @@ void main() {
     uint axis;
     int bit = first_difference(cell_of(grid, leaf), cell_of(grid, next), axis);
     uint prefix = 3 * uint(int(GRID_BITS) - 1 - bit) + axis;
-    Words(p.prefixes)[i].v = prefix < p.sorted_bits ? prefix : p.sorted_bits + 31 - findMSB(i ^ i + 1);
+    prefix = GROUP_BITS + (prefix < p.sorted_bits ? prefix : p.sorted_bits + 31 - findMSB(i ^ i + 1));
+    if (p.has_groups != 0 && leaf.piece != next.piece) prefix = GROUP_BITS - 1 - findMSB(leaf.piece ^ next.piece);
+    Words(p.prefixes)[i].v = prefix;
 }

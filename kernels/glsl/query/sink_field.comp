@@ -1,10 +1,10 @@
 // Writes one field of the results.
-
 layout(local_size_x = GROUP_SIZE) in;
+// The fields that need the face take far more registers than the others.
+layout(constant_id = 0) const bool NEEDS_FACE = false;
 
-#include "nearest.glsl"
-#include "ray.glsl"
-#include "triangle.glsl"
+#include "nearest_wide.glsl"
+#include "triangle_wide.glsl"
 
 layout(push_constant, scalar) uniform FieldParams {
     uint64_t tree;
@@ -12,7 +12,8 @@ layout(push_constant, scalar) uniform FieldParams {
     uint64_t hits;
     uint64_t inside;
     uint64_t values;
-    Column poses;
+    uint64_t origin[3];
+    Column table;
     uint count;
     uint flags;
     uint field;
@@ -24,89 +25,94 @@ layout(push_constant, scalar) uniform FieldParams {
 shared uint staged[3 * GROUP_SIZE];
 
 bool has(uint flag) { return (p.flags & flag) != 0; }
+uint instance_of(Hit hit) { return has(OF_SCENE) ? instance_at(p.tree, hit.instance).v.index : 0; }
 
-// The fields that need the triangle.
 uvec4 surface_value(Hit hit, Ray ray) {
     Instances instance = instance_at(p.tree, hit.instance);
-    uint64_t tree = has(OF_SCENE) ? instance.v.tree : p.tree;
-    mat3 corners = load_corners(tree, hit.triangle);
-    vec2 uv;
-    vec3 approach = ray.direction;
-    if (has(OF_POINTS)) {
-        mat3 seen = corners_from(ray.origin, corners, has(OF_SCENE), instance);
-        distance_to(seen, uv);
-        approach = point_at(seen, uv);
-    } else {
-        vec3 origin = ray.origin, direction = scaled_direction(ray.direction);
-        if (has(OF_SCENE)) move_into(instance, origin, direction);
-        uv = uv_of(edges_of(load_sheared(shear_of(origin, direction), tree, hit.triangle)));
-    }
-
+    Face face = Face(has(OF_SCENE) ? instance.v.tree : p.tree, hit.triangle, has(OF_SCENE), uint64_t(instance));
     if (p.field == FIELD_NORMAL) {
-        vec3 normal = unit(normal_direction(corners));
+        vec3 normal = unit(normal_direction(load_corners(face.tree, face.quad)));
         if (has(OF_SCENE)) normal = unit(instance.v.to_mesh * normal);
-        if (normal == vec3(0)) normal = unit(-approach);
-        return uvec4(floatBitsToUint(mix(normal, vec3(0), equal(normal, vec3(0)))), 0);
+        if (normal != vec3(0)) return uvec4(floatBitsToUint(without_negative_zero(normal)), 0);
     }
-    if (p.field == FIELD_POINT) {
-        vec3 point = point_at(corners, uv);
-        if (has(OF_SCENE)) point = transform(instance.v.to_scene, point) + instance.v.position;
-        return uvec4(floatBitsToUint(point), 0);
+    ray.direction = scaled_direction(ray.direction);
+    Corners corners = corners_of(face, false);
+    Wide3 weights = has(OF_POINTS) ? nearest_weights(seen_from(ray.origin, corners)) : weights_of_hit(face, ray);
+    if (p.field == FIELD_UV || p.field == FIELD_RECORD) {
+        return uvec4(floatBitsToUint(uv_of(weights)), instance_of(hit), hit.primitive);
     }
-    return uvec4(floatBitsToUint(uv), has(OF_SCENE) ? instance.v.index : 0, hit.primitive);
+    vec3 point = point_at(corners, weights);
+    // A face with no area is turned towards whoever found it.
+    vec3 back = without_negative_zero(unit(has(OF_POINTS) ? ray.origin - point : -ray.direction));
+    return uvec4(floatBitsToUint(p.field == FIELD_NORMAL ? back : point), 0);
 }
 
 // The part of a hit's distance that lies along the z axis of its ray's camera.
 float depth_of(float t, uint ray) {
     vec3 axis = vec3(0, 0, 1);
-    if (p.poses.count != 0) {
-        Floats pose = Floats(element(p.poses, ray, 48));
+    if (p.table.count != 0) {
+        Floats pose = Floats(element(p.table, ray, 48));
         axis = unit(vec3(pose[2].v, pose[6].v, pose[10].v));
     }
     precise float depth = t * stable_dot(load_ray(p.rays, ray).direction, axis);
     return depth;
 }
 
-uvec4 value_of(uint i) {
-    if (has(OF_COUNTS)) return uvec4(Words(p.hits)[i].v != 0);
+// False for a miss.
+bool find_value(uint i, out uvec4 value) {
+    value = uvec4(uint(p.field != FIELD_CLEAR));
+    if (has(OF_COUNTS)) return Words(p.hits)[i].v != 0;
+    if (has(OF_RAYS)) {
+        Ray ray = load_ray(p.rays, i);
+        value.xyz = floatBitsToUint(p.field == FIELD_DIRECTION ? ray.direction : ray.origin);
+        return true;
+    }
     Hit hit = load_hit(p.hits, has(OF_PAGE) ? 2 * i : i);
     // A point that is inside and finds nothing within its radius is at minus infinity.
-    if (p.field == FIELD_T && p.inside != 0 && Words(p.inside)[i].v != 0 && hit.t > 0) return uvec4(floatBitsToUint(-hit.t));
-    if (hit.triangle == NONE) return p.miss;
+    bool is_inside = p.field == FIELD_T && p.inside != 0 && Words(p.inside)[i].v != 0 && hit.t > 0;
+    if (hit.triangle == NONE && !is_inside) return false;
     uint ray = has(OF_PAGE) ? Crossings(p.hits)[i].v.ray : i;
-    switch (p.field) {
-    case FIELD_DEPTH:
-        return uvec4(floatBitsToUint(depth_of(hit.t, ray)));
-    case FIELD_T:
-        return uvec4(floatBitsToUint(hit.t));
-    case FIELD_PRIMITIVE:
-        return uvec4(hit.primitive);
-    case FIELD_INSTANCE:
-        return uvec4(has(OF_SCENE) ? instance_at(p.tree, hit.instance).v.index : 0);
-    case FIELD_HIT:
-        return uvec4(1);
-    }
-    return surface_value(hit, load_ray(p.rays, ray));
+    if (NEEDS_FACE) value = surface_value(hit, load_ray(p.rays, ray));
+    else if (p.field == FIELD_T) value.x = floatBitsToUint(is_inside ? -hit.t : hit.t);
+    else if (p.field == FIELD_DEPTH) value.x = floatBitsToUint(depth_of(hit.t, ray));
+    else if (p.field == FIELD_PRIMITIVE) value.x = hit.primitive;
+    else if (p.field == FIELD_INSTANCE) value.x = instance_of(hit);
+    else if (p.field == FIELD_LABEL) value.xy = unpackUint2x32(value_of_instance(p.table, instance_of(hit)));
+    return true;
+}
+
+// Joins the workgroup's values, of `bits` each, into words.
+void write_packed(uint first, uint bits) {
+    uint local = local_index(), per_word = 32 / bits, word = 0;
+    if (local >= GROUP_SIZE / per_word || first + per_word * local >= p.count) return;
+    for (uint part = 0; part < per_word; part++) word |= staged[per_word * local + part] << part * bits;
+    Words(p.values)[first / per_word + local].v = word;
 }
 
 void main() {
-    uint i = thread_index(), local = local_index(), first = i - local;
-    uvec4 value = i < p.count ? value_of(i) : uvec4(0);
-    uint width = p.width;
+    uint i = thread_index(), local = local_index(), first = i - local, width = p.width;
+    uvec4 value = uvec4(0);
+    bool is_hit = i < p.count && find_value(i, value);
+    if (!is_hit) value = i < p.count ? p.miss : uvec4(0);
+#if HAS_F64
+    if (p.field == FIELD_WORLD_POINT) {
+        [[unroll]] for (uint axis = 0; axis < 3; axis++) {
+            double world = double(uintBitsToFloat(value[axis])) + uint64BitsToDouble(p.origin[axis]);
+            if (i < p.count) Pairs(p.values)[3 * i + axis].v = unpackDouble2x32(is_hit ? world : 0.0lf);
+        }
+        return;
+    }
+#endif
     if (width == 4) {
         if (i < p.count) Quads(p.values)[i].v = value;
         return;
     }
-
     [[unroll]] for (uint word = 0; word < 3; word++) {
         if (word < width) staged[local * width + word] = value[word];
     }
     barrier();
-    if (p.field == FIELD_HIT) {
-        if (local >= GROUP_SIZE / 32 || first + 32 * local >= p.count) return;
-        uint bits = 0;
-        for (uint bit = 0; bit < 32; bit++) bits |= staged[32 * local + bit] << bit;
-        Words(p.values)[first / 32 + local].v = bits;
+    if (p.field == FIELD_HIT || p.field == FIELD_HIT_BYTE || p.field == FIELD_CLEAR) {
+        write_packed(first, p.field == FIELD_HIT ? 1 : 8);
         return;
     }
     for (uint word = local; word < width * GROUP_SIZE; word += GROUP_SIZE) {

@@ -3,6 +3,7 @@
 
 layout(local_size_x = GROUP_SIZE) in;
 
+#include "circle.glsl"
 #include "source.glsl"
 
 layout(push_constant, scalar) uniform HemisphereParams {
@@ -26,16 +27,6 @@ uint64_t scramble(uint64_t x) {
     return x ^ x >> 31;
 }
 
-// The cosine and sine of `turn` / 2^32 of a circle, by Taylor series within 45 degrees of an axis.
-vec2 on_circle(uint turn) {
-    float x = float(int(turn << 2)) * (1.5707963268 / 4294967296.0), xx = x * x;
-    vec2 v = vec2(1 - xx / 2 * (1 - xx / 12 * (1 - xx / 30 * (1 - xx / 56))),
-                  x * (1 - xx / 6 * (1 - xx / 20 * (1 - xx / 42 * (1 - xx / 72)))));
-    uint quarter = turn + (1u << 29) >> 30;
-    if ((quarter & 1u) != 0) v = vec2(-v.y, v.x);
-    return (quarter & 2u) != 0 ? -v : v;
-}
-
 void main() {
     uint i = thread_index();
     if (i >= p.source.count) return;
@@ -49,5 +40,6 @@ void main() {
     vec3 normal = unit(vector_of(p.normals, i));
     vec3 tangent = unit(abs(normal.x) > abs(normal.z) ? vec3(-normal.y, normal.x, 0) : vec3(0, -normal.z, normal.y));
     vec3 direction = disc.x * tangent + disc.y * cross(normal, tangent) + sqrt(1 - squared) * normal;
-    store_ray(p.source.rays, i, ray_of(p.source, i, vector_of(p.points, i) + normal * p.offset, direction));
+    vec3 origin = vector_of(p.points, i);
+    store_ray(p.source.rays, i, ray_of(p.source, i, origin + normal * or_clearance(p.offset, origin), direction));
 }

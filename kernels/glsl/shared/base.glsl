@@ -44,6 +44,15 @@ bool is_finite(vec3 v) {
 
 bool is_nan(float x) { return (floatBitsToUint(x) & 0x7fffffffu) > 0x7f800000u; }
 
+vec3 without_negative_zero(vec3 v) { return mix(v, vec3(0), equal(v, vec3(0))); }
+mat3 absolute(mat3 m) { return mat3(abs(m[0]), abs(m[1]), abs(m[2])); }
+
+// Unlike the built-in function, this gives the same bits in every kernel.
+float stable_dot(vec3 a, vec3 b) {
+    precise float result = fma(a.x, b.x, fma(a.y, b.y, a.z * b.z));
+    return result;
+}
+
 // Bits that sort as the floats do.
 uint ordered_bits(float x) {
     uint bits = floatBitsToUint(x);

@@ -95,8 +95,15 @@ mat3 face_corners(uint64_t vertices, uint64_t faces, uint face) {
     return mat3(at[index.x].v, at[index.y].v, at[index.z].v);
 }
 
+// From the first six words of a survey.
 Box surveyed_bounds(uint64_t survey) {
-    uvec3 low = ~Surveys(survey).v.low, high = Surveys(survey).v.high;
+    uvec3 low = ~Triples(survey)[0].v, high = Triples(survey)[1].v;
     return Box(vec3(from_ordered_bits(low.x), from_ordered_bits(low.y), from_ordered_bits(low.z)),
                vec3(from_ordered_bits(high.x), from_ordered_bits(high.y), from_ordered_bits(high.z)));
 }
+
+// The bounds of a mesh's faces, which lie just before its root.
+Box load_bounds(uint64_t tree) { return surveyed_bounds(tree - HEADER_BYTES); }
+
+// The place of a fork or a leaf in the list that says of which group each is the top.
+Words top_of(uint64_t tops, uint child) { return Words(tops) + (2 * (child & ~LEAF_BIT) + uint(child >= LEAF_BIT)); }

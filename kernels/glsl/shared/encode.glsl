@@ -64,6 +64,11 @@ void store_triangle(uint64_t address, mat3 corners, uvec3 primitive_cell_first) 
     }
 }
 
+void store_instance(uint64_t address, uint64_t instances, uint item) {
+    Quads from = Quads(uint64_t(Instances(instances) + item));
+    [[unroll]] for (uint i = 0; i < INSTANCE_QUADS; i++) Quads(address)[i].v = from[i].v;
+}
+
 shared float subgroup_costs[GROUP_SIZE / 8];
 
 // Adds the areas of the workgroup's children to the tree's cost. Every thread calls it once.

@@ -11,6 +11,7 @@ layout(push_constant, scalar) uniform FaceParams {
     uint64_t cells;
     uint count;
     uint budget;
+    uint keeps_all;
 } p;
 
 // How much a face gains from splitting (Karras and Aila 2013): the cube root of its box's wasted

@@ -13,6 +13,7 @@ layout(push_constant, scalar) uniform MortonParams {
     uint word;
     uint is_ordered;
     uint sorted_bits;
+    uint has_groups;
 } p;
 
 u64vec3 cell_of(Grid grid, Leaf leaf) { return cell_of(grid, centre_of(Box(leaf.low, leaf.high))); }

@@ -5,7 +5,7 @@
 struct Ray { vec3 origin; float t_min; vec3 direction; float t_max; };
 struct Hit { float t; uint instance; uint triangle; uint primitive; };
 struct Crossing { Hit hit; uint instance_index; uint ray; uvec2 padding; };
-struct Page { uvec3 from; uvec3 to; };
+struct Page { uvec3 from; uvec3 to; uint rays; uint total; uint found; uint most; };
 struct Status {
     uint long_rays;
     uint paused;
@@ -19,10 +19,12 @@ struct Status {
     uint padding;
 };
 struct Column { uvec2 address; uint count; uint repeat; uint phase; };
+struct Filters { Column masks; Column ignore; Column ignore_instance; Column worlds; uint roots; uint group_count; };
 struct Product { uint row_length; uint phase; };
 
 POINTER(Crossings, Crossing, 16);
 POINTER(Pages, Page, 4);
+POINTER(FilterSets, Filters, 8);
 POINTER(Statuses, Status, 8);
 
 Ray load_ray(uint64_t rays, uint index) {
@@ -74,6 +76,13 @@ uint64_t element(Column column, uint ray, uint bytes) {
 
 vec3 vector_of(Column column, uint ray) { return Vectors(element(column, ray, 12)).v; }
 
+uint id_of(Column column, uint ray) { return column.count == 0 ? NONE : Words(element(column, ray, 4)).v; }
+
+// From a table with a 64-bit value for each instance; zero past its end.
+uint64_t value_of_instance(Column table, uint instance) {
+    return instance < table.count ? packUint2x32(Pairs(packUint2x32(table.address))[instance].v) : 0ul;
+}
+
 float float_of(Column column, uint ray, float otherwise) {
     return column.count == 0 ? otherwise : Floats(element(column, ray, 4)).v;
 }
@@ -84,3 +93,8 @@ float clamped_cosine(vec3 direction, vec3 normal) {
     precise float cosine = terms.x + terms.y + terms.z;
     return cosine > 0 ? min(cosine, 1.0) : 0.0;
 }
+
+// Where each ray's crossings start in a page, and where the last one's end.
+Words page_rooms(uint64_t page) { return Words(uint64_t(Pages(page) + 1)); }
+
+bool is_before(uvec3 a, uvec3 b) { return a.x != b.x ? a.x < b.x : a.y != b.y ? a.y < b.y : a.z < b.z; }

@@ -1,8 +1,7 @@
 // The one ray traversal: closest hit, any hit, crossings, and whether a point is inside.
 
 #include "slabs.glsl"
-#include "triangle.glsl"
-#include "walk.glsl"
+#include "triangle_wide.glsl"
 
 layout(constant_id = 2) const uint QUESTION = WALK_CLOSEST;
 // Whether the flags cull, or a face is ignored.
@@ -14,8 +13,6 @@ const bool COUNTS_CROSSINGS = QUESTION == WALK_COUNT || QUESTION == WALK_INSIDE;
 
 // A group is some children of a node: the quad of its first node or leaf, and a word whose top
 // byte has the slots left to visit and whose low byte has all slots of that kind.
-const uint PENDING = 1u << 24;
-const uint ARE_LEAVES = 1u << 8;
 const uvec2 ROOT = uvec2(0, PENDING);
 
 // An inside test counts along these, in the mesh's space. They avoid the axes and diagonals that
@@ -30,18 +27,24 @@ float scale;
 // In the space of the tree that the walk is in.
 Slabs slabs;
 Shear shear;
+// How far that ray may be off, on each axis.
+vec3 ray_error;
 uint turns;
 uvec2 visits;
 
 void aim() {
-    vec3 origin = ray.origin, direction = ray.direction;
-    if (IS_SCENE && is_in_mesh()) move_into(instance_at(p.tree, walk.instance), origin, direction);
     if (QUESTION == WALK_INSIDE) {
         uint probe = walk.count / ONE_PROBE % 4;
-        direction = probe == 0 ? PROBES[0] : probe == 1 ? PROBES[1] : PROBES[2];
+        ray.direction = probe == 0 ? PROBES[0] : probe == 1 ? PROBES[1] : PROBES[2];
+        if (IS_SCENE && is_in_mesh()) {
+            ray.direction = scaled_direction(transform(instance_at(p.tree, walk.instance).v.to_scene, ray.direction));
+        }
         // Among instances the ray is just its origin.
         walk.t = is_in_mesh() ? INFINITY : 0;
     }
+    vec3 origin = ray.origin, direction = ray.direction;
+    ray_error = vec3(0);
+    if (IS_SCENE && is_in_mesh()) ray_error = move_into(instance_at(p.tree, walk.instance), origin, direction);
     slabs = slabs_of(origin, direction);
     if (is_in_mesh()) shear = shear_of(origin, direction);
 }
@@ -52,14 +55,12 @@ uint take(inout uvec2 group, uint bit, uint quads) {
     return group.x + quads * bitCount(group.y & (bit >> 24) - 1);
 }
 
-float scene_pad() { return 2 * BOX_PAD * p.condition; }
-
 void visit_node() {
     uint quad = take(walk.nodes, nearest_of(slabs, walk.nodes.y), NODE_QUADS);
     if (walk.nodes.y >= PENDING) push(walk.nodes);
     Node node = load_node(tree(), quad);
-    float pad = is_in_mesh() ? BOX_PAD : scene_pad();
-    uint hits = test_boxes(slabs, node, ray.t_min, walk.t, pad, !is_in_mesh());
+    float pad = is_in_mesh() ? BOX_PAD : SCENE_PAD;
+    uint hits = test_boxes(slabs, node, ray.t_min, walk.t, pad, !is_in_mesh(), ray_error);
     uint nodes = node_slots(node), leaves = leaf_slots(node);
     walk.nodes = uvec2(node.first_node, (hits & nodes) * PENDING + nodes);
     walk.leaves = uvec2(node.first_leaf, (hits & leaves) * PENDING + (IS_SCENE ? leaves | ARE_LEAVES : leaves));
@@ -67,7 +68,7 @@ void visit_node() {
 }
 
 void enter_instance(uint quad) {
-    if ((instance_at(p.tree, quad).v.mask & ray_mask) == 0) return;
+    if (!is_seen(quad)) return;
     if (walk.nodes.y >= PENDING) push(walk.nodes);
     if (walk.leaves.y >= PENDING) push(walk.leaves);
     walk.nodes = ROOT;
@@ -99,52 +100,65 @@ bool leave_mesh() {
     return false;
 }
 
-bool is_filtered_out(uint quad, Wide3 edges) {
-    if ((p.flags & (is_front(shear, edges) ? CULL_FRONT : CULL_BACK)) != 0) return true;
-    if (p.ignore.count == 0) return false;
-    Words ids = Words(element(p.ignore, ray_index, 8));
+bool is_filtered_out(uint quad, bool is_front) {
+    if ((p.flags & (is_front ? CULL_FRONT : CULL_BACK)) != 0) return true;
+    if ((p.flags & IGNORES_FACE) == 0) return false;
+    Words ids = Words(element(FilterSets(p.filters).v.ignore, ray_index, 8));
     return ids[1].v == primitive_of(tree(), quad) && ids[0].v == instance_index(walk.instance);
 }
 
 // Of the pieces of a split face, the one whose cell has the hit counts it.
-bool is_in_own_cell(uint quad, Wide3 edges) {
-    uint cell = Triangles(quad_address(tree(), quad)).v.cell;
-    if (cell == NONE) return true;
-    vec3 point = point_at(load_corners(tree(), quad), uv_of(edges));
+bool is_in_cell(uint quad, uint cell, vec2 uv) {
+    vec3 point = point_at(load_corners(tree(), quad), uv);
     return all(greaterThanEqual(point, load_vector(tree(), cell))) && all(lessThan(point, load_vector(tree(), cell + 1)));
 }
 
 float unscaled(float t) { return t == 0 ? 0.0 : t * scale; }
-
-bool is_before(uvec3 a, uvec3 b) { return a.x != b.x ? a.x < b.x : a.y != b.y ? a.y < b.y : a.z < b.z; }
 
 // Counts a crossing, and writes it if there is a page with room for it.
 void add_crossing(float t, uint quad) {
     if (p.page != 0) {
         Hit hit = Hit(unscaled(t), walk.instance, quad, primitive_of(tree(), quad));
         uvec3 key = uvec3(ordered_bits(hit.t), instance_index(walk.instance), hit.primitive);
-        Page page = Pages(p.page).v;
-        if (ray_index == 0 && (is_before(key, page.from) || !is_before(key, page.to))) return;
-        Words room = Words(uint64_t(Pages(p.page) + 1)) + ray_index;
-        if (walk.count < (room[1].v - room[0].v) / 2) {
-            Crossings(quad_address(p.page, room[0].v))[walk.count].v = Crossing(hit, key.y, ray_index, uvec2(0));
+        Pages page = Pages(p.page);
+        if (ray_index == 0 && (is_before(key, page.v.from) || !is_before(key, page.v.to))) return;
+        if (p.crossings != 0) {
+            Words room = page_rooms(p.page) + ray_index;
+            if (walk.count < room[1].v - room[0].v) {
+                Crossings(p.crossings)[room[0].v + walk.count].v = Crossing(hit, key.y, ray_index, uvec2(0));
+            }
         }
     }
     if (walk.count != NONE) walk.count++;
 }
 
+// The size of the scene's ray origin in the mesh's units.
+float origin_size() {
+    float size = largest(abs(ray.origin));
+    return IS_SCENE ? size * abs(shear.speed) / largest(abs(ray.direction)) : size;
+}
+
 void visit_triangle(uint quad) {
     if (COUNTS_VISITS) visits.y++;
-    Sheared corners = load_sheared(shear, tree(), quad);
+    Sheared corners = load_sheared(shear, tree(), quad, IS_SCENE ? 2 * largest(ray_error) : 0.0);
     if (is_surely_missed(corners)) return;
-    Wide3 edges = edges_of(corners);
-    float t = distance_of(shear, corners, edges);
+    Meeting meeting = meet_roughly(shear, corners, origin_size());
+    // An uneven stretch magnifies the errors of the mesh's space.
+    bool is_settled = meeting.touches && !(IS_SCENE && (instance_at(p.tree, walk.instance).v.traits & IS_EVEN) == 0);
+    uint cell = COUNTS_CROSSINGS ? Triangles(quad_address(tree(), quad)).v.cell : NONE;
+    if (!is_settled || cell != NONE) {
+        Wide3 weights;
+        Meeting exact = meet_exactly(face_at(walk.instance, quad), ray, weights);
+        if (!exact.touches || cell != NONE && !is_in_cell(quad, cell, uv_of(weights))) return;
+        if (!is_settled) meeting = exact;
+    }
+    float t = meeting.t;
     // False for NaN.
-    if (!(touches(edges) && t >= ray.t_min && t <= walk.t)) return;
-    if (IS_FILTERED && is_filtered_out(quad, edges)) return;
+    if (!(t >= ray.t_min && t <= walk.t)) return;
+    if (IS_FILTERED && is_filtered_out(quad, meeting.is_front)) return;
     if (!COUNTS_CROSSINGS) {
         if (is_better(t, quad)) keep_hit(t, quad);
-    } else if (t < walk.t && crosses(corners, edges) && is_in_own_cell(quad, edges)) {
+    } else if (t < walk.t && meeting.crosses) {
         if (QUESTION == WALK_INSIDE) walk.count ^= 1u;
         else add_crossing(t, quad);
     }
@@ -186,7 +200,7 @@ float scaled(float t) {
 
 // A t before any hit. Box tests lose precision as t_min grows, so it is not left far behind that.
 float earliest_t(Node root) {
-    return -2 * (1 + scene_pad()) * (largest(abs(root.origin - ray.origin)) + 256 * largest(root.step));
+    return -2 * (1 + SCENE_PAD) * (largest(abs(root.origin - ray.origin)) + 256 * largest(root.step));
 }
 
 // A ray that starts beyond this may overflow box tests, and so pass them all.
@@ -196,7 +210,7 @@ const float REMOTE = exp2(80.0);
 bool passes_by(Node root) {
     const float SCALE = exp2(-64.0);
     vec3 low = root.origin * SCALE - ray.origin * SCALE, size = root.step * (256 * SCALE);
-    float pad = (largest(abs(low)) + largest(size)) * 2 * scene_pad();
+    float pad = (largest(abs(low)) + largest(size)) * 2 * SCENE_PAD;
     vec3 inverse = slabs_of(ray.origin, ray.direction).inverse;
     vec3 a = (low - pad) * inverse, b = (low + size + pad) * inverse;
     return is_finite(vec3(pad)) && max(largest(min(a, b)), ray.t_min * SCALE) > smallest(max(a, b));
@@ -227,13 +241,9 @@ bool load_scaled_ray() {
 void write_record() {
     uvec4 record = uvec4(0, 0, NONE, NONE);
     if (walk.hit_triangle != NONE) {
-        if (IS_SCENE) {
-            walk.instance = walk.hit_instance;
-            current_tree = tree_of(walk.instance);
-            aim();
-        }
-        vec2 uv = uv_of(edges_of(load_sheared(shear, tree(), walk.hit_triangle)));
-        record = uvec4(floatBitsToUint(uv), instance_index(walk.instance), primitive_of(tree(), walk.hit_triangle));
+        Face face = face_at(walk.hit_instance, walk.hit_triangle);
+        vec2 uv = uv_of(weights_of_hit(face, ray));
+        record = uvec4(floatBitsToUint(uv), instance_index(walk.hit_instance), primitive_of(face.tree, face.quad));
     }
     Quads(p.results)[ray_index].v = record;
 }

@@ -10,8 +10,11 @@ struct Instance {
     uint64_t tree;
     uint mask;
     uint index;
+    vec3 extent;
+    uint traits;
     mat3 to_scene;
     vec3 gap_scale;
+    vec4 remainders[3];
 };
 
 POINTER(Nodes, Node, 16);
@@ -81,4 +84,9 @@ vec3 transform(mat3 rows, vec3 v) {
     mat3 m = transpose(rows);
     precise vec3 result = fma(m[0], v.xxx, fma(m[1], v.yyy, m[2] * v.z));
     return result;
+}
+
+vec3 point_at(mat3 corners, vec2 uv) {
+    precise vec3 point = corners[0] + (uv.x * (corners[1] - corners[0]) + uv.y * (corners[2] - corners[0]));
+    return point;
 }

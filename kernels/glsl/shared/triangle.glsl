@@ -1,10 +1,8 @@
-// The watertight ray-triangle test (Woop, Benthin and Wald 2013), with exact edge signs.
+// The ray-triangle test in f32 (after Woop, Benthin and Wald 2013), which settles most cases and
+// leaves the rest to triangle_wide.glsl.
 //
-// Each corner is moved and sheared, alone, so that the ray runs along z through (0, 0). Faces that
-// share a corner get the same rounded point for it, and all signs after that are exact: so no ray
-// passes between them. `precise` keeps compilers from fusing or reordering that arithmetic.
-
-#include "exact.glsl"
+// The corners are moved and sheared so that the ray runs along z through (0, 0). `precise` keeps
+// compilers from fusing or reordering that arithmetic, so every kernel gets the same bits.
 #include "tree.glsl"
 
 // A ray whose axes are rotated so that its direction is largest on the last.
@@ -24,78 +22,85 @@ Shear shear_of(vec3 origin, vec3 direction) {
                  mix(mix(origin, origin.zxy, bvec3(is_y)), origin.yzx, bvec3(is_x)), slope, turned.z);
 }
 
-// The three corners on each sheared axis.
-struct Sheared { vec3 x; vec3 y; vec3 z; };
+// A sheared corner is off by under this share of width + depth. In units of 2^-24 that is 2 for the
+// subtractions, 1 for the shear, and 5 for the slope's division.
+const float CORNER_ERROR = exp2(-21.0);
 
-Sheared load_sheared(Shear ray, uint64_t tree, uint quad) {
+struct Sheared {
+    vec3 z;
+    // The edge function opposite each corner, which is that corner's weight in the hit.
+    vec3 edges;
+    // The most that an edge function is off by.
+    float error;
+    // The corners' largest offsets across the ray and along it.
+    float width;
+    float depth;
+};
+
+// `ray_error` is how far the ray may lie from the true one.
+Sheared load_sheared(Shear ray, uint64_t tree, uint quad, float ray_error) {
     uvec3 quads = quad + ray.axes;
     precise vec3 x = load_vector(tree, quads.x) - ray.origin.x;
     precise vec3 y = load_vector(tree, quads.y) - ray.origin.y;
     precise vec3 z = load_vector(tree, quads.z) - ray.origin.z;
     x = fma(z, -ray.slope.xxx, x);
     y = fma(z, -ray.slope.yyy, y);
-    return Sheared(x, y, z);
+    precise vec3 edges = x.yzx * y.zxy - y.yzx * x.zxy;
+    float width = max(largest(abs(x)), largest(abs(y))), depth = largest(abs(z));
+    precise float off = fma(width + depth, 4 * CORNER_ERROR, 4 * ray_error);
+    // The last term is for products that underflow.
+    precise float error = fma(off, width + off, 1e-37);
+    return Sheared(z, edges, error, width, depth);
 }
 
-// Rounding is monotonic, so an edge function in f32 has the right sign or is zero.
-bool is_surely_missed(Sheared s) {
-    precise vec3 edges = s.x.yzx * s.y.zxy - s.y.yzx * s.x.zxy;
-    return max(smallest(edges), -largest(edges)) < 0;
-}
+// Positive inside the triangle. Comparisons with NaN, which comes of overflow, settle nothing.
+float clearance_of(Sheared s) { return max(smallest(s.edges), -largest(s.edges)); }
 
-// The edge function opposite each corner, which is that corner's weight in the hit.
-Wide3 edges_of(Sheared s) { return product_differences(s.x.yzx, s.y.zxy, s.y.yzx, s.x.zxy); }
+bool is_surely_missed(Sheared s) { return clearance_of(s) < -s.error; }
 
-Wide total_of(Wide3 edges) {
-    precise Wide total = edges.x + edges.y + edges.z;
-    return total;
-}
+// What a ray finds at a face.
+struct Meeting {
+    // Edges and corners included. False if the ray lies in the face's plane.
+    bool touches;
+    // Of the faces around an edge or a corner that the ray touches, just those count that it would
+    // cross after a tiny step aside.
+    bool crosses;
+    // Whether the normal opposes the ray.
+    bool is_front;
+    float t;
+};
 
-// Edges and corners included. False if the ray lies in the triangle's plane, or for NaN.
-bool touches(Wide3 edges) {
-    bool any_below = edges.x < 0 || edges.y < 0 || edges.z < 0;
-    bool any_above = edges.x > 0 || edges.y > 0 || edges.z > 0;
-    return any_below != any_above;
-}
+// It `touches` only if that is sure, and t is good to a few roundings of the larger of itself and
+// `origin_size`. The sums start from the corner with the most weight, so t is exact where the
+// corners are equally deep, and does not depend on their order.
+Meeting meet_roughly(Shear ray, Sheared s, float origin_size) {
+    vec3 sizes = abs(s.edges);
+    bvec3 is_x = bvec3(sizes.x >= max(sizes.y, sizes.z)), is_y = bvec3(sizes.y >= sizes.z);
+    vec3 edges = mix(mix(s.edges.zxy, s.edges.yzx, is_y), s.edges, is_x), z = mix(mix(s.z.zxy, s.z.yzx, is_y), s.z, is_x);
+    precise float total = edges.x + (edges.y + edges.z), inverse = 1 / total;
+    precise vec2 rises = z.yz - z.x, terms = edges.yz * inverse * rises;
+    precise float depth = z.x + (terms.x + terms.y);
+    // Vulkan's division may be off by 2.5 ULP. One step on the remainder mends that.
+    precise float pace = 1 / ray.speed, guess = depth * pace, t = fma(fma(-guess, ray.speed, depth), pace, guess);
 
-// Whether a ray that touches the triangle still does after a tiny step along x and a far tinier one
-// along y. Of the faces around an edge or a corner, just those that it then crosses count.
-bool crosses(Sheared s, Wide3 edges) {
-    bool positive = total_of(edges) > 0, inside = true;
-    [[unroll]] for (uint i = 0; i < 3; i++) {
-        uint a = (i + 1) % 3, b = (i + 2) % 3;
-        bool side = s.y[a] != s.y[b] ? s.y[a] > s.y[b] : s.x[b] > s.x[a];
-        inside = inside && (edges[i] != 0 || side == positive);
-    }
-    return inside;
-}
-
-// Whether the normal opposes the ray.
-bool is_front(Shear ray, Wide3 edges) { return total_of(edges) > 0 != ray.speed > 0; }
-
-float distance_of(Shear ray, Sheared s, Wide3 edges) {
-    return weighted_mean(edges, total_of(edges), s.z, ray.speed);
-}
-
-vec2 uv_of(Wide3 edges) {
-    precise Wide inverse = 1 / total_of(edges);
-    precise vec2 uv = vec2(edges.yz * inverse);
-    return min(abs(uv), 1.0);
-}
-
-vec3 point_at(mat3 corners, vec2 uv) {
-    precise vec3 point = corners[0] + (uv.x * (corners[1] - corners[0]) + uv.y * (corners[2] - corners[0]));
-    return point;
+    // Each weight is off by about 2^-23 width^2 / total, which a thin or tilted face turns into depth.
+    precise float blur = s.width * s.width * abs(inverse) * max(abs(rises.x), abs(rises.y));
+    float size = max(max(s.width, s.depth), largest(abs(ray.origin)));
+    bool is_near = size <= 2 * max(abs(depth), origin_size) && size < 1e18;
+    return Meeting(clearance_of(s) > s.error && blur <= 2 * s.depth && is_near, true, total > 0 != ray.speed > 0, t);
 }
 
 // A walk scales the direction by a power of two, so that no length of it overflows a box test.
 vec3 scaled_direction(vec3 direction) { return direction * unit_scale(direction); }
 
-void move_into(Instances instance, inout vec3 origin, inout vec3 direction) {
+// Gives how far, on each of the mesh's axes, the moved ray may pass from where the scene's ray meets
+// the instance's corners as placed. In units of 2^-24: the origin 4 and the direction 3.
+vec3 move_into(Instances instance, inout vec3 origin, inout vec3 direction) {
     FixedQuads at = FixedQuads(uint64_t(instance));
     vec4 a = uintBitsToFloat(at[0].v), b = uintBitsToFloat(at[1].v), c = uintBitsToFloat(at[2].v);
     mat3 to_mesh = mat3(a.xyz, vec3(a.w, b.xy), vec3(b.zw, c.x));
-    precise vec3 offset = origin - c.yzw;
+    precise vec3 offset = origin - c.yzw, reach = (abs(offset) + uintBitsToFloat(at[4].v).xyz) * exp2(-21.0);
     origin = transform(to_mesh, offset);
     direction = transform(to_mesh, direction);
+    return transform(absolute(to_mesh), reach);
 }

@@ -4,9 +4,13 @@ use std::os::fd::OwnedFd;
 
 use raycastd_model::{Instance, Preset};
 
-use crate::{Capabilities, DeviceListing, Fault, Key, Options, Report, Result, Slice};
+use crate::{
+    Capabilities, DeviceListing, DeviceMemory, Faces, Fault, Filling, Key, Options, Report, Result,
+    Slice, Summary,
+};
 
-/// One device, used from one thread. It checks every argument, and builds block until they are done.
+/// One device, used from one thread. It checks every argument, and builds block until they are
+/// done.
 pub trait Backend: Sized {
     /// An immutable mesh or scene. Clones share it, and a scene keeps its meshes alive.
     type Geometry: Clone;
@@ -38,18 +42,43 @@ pub trait Backend: Sized {
         faces: &[[u32; 3]],
     ) -> Result<Self::Geometry>;
 
-    /// The transforms take the meshes' coordinates to the scene's.
+    /// The transforms take the meshes' coordinates to the scene's. `worlds` is empty, or has one
+    /// for each instance.
     fn build_scene(
         &mut self,
         meshes: &[Self::Geometry],
         instances: &[Instance],
+        worlds: &[u32],
     ) -> Result<Self::Geometry>;
+
+    /// A template is no use to a query, only to [`fill`](Self::fill).
+    fn mesh_template(
+        &mut self,
+        faces: Faces,
+        vertex_count: u32,
+        preset: Preset,
+    ) -> Result<Self::Geometry>;
+
+    /// The transforms are between world spaces.
+    fn scene_template(&mut self, instances: &[Instance], worlds: &[u32]) -> Result<Self::Geometry>;
+
+    /// May return while the device is still at work. Queries on the result are safe at once, but
+    /// their answers count only if it then [`settle`](Self::settle)s.
+    fn fill(
+        &mut self,
+        template: &Self::Geometry,
+        meshes: &[Self::Geometry],
+        filling: &Filling,
+    ) -> Result<Self::Geometry>;
+
+    /// Waits until the geometry is built, and says if its numbers were invalid.
+    fn settle(geometry: &Self::Geometry) -> Result<Summary>;
 
     /// The device's time from the input in its memory to the finished tree.
     fn build_nanos(geometry: &Self::Geometry) -> u64;
 
-    /// Lets regions name a memfd that is sealed against shrinking.
-    fn attach(&mut self, key: Key, memfd: &OwnedFd) -> Result<()>;
+    /// Lets ranges name device memory, or else a memfd that is sealed against shrinking.
+    fn attach(&mut self, key: Key, file: &OwnedFd, device: Option<DeviceMemory>) -> Result<()>;
 
     /// Jobs that use the memory keep it until they are dropped.
     fn detach(&mut self, key: Key);
@@ -81,4 +110,6 @@ pub enum Outcome<Job> {
     Done(Report),
     /// Submit it again to go on, or drop it to cancel.
     Unfinished(Job),
+    /// A view held a number that its column cannot take.
+    Invalid(String),
 }

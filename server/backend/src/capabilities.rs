@@ -27,6 +27,8 @@ pub struct Capabilities {
     pub choice: DeviceChoice,
     /// It reads and writes attached host memory in place.
     pub imports_memory: bool,
+    /// It takes its own kind of memory from other processes, reads views, and fills templates.
+    pub imports_device_memory: bool,
     /// It leaves the host's cores idle, so threads may poll while they wait for it.
     pub allows_polling: bool,
     /// A kernel that never ends harms nothing but its own process.

@@ -1,17 +1,19 @@
 //! A run of a query's rays that is short enough for one turn on the device.
 
-use raycastd_model::{Column, Field, Query, Question, require};
+use raycastd_model::{Column, Field, Query, Question, Shared, require};
 use serde::{Deserialize, Serialize};
 
 use crate::{Capabilities, Result};
 
-/// Slices of one query start a multiple of this many rays apart, so that their bits fill whole words.
+/// Slices of one query start a multiple of this many rays apart, so that their bits fill whole
+/// words.
 pub const SLICE_STEP: u64 = 32;
 
 /// Names a geometry, an attached memory or a job. Never reused.
 pub type Key = u64;
 
-/// Bytes of an attached memory. The offset is a multiple of 4, and of 16 for rays, poses and records.
+/// Bytes of an attached memory. The offset is a multiple of 4, and of 16 for rays, poses and
+/// records.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemoryRange {
     pub memory: Key,
@@ -25,13 +27,18 @@ pub struct MemoryRange {
 /// - The entries of [`Field::Tally`] come in no order, and a face may have several.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slice {
-    pub query: Query<Column<MemoryRange>>,
+    pub query: Query<Column<Shared<MemoryRange>>>,
     /// Room for each of the query's fields, from the slice's first ray on.
     pub outputs: Vec<MemoryRange>,
     /// For a query that finds entries; otherwise the default.
     pub page: Page,
-    /// The offset and the margin of a source that sets none.
-    pub clearance: f32,
+    /// What to subtract from the positions in views.
+    pub view_origin: [f64; 3],
+    /// The geometry's origin.
+    pub origin: [f64; 3],
+    /// If not empty, the slice has whole groups, and their sums are divided by these, channel by
+    /// channel, and written as f64.
+    pub divisors: Vec<f64>,
 }
 
 /// Room for entries. A tally needs one for each ray; all hits may end before the slice does.
@@ -40,6 +47,9 @@ pub struct Page {
     pub capacity: u32,
     /// The `resume` of the page before, when that ended within this slice's first ray.
     pub resume: Option<HitKey>,
+    /// The hits of the query's earlier pages. For [`Field::FaceTally`], which a first slice clears
+    /// and each adds to, the rays of its earlier slices.
+    pub before: u64,
 }
 
 /// A position in the order of one ray's hits.
@@ -60,9 +70,11 @@ pub struct Report {
 }
 
 impl Slice {
-    /// A slice that finds no entries, and whose source needs no clearance.
+    /// A slice of packed columns that finds no entries.
     pub fn new(query: Query<Column<MemoryRange>>, outputs: Vec<MemoryRange>) -> Self {
-        Self { query, outputs, page: Page::default(), clearance: 0.0 }
+        let query = query.map(|_, column| column.with(Shared::Packed(column.data)));
+        let (page, view_origin, origin, divisors) = Default::default();
+        Self { query, outputs, page, view_origin, origin, divisors }
     }
 
     /// Checks all but the regions, which the backend does as it resolves them.
@@ -73,12 +85,23 @@ impl Slice {
         rule((1..=most).contains(&query.ray_count()), "too few or too many rays")?;
         rule(self.outputs.len() == query.fields.len(), "each field needs a region")?;
         let capacities = match (query.question, &query.fields[..]) {
-            (Question::All, _) => 1..=device.max_page_hits.into(),
+            (Question::All, fields) => {
+                fields.iter().any(|&field| query.has_entries(field)).into()
+                    ..=device.max_page_hits.into()
+            }
             (_, [Field::Tally]) => query.ray_count()..=most,
             _ => 0..=0,
         };
         rule(capacities.contains(&self.page.capacity.into()), "the page does not fit")?;
+        let is_viewed = |(_, column): &(_, &Column<_>)| matches!(column.data, Shared::Views(_));
+        let needs_f64 = query.columns().iter().any(is_viewed)
+            || query.fields.contains(&Field::WorldPoint)
+            || !self.divisors.is_empty();
+        let problem =
+            "views, world points and shared sums need a device that imports device memory";
+        require(device.imports_device_memory || !needs_f64, "query", problem)?;
         let Some(sums) = &query.sums else { return Ok(()) };
+        rule([0, sums.channels as usize].contains(&self.divisors.len()), "a divisor a channel")?;
         rule(sums.weights.is_some(), "sums need their weights")?;
         Ok(rule(sums.group_count(&query.rays) * u64::from(sums.channels) <= most, "too many sums")?)
     }

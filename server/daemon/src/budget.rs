@@ -31,6 +31,18 @@ impl Budget {
         Arc::new(Self { flag, name, wait, limit, used: 0.into(), parent: None })
     }
 
+    pub fn imported(limit: u64) -> Arc<Self> {
+        let (flag, name) = ("imported-memory", "clients' device memory");
+        Arc::new(Self {
+            flag,
+            name,
+            wait: Duration::from_millis(500),
+            limit,
+            used: 0.into(),
+            parent: None,
+        })
+    }
+
     pub fn queue(limit: u64) -> Arc<Self> {
         let (flag, name, wait) = ("queue-memory", "the queue", Duration::from_millis(20));
         Arc::new(Self { flag, name, wait, limit, used: 0.into(), parent: None })

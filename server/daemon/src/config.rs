@@ -62,6 +62,9 @@ pub struct LimitFlags {
     /// Host memory for geometry, tallies and shared regions [default: half of what there is]
     #[arg(long, env = "RAYCASTD_HOST_MEMORY", value_name = "SIZE", value_parser = size::<1>)]
     pub host_memory: Option<u64>,
+    /// Device memory of clients' own that they may attach [default: half of the device's]
+    #[arg(long, env = "RAYCASTD_IMPORTED_MEMORY", value_name = "SIZE", value_parser = size::<0>)]
+    pub imported_memory: Option<u64>,
     /// Host memory for requests and unsent results. One client may use half
     #[arg(long, env = "RAYCASTD_QUEUE_MEMORY", value_name = "SIZE", default_value = "1GiB")]
     #[arg(value_parser = size::<{ 1 << 20 }>)]

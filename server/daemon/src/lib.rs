@@ -1,8 +1,9 @@
 //! raycastd's service, over any backend.
 //!
-//! A call passes through `net` (connections, authentication, admission) to its handler. A `query` is
-//! cut into slices, which `device` schedules onto a worker: a child process, and the only one that
-//! touches the backend. Geometry goes to the `store`. Each of the four uses only those after it.
+//! A call passes through `net` (connections, authentication, admission) to its handler. A `query`
+//! is cut into slices, which `device` schedules onto a worker: a child process, and the only one
+//! that touches the backend. Geometry goes to the `store`. Each of the four uses only those after
+//! it.
 
 mod address;
 mod budget;

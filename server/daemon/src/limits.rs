@@ -22,6 +22,9 @@ pub fn limits(flags: &LimitFlags, device: &Capabilities) -> wire::Limits {
         hold_millis: flags.hold_time.as_millis() as u64,
         sum_channels: SUM_CHANNELS,
         request_rays: device.request_rays,
+        imported_bytes: flags.imported_memory.unwrap_or(device.device.memory_bytes / 2),
+        worlds: raycastd_model::MAX_WORLDS,
+        shared_group_rays: device.max_slice_rays,
     })
 }
 

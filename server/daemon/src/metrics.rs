@@ -167,9 +167,11 @@ impl Metrics {
 
         let (used, most) = (status.usage.unwrap_or_default(), status.limits.unwrap_or_default());
         let help = "Memory in use";
-        let bytes = by_budget([used.device_bytes, used.host_bytes, used.queued_bytes]);
+        let bytes =
+            by_budget([used.device_bytes, used.host_bytes, used.queued_bytes, used.imported_bytes]);
         registry.register("memory_bytes", help, bytes);
-        let bytes = by_budget([most.device_bytes, most.host_bytes, most.queued_bytes]);
+        let bytes =
+            by_budget([most.device_bytes, most.host_bytes, most.queued_bytes, most.imported_bytes]);
         registry.register("memory_limit_bytes", "Memory allowed", bytes);
         let resident = ConstGauge::new(used.resident_bytes);
         registry.register(
@@ -184,9 +186,9 @@ impl Metrics {
     }
 }
 
-fn by_budget(bytes: [u64; 3]) -> Family<Labels<1>, Gauge<u64, AtomicU64>> {
+fn by_budget(bytes: [u64; 4]) -> Family<Labels<1>, Gauge<u64, AtomicU64>> {
     let family = Family::<_, Gauge<u64, AtomicU64>>::default();
-    for (budget, bytes) in ["device", "host", "queue"].into_iter().zip(bytes) {
+    for (budget, bytes) in ["device", "host", "queue", "imported"].into_iter().zip(bytes) {
         family.get_or_create(&[("budget", budget)]).set(bytes);
     }
     family

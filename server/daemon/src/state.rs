@@ -13,7 +13,7 @@ use crate::{
     health::Health,
     limits::limits,
     metrics::Metrics,
-    store::{Regions, Store},
+    store::{Regions, Store, Uploader},
     token::Token,
 };
 
@@ -46,7 +46,11 @@ impl State {
         Self {
             clients: Clients::new(limits.queued_bytes),
             store: Store::new(limits, host.clone(), metrics.clone(), device.keys.clone()),
-            regions: Regions::new(host.clone(), device.keys.clone()),
+            regions: Regions::new(
+                host.clone(),
+                Budget::imported(limits.imported_bytes),
+                device.keys.clone(),
+            ),
             contention: Contention::default(),
             started: Instant::now(),
             run_id: format!("{:032x}", rand::random::<u128>()),
@@ -60,6 +64,10 @@ impl State {
         }
     }
 
+    pub fn uploader<'a>(&'a self, client: &'a Arc<str>) -> Uploader<'a> {
+        Uploader { store: &self.store, regions: &self.regions, client }
+    }
+
     pub fn status(&self) -> wire::GetStatusResponse {
         let capabilities = &self.device.capabilities;
         message!(wire::GetStatusResponse {
@@ -71,6 +79,8 @@ impl State {
                 software: capabilities.device.software,
                 imports_memory: capabilities.imports_memory,
                 allows_polling: capabilities.allows_polling,
+                uuid: capabilities.uuid.to_vec().into(),
+                imports_device_memory: capabilities.imports_device_memory,
             })),
             limits: Some(self.limits),
             usage: Some(message!(wire::Usage {
@@ -80,6 +90,7 @@ impl State {
                 host_bytes: self.host.used(),
                 queued_bytes: self.clients.queue.used(),
                 resident_bytes: self.metrics.resident_bytes(),
+                imported_bytes: self.regions.imported.used(),
             })),
             counters: Some(self.metrics.counters()),
             uptime_seconds: self.started.elapsed().as_secs_f64(),

@@ -11,15 +11,13 @@ use bytemuck::{Pod, cast_slice, pod_collect_to_vec};
 
 use crate::{Device, Error, Location, Mapping, Result, context::Owned, heap::Block, object::lock};
 
-const IMPORTED: vk::ExternalMemoryHandleTypeFlags =
-    vk::ExternalMemoryHandleTypeFlags::HOST_ALLOCATION_EXT;
-
-enum Memory {
+pub(crate) enum Memory {
     Block(Block),
     /// The fields drop in order: the import ends before the mapping does.
     Imported {
         _memory: Owned<vk::DeviceMemory>,
-        _mapping: Arc<Mapping>,
+        /// None for device memory.
+        mapping: Option<Arc<Mapping>>,
     },
 }
 
@@ -64,79 +62,17 @@ pub struct Span {
 impl Device {
     /// A buffer of undefined content. It may be empty.
     pub fn buffer(&self, size: u64, location: Location) -> Result<Buffer> {
-        let (raw, needs) = self.unbound(size, false)?;
+        let (raw, needs) = self.unbound(size, None)?;
         let block = self.heap.allocate(needs, location)?;
         // SAFETY: the memory is only bound, and the block stays with the buffer.
         let (memory, offset) = (unsafe { block.allocation.memory() }, block.allocation.offset());
         self.bind(raw, size, memory, offset, Memory::Block(block))
     }
 
-    /// Whether [`import`](Self::import) is worth trying.
-    pub fn can_import(&self) -> bool {
-        self.context.host_import.is_some()
-    }
-
-    /// A buffer over shared memory, or `None` if the driver refuses it.
-    pub fn import(&self, mapping: &Arc<Mapping>) -> Result<Option<Buffer>> {
-        let Some(extension) = &self.context.host_import else { return Ok(None) };
-        let (instance, adapter) = (&self.context.instance.raw, self.context.adapter.raw);
-        let mut limits = vk::PhysicalDeviceExternalMemoryHostPropertiesEXT::default();
-        let mut chain = vk::PhysicalDeviceProperties2::default().push_next(&mut limits);
-        // SAFETY: the adapter came from this instance and has the extension.
-        let types = unsafe {
-            instance.get_physical_device_properties2(adapter, &mut chain);
-            instance.get_physical_device_memory_properties(adapter).memory_types
-        };
-        let (pointer, size) = (mapping.pointer(), mapping.size());
-        let aligned =
-            (pointer as u64 | size).is_multiple_of(limits.min_imported_host_pointer_alignment);
-        if !aligned || size == 0 || size > self.properties().max_buffer_bytes {
-            return Ok(None);
-        }
-
-        let (raw, needs) = self.unbound(size, true)?;
-        let mut usable = vk::MemoryHostPointerPropertiesEXT::default();
-        let query = extension.fp().get_memory_host_pointer_properties_ext;
-        // SAFETY: the pointer is a live mapping, aligned as the driver asks.
-        let known = unsafe { query(extension.device(), IMPORTED, pointer.cast(), &mut usable) };
-        let type_index = (0..types.len()).find(|&index| {
-            (usable.memory_type_bits & needs.memory_type_bits) >> index & 1 == 1
-                && types[index].property_flags.contains(vk::MemoryPropertyFlags::HOST_COHERENT)
-        });
-        let (Some(type_index), vk::Result::SUCCESS, true) = (type_index, known, needs.size <= size)
-        else {
-            return Ok(None);
-        };
-
-        let mut import = vk::ImportMemoryHostPointerInfoEXT::default()
-            .handle_type(IMPORTED)
-            .host_pointer(pointer.cast());
-        let mut flags =
-            vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
-        let info = vk::MemoryAllocateInfo::default()
-            .allocation_size(size)
-            .memory_type_index(type_index as u32)
-            .push_next(&mut import)
-            .push_next(&mut flags);
-        let imported = Owned::create(&self.context, "vkAllocateMemory", |device| {
-            // SAFETY: the mapping is `size` bytes long, and outlives the memory.
-            unsafe { device.allocate_memory(&info, None) }
-        });
-        match imported {
-            Ok(memory) => {
-                let handle = memory.handle;
-                let memory = Memory::Imported { _memory: memory, _mapping: mapping.clone() };
-                self.bind(raw, size, handle, 0, memory).map(Some)
-            }
-            Err(lost @ Error::DeviceLost(_)) => Err(lost),
-            Err(_) => Ok(None),
-        }
-    }
-
-    fn unbound(
+    pub(crate) fn unbound(
         &self,
         size: u64,
-        imported: bool,
+        shared_as: Option<vk::ExternalMemoryHandleTypeFlags>,
     ) -> Result<(Owned<vk::Buffer>, vk::MemoryRequirements)> {
         let limit = self.properties().max_buffer_bytes;
         if size > limit {
@@ -145,7 +81,8 @@ impl Device {
             )));
         }
         type Usage = vk::BufferUsageFlags;
-        let mut external = vk::ExternalMemoryBufferCreateInfo::default().handle_types(IMPORTED);
+        let mut external = vk::ExternalMemoryBufferCreateInfo::default()
+            .handle_types(shared_as.unwrap_or_default());
         let mut info = vk::BufferCreateInfo::default().size(size.max(4)).usage(
             Usage::SHADER_DEVICE_ADDRESS
                 | Usage::STORAGE_BUFFER
@@ -153,7 +90,7 @@ impl Device {
                 | Usage::TRANSFER_SRC
                 | Usage::TRANSFER_DST,
         );
-        if imported {
+        if shared_as.is_some() {
             info = info.push_next(&mut external);
         }
         let raw = Owned::create(&self.context, "vkCreateBuffer", |device| {
@@ -165,7 +102,7 @@ impl Device {
         Ok((raw, needs))
     }
 
-    fn bind(
+    pub(crate) fn bind(
         &self,
         raw: Owned<vk::Buffer>,
         size: u64,
@@ -199,6 +136,11 @@ impl Buffer {
         Span { buffer: self.clone(), bytes: 0..self.0.size }
     }
 
+    /// Whether it is device memory that another process shares.
+    pub(crate) fn is_foreign(&self) -> bool {
+        matches!(self.0.memory, Memory::Imported { mapping: None, .. })
+    }
+
     pub(crate) fn id(&self) -> usize {
         Arc::as_ptr(&self.0) as usize
     }
@@ -211,7 +153,26 @@ impl Span {
 
     /// Whether the GPU reaches it across the bus.
     pub fn is_on_host(&self) -> bool {
-        !matches!(&self.buffer.0.memory, Memory::Block(block) if block.charged > 0)
+        match &self.buffer.0.memory {
+            Memory::Block(block) => block.charged == 0,
+            Memory::Imported { mapping, .. } => mapping.is_some(),
+        }
+    }
+
+    /// Whether it is device memory that another process may write at any time.
+    pub fn is_foreign(&self) -> bool {
+        self.buffer.is_foreign()
+    }
+
+    /// If nothing else refers to its buffer, lets go of what that embeds, makes it writable again,
+    /// and returns true.
+    pub fn reclaim(&self) -> bool {
+        let is_idle = self.buffer.is_idle();
+        if is_idle {
+            lock(&self.buffer.0.targets).clear();
+            lock(&self.buffer.0.state).frozen = false;
+        }
+        is_idle
     }
 
     /// # Panics

@@ -44,6 +44,7 @@ pub(crate) enum Command {
     Dispatch { pipeline: Pipeline, constants: Vec<u8>, groups: Groups },
     Copy { from: Span, to: Span },
     Fill { span: Span, word: u32 },
+    Update { span: Span, bytes: Vec<u8> },
 }
 
 struct Use {
@@ -144,10 +145,27 @@ impl CommandList {
         }
     }
 
+    /// Writes up to 64 KiB of whole words to the start of a span. `declare` may take addresses for
+    /// them, which a kernel that follows them must declare again.
+    pub fn update<T: Pod>(&mut self, span: &Span, declare: impl FnOnce(&mut Access) -> Vec<T>) {
+        let bytes = bytemuck::cast_slice(&declare(&mut Access::default())).to_vec();
+        assert!((4..=64 << 10).contains(&bytes.len()) && bytes.len() % 4 == 0, "an update's size");
+        let span = span.part(0, bytes.len() as u64);
+        self.push(Access(vec![(span.clone(), true)]), Command::Update { span, bytes });
+    }
+
+    /// The buffers that another process shares, which the list has for as long as it runs.
+    pub(crate) fn foreign_buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.uses.values().map(|used| &used.buffer).filter(|buffer| buffer.is_foreign())
+    }
+
     /// The address of `target` in device memory, to be stored in `owner`. From here on the owner
     /// keeps the target alive, a read of the owner covers it, and it takes no more writes.
     pub fn embed(&mut self, owner: &Span, target: &Span) -> u64 {
-        assert!(!target.is_on_host(), "the host could write a target while a kernel reads it");
+        assert!(
+            !target.is_on_host() && !target.is_foreign(),
+            "another could write a target while a kernel reads it"
+        );
         let used = self.track(&target.buffer);
         used.after.frozen = true;
         if used.after.unflushed {

@@ -17,6 +17,7 @@ pub(crate) struct Context {
     pub raw: ash::Device,
     pub adapter: Adapter,
     pub host_import: Option<ext::external_memory_host::Device>,
+    pub opaque_memory: Option<khr::external_memory_fd::Device>,
     pub statistics: Option<khr::pipeline_executable_properties::Device>,
     pub controls_subgroups: bool,
     fault_report: Option<ext::device_fault::Device>,
@@ -38,6 +39,7 @@ impl Context {
         };
         enable(khr::portability_subset::NAME);
         let imports = enable(ext::external_memory_host::NAME);
+        let shares = enable(khr::external_memory_fd::NAME);
         let reports_faults = enable(ext::device_fault::NAME);
         let controls_subgroups = enable(ext::subgroup_size_control::NAME);
         let has_statistics = tracing::enabled!(tracing::Level::TRACE)
@@ -80,6 +82,8 @@ impl Context {
         Ok(Self {
             host_import: imports
                 .then(|| ext::external_memory_host::Device::new(&instance.raw, &raw)),
+            opaque_memory: shares
+                .then(|| khr::external_memory_fd::Device::new(&instance.raw, &raw)),
             statistics: has_statistics
                 .then(|| khr::pipeline_executable_properties::Device::new(&instance.raw, &raw)),
             fault_report: reports_faults

@@ -3,15 +3,15 @@
 use ash::vk;
 
 use crate::{
-    Device, GRID_WIDTH, Groups, Result,
+    CommandList, Device, GRID_WIDTH, Groups, Result,
     command_list::Command,
     object::lock,
     queue::{Frame, TIMESTAMPS},
 };
 
 impl Frame {
-    /// An idle frame from the pool, or a new one, with `commands` recorded and its fence reset.
-    pub fn record(device: &Device, commands: &[Command]) -> Result<Self> {
+    /// An idle frame from the pool, or a new one, with `list` recorded and its fence reset.
+    pub fn record(device: &Device, list: &CommandList) -> Result<Self> {
         let idle = lock(&device.queue.idle).pop();
         let context = &device.context;
         let mut frame = idle.map_or_else(|| Self::new(context), Ok)?;
@@ -26,7 +26,10 @@ impl Frame {
             context.call("vkBeginCommandBuffer", |raw| {
                 raw.begin_command_buffer(frame.commands, &begin)
             })?;
-            frame.encode_all(device, commands);
+            let (own, other) = (context.adapter.queue_family, vk::QUEUE_FAMILY_EXTERNAL);
+            hand_over(&context.raw, frame.commands, list, [other, own]);
+            frame.encode_all(device, &list.commands);
+            hand_over(&context.raw, frame.commands, list, [own, other]);
             context.call("vkEndCommandBuffer", |raw| raw.end_command_buffer(frame.commands))?;
         }
         Ok(frame)
@@ -95,6 +98,9 @@ unsafe fn encode(device: &Device, buffer: vk::CommandBuffer, command: &Command) 
                 let target = span.buffer.0.raw.handle;
                 raw.cmd_fill_buffer(buffer, target, span.bytes.start, span.size(), *word);
             }
+            Command::Update { span, bytes } => {
+                raw.cmd_update_buffer(buffer, span.buffer.0.raw.handle, span.bytes.start, bytes);
+            }
             Command::Dispatch { pipeline, constants, groups } => {
                 let (pipeline, stage) = (pipeline.0.raw.handle, vk::ShaderStageFlags::COMPUTE);
                 raw.cmd_bind_pipeline(buffer, vk::PipelineBindPoint::COMPUTE, pipeline);
@@ -131,4 +137,28 @@ unsafe fn barrier(
     let flags = vk::DependencyFlags::empty();
     // SAFETY: this function's own contract.
     unsafe { raw.cmd_pipeline_barrier(buffer, earlier, stages, flags, &[memory], &[], &[]) }
+}
+
+/// Passes the list's foreign buffers from one queue family to another.
+///
+/// # Safety
+/// `buffer` is recording, and the list outlives its execution.
+unsafe fn hand_over(
+    raw: &ash::Device,
+    buffer: vk::CommandBuffer,
+    list: &CommandList,
+    [from, to]: [u32; 2],
+) {
+    let barrier = vk::BufferMemoryBarrier::default()
+        .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
+        .dst_access_mask(vk::AccessFlags::MEMORY_READ | vk::AccessFlags::MEMORY_WRITE)
+        .src_queue_family_index(from)
+        .dst_queue_family_index(to)
+        .size(vk::WHOLE_SIZE);
+    let all: Vec<_> = list.foreign_buffers().map(|one| barrier.buffer(one.0.raw.handle)).collect();
+    if !all.is_empty() {
+        let (stages, flags) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::DependencyFlags::empty());
+        // SAFETY: this function's own contract.
+        unsafe { raw.cmd_pipeline_barrier(buffer, stages, stages, flags, &[], &all, &[]) }
+    }
 }

@@ -12,6 +12,7 @@ mod command_list;
 mod context;
 mod device;
 mod encode;
+mod external;
 mod fault;
 mod heap;
 mod instance;

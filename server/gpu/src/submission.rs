@@ -30,7 +30,7 @@ impl Device {
         list.hold_buffers();
         let mut timeline = lock(&self.queue.timeline);
         list.check()?;
-        let frame = Frame::record(self, &list.commands)?;
+        let frame = Frame::record(self, &list)?;
         let withheld = self.take_fault(Fault::Fence);
         let fence = if withheld { vk::Fence::null() } else { frame.fence.handle };
         let commands = [frame.commands];

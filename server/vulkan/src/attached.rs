@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, os::fd::OwnedFd, sync::Arc};
 
-use raycastd_backend::{Error, Key, MemoryRange, Result};
+use raycastd_backend::{DeviceMemory, Error, Key, MemoryRange, Result};
 use raycastd_gpu::{Location, Mapping, Span};
 use raycastd_model::require;
 
@@ -26,8 +26,18 @@ pub(crate) struct Output {
 }
 
 impl Attached {
-    pub fn attach(&mut self, gpu: &Gpu, key: Key, memfd: &OwnedFd) -> Result<()> {
-        let mapping = Arc::new(Mapping::new(memfd)?);
+    pub fn attach(
+        &mut self,
+        gpu: &Gpu,
+        key: Key,
+        file: &OwnedFd,
+        device: Option<DeviceMemory>,
+    ) -> Result<()> {
+        if let Some(memory) = device {
+            self.add(key, gpu.device.import_device_memory(file, memory)?.whole());
+            return Ok(());
+        }
+        let mapping = Arc::new(Mapping::new(file)?);
         let imported =
             if gpu.capabilities.imports_memory { gpu.device.import(&mapping)? } else { None };
         let memory = imported.map_or(Memory::Mapped(mapping), |all| Memory::Reachable(all.whole()));
@@ -89,6 +99,11 @@ impl Attached {
 }
 
 impl Output {
+    /// Whether the GPU writes the memory itself, and not a copy.
+    pub fn is_in_place(&self) -> bool {
+        self.home.is_none()
+    }
+
     /// Brings home the first `size` bytes, which the GPU has written. The rest of the staging
     /// memory may hold another caller's results.
     pub fn deliver(&self, size: u64) {

@@ -3,17 +3,24 @@
 use std::os::fd::OwnedFd;
 
 use raycastd_backend::{
-    Backend, Capabilities, DeviceListing, Fault, Key, Options, Outcome, Result, Slice,
+    Backend, Capabilities, DeviceListing, DeviceMemory, Error, Faces, Fault, Filling, Key, Options,
+    Outcome, Result, Slice, Summary,
 };
 use raycastd_gpu::Submission;
 use raycastd_model::{Instance, Preset};
 
-use crate::{Geometry, Vulkan, build, query::Job};
+use crate::{Geometry, Vulkan, build, gather::Gatherer, geometry::Kind, query::Job, shared};
 
 /// One submission in flight.
 pub struct Round {
     submission: Submission,
     jobs: Vec<Job>,
+}
+
+impl Vulkan {
+    fn gatherer(&mut self) -> Gatherer<'_> {
+        Gatherer { gpu: &mut self.gpu, attached: &self.attached, checks: Vec::new() }
+    }
 }
 
 impl Backend for Vulkan {
@@ -53,16 +60,50 @@ impl Backend for Vulkan {
         build::refit(&mut self.gpu, base, vertices, faces)
     }
 
-    fn build_scene(&mut self, meshes: &[Geometry], instances: &[Instance]) -> Result<Geometry> {
-        build::scene(&mut self.gpu, meshes, instances)
+    fn build_scene(
+        &mut self,
+        meshes: &[Geometry],
+        instances: &[Instance],
+        worlds: &[u32],
+    ) -> Result<Geometry> {
+        build::scene(&mut self.gpu, meshes, instances, worlds)
+    }
+
+    fn mesh_template(
+        &mut self,
+        faces: Faces,
+        vertex_count: u32,
+        preset: Preset,
+    ) -> Result<Geometry> {
+        shared::mesh_template(self.gatherer(), faces, vertex_count, preset)
+    }
+
+    fn scene_template(&mut self, instances: &[Instance], worlds: &[u32]) -> Result<Geometry> {
+        shared::scene_template(&mut self.gpu, instances, worlds)
+    }
+
+    fn fill(
+        &mut self,
+        template: &Geometry,
+        meshes: &[Geometry],
+        filling: &Filling,
+    ) -> Result<Geometry> {
+        let Kind::Template(template) = &template.0.kind else {
+            return Err(Error::Invalid("template: other geometry cannot be filled".into()));
+        };
+        template.fill(self.gatherer(), meshes, filling)
+    }
+
+    fn settle(geometry: &Geometry) -> Result<Summary> {
+        geometry.settle()
     }
 
     fn build_nanos(geometry: &Geometry) -> u64 {
         geometry.0.nanos
     }
 
-    fn attach(&mut self, key: Key, memfd: &OwnedFd) -> Result<()> {
-        self.attached.attach(&self.gpu, key, memfd)
+    fn attach(&mut self, key: Key, file: &OwnedFd, device: Option<DeviceMemory>) -> Result<()> {
+        self.attached.attach(&self.gpu, key, file, device)
     }
 
     fn detach(&mut self, key: Key) {
@@ -70,7 +111,7 @@ impl Backend for Vulkan {
     }
 
     fn prepare(&mut self, geometry: &Geometry, slice: &Slice) -> Result<Job> {
-        Job::new(&mut self.gpu, &self.attached, geometry, slice)
+        Job::new(self.gatherer(), geometry, slice)
     }
 
     fn submit(&mut self, mut jobs: Vec<Job>) -> Result<Round> {
@@ -86,11 +127,12 @@ impl Backend for Vulkan {
     fn wait(&mut self, round: Round) -> Result<Vec<Outcome<Job>>> {
         let nanos = round.submission.wait()?;
         let rays: u64 = round.jobs.iter().map(Job::ray_count).sum();
-        let outcome = |mut job: Job| {
-            let report = job.advance(nanos * job.ray_count() / rays);
-            report.map_or(Outcome::Unfinished(job), Outcome::Done)
+        let outcome = |mut job: Job| match job.advance(nanos * job.ray_count() / rays) {
+            Ok(report) => Ok(report.map_or(Outcome::Unfinished(job), Outcome::Done)),
+            Err(Error::Invalid(why)) => Ok(Outcome::Invalid(why)),
+            Err(error) => Err(error),
         };
-        Ok(round.jobs.into_iter().map(outcome).collect())
+        round.jobs.into_iter().map(outcome).collect()
     }
 
     fn memory_used(&self) -> u64 {

@@ -8,7 +8,7 @@ const MAX_TRIANGLES: u32 = 1 << 27;
 const MAX_INSTANCES: u32 = 1 << 24;
 /// What one leaf takes of the largest buffer of a build, with its share of the nodes.
 const TRIANGLE_BYTES: u64 = 72;
-const INSTANCE_BYTES: u64 = 144;
+const INSTANCE_BYTES: u64 = 208;
 /// A discrete GPU with this budget takes slices of `LONG_SLICE` times the usual size, whose scratch
 /// is about a gigabyte.
 const AMPLE_MEMORY: u64 = 32 << 30;
@@ -34,6 +34,7 @@ pub(crate) fn of(device: &Device, options: &Options) -> Capabilities {
             asked => asked.clone(),
         },
         imports_memory: options.import_memory && device.can_import(),
+        imports_device_memory: options.use_f64 && properties.has_f64,
         allows_polling: !software,
         can_hang_safely: software,
         memory_budget: budget,

@@ -2,8 +2,14 @@
 
 use std::{ops::Range, sync::Arc};
 
+use raycastd_backend::{Filling, Result, Summary};
 use raycastd_gpu::{Access, Span};
+use raycastd_kernels::{constants::HEADER_BYTES, layout::QUAD_BYTES};
 use raycastd_model::Preset;
+
+use crate::gather::Gatherer;
+
+pub(crate) const BOUNDS_BYTES: u64 = 24;
 
 /// An immutable mesh or scene on the device. Clones share it, and a scene keeps its meshes alive.
 #[derive(Clone)]
@@ -14,16 +20,26 @@ pub(crate) struct Built {
     pub tree: Option<Tree>,
     pub kind: Kind,
     pub nanos: u64,
+    /// Of a filled template: waits for the device, and says what it found.
+    pub verdict: Option<Box<dyn Fn() -> Result<Summary> + Send + Sync>>,
+}
+
+/// What the geometry of successive steps has in common.
+pub(crate) trait Template: Send + Sync {
+    fn fill(&self, gatherer: Gatherer, meshes: &[Geometry], filling: &Filling) -> Result<Geometry>;
 }
 
 pub(crate) enum Kind {
     Mesh { face_count: usize, preset: Preset, refitted: bool },
-    Scene { condition: Condition, mesh_depth: u32, mesh_leaves: u64 },
+    Scene { mesh_depth: u32, mesh_leaves: u64 },
+    Template(Box<dyn Template>),
 }
 
 /// See [`raycastd_kernels::layout::Node`] for what the memory holds.
 #[derive(Clone)]
 pub(crate) struct Tree {
+    /// The header, and then `memory`.
+    pub whole: Span,
     pub memory: Span,
     /// The nodes of each level, from the root's.
     pub levels: Vec<Range<u32>>,
@@ -35,28 +51,34 @@ pub(crate) struct Tree {
 }
 
 impl Tree {
+    /// The same shape in other memory of the same size.
+    pub fn moved_to(&self, whole: Span) -> Self {
+        Self { memory: whole.part(HEADER_BYTES.into(), self.memory.size()), whole, ..self.clone() }
+    }
+
+    /// The bounds, as the first words of a survey.
+    pub fn bounds(&self) -> Span {
+        self.whole.part(0, BOUNDS_BYTES)
+    }
+
+    /// What follows the leaves, which a refit keeps.
+    pub fn tail(&self) -> Span {
+        let start = u64::from(self.first_cell) * QUAD_BYTES;
+        self.memory.part(start, self.memory.size() - start)
+    }
+
     pub fn node_count(&self) -> u32 {
         self.levels.last().map_or(0, |level| level.end)
     }
 }
 
-/// The most that a scene's transforms magnify rounding errors.
-#[derive(Clone, Copy)]
-pub(crate) struct Condition {
-    /// A ray's errors on each of a mesh's axes are relative to its offset on that axis, so this is
-    /// Skeel's number, the norm of |M| |M⁻¹|. It is at most 3 for any scales and then a rotation.
-    pub of_rays: f32,
-    /// A distance mixes the axes, so this is the product of the two norms.
-    pub of_points: f32,
-}
-
-impl Condition {
-    pub const NONE: Self = Self { of_rays: 1.0, of_points: 1.0 };
-}
-
 impl Geometry {
     pub(crate) fn new(tree: Option<Tree>, kind: Kind, nanos: u64) -> Self {
-        Self(Arc::new(Built { tree, kind, nanos }))
+        Self(Arc::new(Built { tree, kind, nanos, verdict: None }))
+    }
+
+    pub(crate) fn settle(&self) -> Result<Summary> {
+        self.0.verdict.as_ref().map_or(Ok(Summary::default()), |verdict| verdict())
     }
 
     /// Its device memory. A scene's meshes are not included.
@@ -83,12 +105,14 @@ impl Geometry {
     pub(crate) fn leaves(&self) -> u64 {
         match self.0.kind {
             Kind::Scene { mesh_leaves, .. } => mesh_leaves,
-            Kind::Mesh { .. } => self.0.tree.as_ref().map_or(0, |tree| tree.leaf_count.into()),
+            _ => self.0.tree.as_ref().map_or(0, |tree| tree.leaf_count.into()),
         }
     }
 
-    pub(crate) fn condition(&self) -> Condition {
-        if let Kind::Scene { condition, .. } = self.0.kind { condition } else { Condition::NONE }
+    /// The quad of its first group's root, and how many groups it has.
+    pub(crate) fn groups(&self) -> (u32, u32) {
+        let tree = self.0.tree.as_ref().filter(|_| self.is_scene());
+        tree.map_or((0, 0), |tree| (tree.first_cell, (tree.tail().size() / QUAD_BYTES) as u32))
     }
 
     /// The tree's address, or zero if there is none.

@@ -85,6 +85,16 @@ impl Gpu {
         Ok(target)
     }
 
+    /// As [`upload`](Self::upload), into scratch.
+    pub fn staged<T: Pod>(&mut self, list: &mut CommandList, values: &[T]) -> Result<Span> {
+        let bytes = size_of_val(values) as u64;
+        let (staging, target) =
+            (self.scratch(bytes, Location::Host)?, self.scratch(bytes, Location::Device)?);
+        staging.store(values);
+        list.copy(&staging, &target);
+        Ok(target)
+    }
+
     /// Adds a copy of `span` to the list, and returns the host memory that it fills.
     pub fn download(&mut self, list: &mut CommandList, span: &Span) -> Result<Span> {
         let staging = self.scratch(span.size(), Location::Host)?;

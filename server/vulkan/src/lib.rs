@@ -4,12 +4,14 @@ mod attached;
 mod backend;
 mod build;
 mod capabilities;
+mod gather;
 mod geometry;
 mod gpu;
 mod inspect;
 mod pipelines;
 mod query;
 mod self_test;
+mod shared;
 mod vulkan;
 
 pub use build::Faces;

@@ -1,7 +1,7 @@
 //! One device, and what tests and benchmarks do with it beside the [`Backend`] trait.
 
 use raycastd_backend::{
-    Backend, DeviceChoice, Key, MemoryRange, Options, Outcome, Report, Result, Slice,
+    Backend, DeviceChoice, Error, Key, MemoryRange, Options, Outcome, Report, Result, Slice,
 };
 use raycastd_gpu::{CommandList, Location};
 use raycastd_model::Preset;
@@ -67,6 +67,7 @@ impl Vulkan {
                 match outcome {
                     Outcome::Done(report) => return Ok(report),
                     Outcome::Unfinished(job) => jobs.push(job),
+                    Outcome::Invalid(why) => return Err(Error::Invalid(why)),
                 }
             }
         }

@@ -139,7 +139,7 @@ fn a_scene_holds_each_instance_that_has_faces_and_keeps_its_meshes() {
                 Instance { transform, mesh: u32::from(i % 3 == 0), mask: 1 }
             })
             .collect();
-        let scene = vulkan.build_scene(&meshes, &instances).unwrap();
+        let scene = vulkan.build_scene(&meshes, &instances, &[]).unwrap();
         assert_eq!(vulkan.tree_stats(&scene).unwrap().items, 2000);
 
         vulkan.trim();
@@ -173,7 +173,7 @@ fn a_squashed_instance_does_not_make_rays_visit_the_others() {
                 Instance { transform, mesh: 0, mask: 1 }
             };
             let scene =
-                vulkan.build_scene(&meshes, &(0..900).map(place).collect::<Vec<_>>()).unwrap();
+                vulkan.build_scene(&meshes, &(0..900).map(place).collect::<Vec<_>>(), &[]).unwrap();
             vulkan.count_visits(&scene, region, false).unwrap().nodes
         });
         assert!(even >= 60 && squashed < 2 * even, "{even} nodes became {squashed}");

@@ -5,8 +5,11 @@
 
 use std::{io, time::Duration};
 
-use raycastd_backend::{Capabilities, Error, Fault, Key, Options, Report, Slice};
-use raycastd_model::Preset;
+use raycastd_backend::{
+    Capabilities, DeviceMemory, Error, Fault, Filling, Key, MemoryRange, Options, Report, Slice,
+    Summary,
+};
+use raycastd_model::{Preset, SceneFrame, View};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 /// The memory key of the slots.
@@ -43,9 +46,27 @@ pub enum Load {
     Scene {
         meshes: Vec<Key>,
         instances: Transfer,
+        worlds: Transfer,
+        frame: SceneFrame,
+    },
+    MeshTemplate {
+        /// Empty if there is a view.
+        faces: Transfer,
+        view: Option<View<MemoryRange>>,
+        vertex_count: u32,
+        preset: Preset,
+    },
+    SceneTemplate {
+        instances: Transfer,
+        worlds: Transfer,
+    },
+    Filled {
+        /// The template, and then a scene's meshes.
+        parts: Vec<Key>,
+        filling: Filling,
     },
     /// Comes with its descriptor.
-    Region,
+    Region(Option<DeviceMemory>),
 }
 
 /// How an array travels.
@@ -88,6 +109,8 @@ pub enum Reply {
 #[derive(Clone, Serialize, Deserialize)]
 pub enum Outcome {
     Done(Report),
+    /// Of an item without a slice.
+    Built(Summary),
     /// The job keeps its state until it is sent again or freed.
     Unfinished,
     /// Something that the item needs was unloaded while it was on its way.

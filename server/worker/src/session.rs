@@ -7,7 +7,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use raycastd_backend::{self as backend, Backend, Error, Key, Options, Report};
+use raycastd_backend::{self as backend, Backend, Error, Faces, Key, Options, Summary};
 
 use crate::{
     link::Link,
@@ -43,7 +43,7 @@ type Attempt<T> = Result<Result<T, Outcome>, Stop>;
 /// Fields drop in order, the backend last.
 pub struct Session<'a, B: Backend> {
     link: &'a mut Link,
-    in_flight: VecDeque<PendingRound<B::Round>>,
+    in_flight: VecDeque<PendingRound<B>>,
     unfinished: HashMap<Key, B::Job>,
     trees: Trees<B::Geometry>,
     regions: HashSet<Key>,
@@ -56,17 +56,17 @@ pub struct Session<'a, B: Backend> {
 }
 
 /// A round that is yet to be answered.
-struct PendingRound<Round> {
+struct PendingRound<B: Backend> {
     /// `None` if no item needed the device.
-    round: Option<Round>,
-    /// Each item's job, and its outcome unless that comes from the round.
-    items: Vec<(Key, Option<Outcome>)>,
+    round: Option<B::Round>,
+    /// Each item's job and geometry, and its outcome unless that comes from the round.
+    items: Vec<(Key, Option<B::Geometry>, Option<Outcome>)>,
 }
 
 impl<'a, B: Backend> Session<'a, B> {
     pub fn serve(options: &Options, link: &'a mut Link) -> Result<Infallible, Stop> {
         let mut backend = B::open(options)?;
-        backend.attach(ARENA, &link.descriptor()?)?;
+        backend.attach(ARENA, &link.descriptor()?, None)?;
         link.send(&Reply::Ready(Box::new(backend.capabilities().clone())));
         let mut session = Self {
             link,
@@ -165,10 +165,16 @@ impl<'a, B: Backend> Session<'a, B> {
     }
 
     fn load(&mut self, key: Key, load: Load) -> Attempt<()> {
-        let (built, meshes) = match load {
-            Load::Region => {
+        let mut parts = Vec::new();
+        let is_shared = matches!(load, Load::MeshTemplate { .. } | Load::SceneTemplate { .. });
+        if is_shared && !self.backend.capabilities().imports_device_memory {
+            let problem = "header.id: shared geometry needs a device that imports device memory";
+            self.failed_load = Some(Outcome::Invalid(problem.into()));
+        }
+        let built = match load {
+            Load::Region(device) => {
                 let file = self.link.descriptor()?;
-                let attached = self.load_with(|backend| backend.attach(key, &file))?;
+                let attached = self.load_with(|backend| backend.attach(key, &file, device))?;
                 return Ok(attached.map(|()| _ = self.regions.insert(key)));
             }
             Load::Mesh { vertices, faces, preset, base } => {
@@ -176,29 +182,56 @@ impl<'a, B: Backend> Session<'a, B> {
                 let (vertices, faces) = (vertices.elements(), faces.elements());
                 // If there is no room for both, the base can go and the mesh be built afresh.
                 let mut base = base.and_then(|base| self.trees.get(base));
-                let built = self.load_with(|backend| match base.take() {
+                self.load_with(|backend| match base.take() {
                     Some(base) => backend.refit_mesh(&base, vertices, faces),
                     None => backend.build_mesh(vertices, faces, preset),
-                })?;
-                (built, Vec::new())
+                })?
             }
-            Load::Scene { meshes, instances } => {
-                let instances = self.link.array(instances)?;
-                let trees: Option<Vec<B::Geometry>> =
-                    meshes.iter().map(|&mesh| self.trees.get(mesh)).collect();
-                let Some(trees) = trees else {
-                    return Ok(Err(self.failed_load.take().unwrap_or(Outcome::Missing)));
-                };
-                (
-                    self.load_with(|backend| backend.build_scene(&trees, instances.elements()))?,
-                    meshes,
-                )
+            Load::Scene { meshes, instances, worlds, frame } => {
+                let (instances, worlds) = (self.link.array(instances)?, self.link.array(worlds)?);
+                parts = meshes;
+                self.load_from(&parts, |backend, meshes| {
+                    backend.build_scene(
+                        meshes,
+                        &frame.place_all(instances.elements())?,
+                        worlds.elements(),
+                    )
+                })?
+            }
+            Load::MeshTemplate { faces, view, vertex_count, preset } => {
+                let faces = self.link.array(faces)?;
+                let faces = || view.as_ref().map_or(Faces::Host(faces.elements()), Faces::Shared);
+                self.load_with(|backend| backend.mesh_template(faces(), vertex_count, preset))?
+            }
+            Load::SceneTemplate { instances, worlds } => {
+                let (instances, worlds) = (self.link.array(instances)?, self.link.array(worlds)?);
+                self.load_with(|backend| {
+                    backend.scene_template(instances.elements(), worlds.elements())
+                })?
+            }
+            Load::Filled { parts: keys, filling } => {
+                parts = keys;
+                self.load_from(&parts, |backend, parts| {
+                    backend.fill(&parts[0], &parts[1..], &filling)
+                })?
             }
         };
         if let Ok(geometry) = &built {
             self.link.send(&Reply::Built { gpu_nanos: B::build_nanos(geometry) });
         }
-        Ok(built.map(|geometry| self.trees.insert(key, geometry, meshes)))
+        Ok(built.map(|geometry| self.trees.insert(key, geometry, parts)))
+    }
+
+    /// Runs a load that is made from other geometry.
+    fn load_from<T>(
+        &mut self,
+        parts: &[Key],
+        load: impl Fn(&mut B, &[B::Geometry]) -> Result<T, Error>,
+    ) -> Attempt<T> {
+        match parts.iter().map(|&part| self.trees.get(part)).collect::<Option<Vec<_>>>() {
+            Some(parts) => self.load_with(|backend| load(backend, &parts)),
+            None => Ok(Err(self.failed_load.take().unwrap_or(Outcome::Missing))),
+        }
     }
 
     /// Runs one load of a round, unless an earlier one failed.
@@ -210,7 +243,7 @@ impl<'a, B: Backend> Session<'a, B> {
     }
 
     /// Submits the items as one round.
-    fn submit(&mut self, items: &[Item]) -> Result<PendingRound<B::Round>, Stop> {
+    fn submit(&mut self, items: &[Item]) -> Result<PendingRound<B>, Stop> {
         let mut failures = 0;
         loop {
             let (mut jobs, mut pending) =
@@ -221,7 +254,7 @@ impl<'a, B: Backend> Session<'a, B> {
                     Err(Outcome::SliceTooLarge(_)) if !jobs.is_empty() => Some(Outcome::Crowded),
                     Err(outcome) => Some(outcome),
                 };
-                pending.items.push((item.job, outcome));
+                pending.items.push((item.job, self.trees.get(item.geometry), outcome));
             }
             let job_count = jobs.len();
             if job_count == 0 {
@@ -233,7 +266,7 @@ impl<'a, B: Backend> Session<'a, B> {
                 Err(Error::OutOfMemory(_)) if job_count > 1 => Outcome::Crowded,
                 Err(error) => self.refusal(Outcome::SliceTooLarge, error)?,
             };
-            for (_, open) in &mut pending.items {
+            for (.., open) in &mut pending.items {
                 open.get_or_insert_with(|| outcome.clone());
             }
             return Ok(pending);
@@ -249,7 +282,7 @@ impl<'a, B: Backend> Session<'a, B> {
         let attached = item.regions.iter().all(|region| self.regions.contains(region));
         match (geometry.filter(|_| attached), &item.slice) {
             (None, _) => Ok(Err(self.failed_load.clone().unwrap_or(Outcome::Missing))),
-            (Some(_), None) => Ok(Err(Outcome::Done(Report::default()))),
+            (Some(_), None) => Ok(Err(Outcome::Built(Summary::default()))),
             (Some(geometry), Some(slice)) => {
                 self.with_room(Outcome::SliceTooLarge, |backend| backend.prepare(&geometry, slice))
             }
@@ -301,16 +334,31 @@ impl<'a, B: Backend> Session<'a, B> {
         let Some(PendingRound { round, items }) = self.in_flight.pop_front() else { return Ok(()) };
         let results = round.map(|round| self.backend.wait(round)).transpose()?;
         let mut results = results.into_iter().flatten();
-        let outcomes = items.into_iter().filter_map(|(key, outcome)| {
-            outcome.or_else(|| match results.next()? {
-                backend::Outcome::Done(report) => Some(Outcome::Done(report)),
-                backend::Outcome::Unfinished(job) => {
-                    self.unfinished.insert(key, job);
-                    Some(Outcome::Unfinished)
+        let mut outcomes = Vec::new();
+        for (key, geometry, outcome) in items {
+            let result = if outcome.is_none() { results.next() } else { None };
+            let summary = match geometry.as_ref().map_or(Ok(Summary::default()), B::settle) {
+                Ok(summary) => summary,
+                Err(error) => {
+                    outcomes.push(self.refusal(Outcome::LoadTooLarge, error)?);
+                    continue;
                 }
-            })
-        });
-        self.link.send(&Reply::Round(outcomes.collect()));
+            };
+            if summary.gpu_nanos > 0 {
+                self.link.send(&Reply::Built { gpu_nanos: summary.gpu_nanos });
+            }
+            outcomes.push(match (result, outcome) {
+                (Some(backend::Outcome::Done(report)), _) => Outcome::Done(report),
+                (Some(backend::Outcome::Invalid(why)), _) => Outcome::Invalid(why),
+                (Some(backend::Outcome::Unfinished(job)), _) => {
+                    self.unfinished.insert(key, job);
+                    Outcome::Unfinished
+                }
+                (None, Some(Outcome::Built(_)) | None) => Outcome::Built(summary),
+                (None, Some(outcome)) => outcome,
+            });
+        }
+        self.link.send(&Reply::Round(outcomes));
         Ok(())
     }
 

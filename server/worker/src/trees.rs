@@ -12,7 +12,7 @@ pub struct Trees<Geometry> {
 struct Tree<Geometry> {
     geometry: Geometry,
     last_used: u64,
-    /// Of a scene.
+    /// Of a scene, and the template of shared geometry.
     meshes: Vec<Key>,
     /// How many times scenes list this mesh. Evicting it before them would free nothing.
     listings: usize,

@@ -2,6 +2,8 @@
 
 mod calls;
 mod cli;
+mod device_memory;
+mod exporter;
 mod floor;
 mod handles;
 mod load;

@@ -30,8 +30,8 @@ fn rays_of_every_length_side_by_side() {
     }
 }
 
-/// A chunk is under 4 MiB and these fields take 44 bytes, so one ray spans several chunks. Hits come
-/// seven to a height, so that pages end between hits of equal t.
+/// A chunk is under 4 MiB and these fields take 44 bytes, so one ray spans several chunks. Hits
+/// come seven to a height, so that pages end between hits of equal t.
 #[test]
 fn one_ray_spans_several_chunks() {
     const FACES: u32 = 120_000;

@@ -82,7 +82,8 @@ impl Gpu {
             .push_next(&mut addresses)
             .push_next(&mut structures)
             .push_next(&mut pipelines);
-        // SAFETY: all that `info` points to outlives the call, and the extensions imply the features.
+        // SAFETY: all that `info` points to outlives the call, and the extensions imply the
+        // features.
         let device =
             unsafe { raw.create_device(physical, &info, None) }.context("vkCreateDevice")?;
 

@@ -16,7 +16,7 @@ use crate::{camera::Camera, parse};
   raycast load --server gpu-host:50151 --clients 8 --rate 2000 --duration 1m --json
   raycast load --clients 4 --query mixed --fault lost,kill --duration 10m")]
 pub struct Load {
-    /// An OBJ, PLY, STL, glTF or GLB file [default: a generated knot]
+    /// An OBJ, PLY, STL, OFF, 3MF or glTF file [default: a generated knot]
     pub mesh: Option<PathBuf>,
     /// The size of the generated knot
     #[arg(long, value_name = "N", default_value = "5000", value_parser = parse::count, conflicts_with = "mesh")]

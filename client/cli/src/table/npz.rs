@@ -58,7 +58,9 @@ impl<W: Write + Seek> Entry<'_, W> {
         dtype: DType,
         values: impl Iterator<Item = &'v T>,
     ) -> Result<()> {
-        let options = SimpleFileOptions::default().large_file(true);
+        let options = SimpleFileOptions::default()
+            .compression_method(zip::CompressionMethod::Stored)
+            .large_file(true);
         self.archive.start_file(format!("{}.npy", self.name), options)?;
         let mut buffered = BufWriter::new(&mut *self.archive);
         let mut array = WriteOptions::<T>::new()

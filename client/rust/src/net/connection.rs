@@ -77,7 +77,8 @@ impl Connection {
         let new =
             Self { channel: channel.map_err(broken)?, headers, peer, daemon: Default::default() };
         match new.unary::<GetStatusResponse>("GetStatus", [GetStatusRequest {}]).await {
-            // A daemon that wants TLS or a client certificate just hangs up on a caller without them.
+            // A daemon that wants TLS or a client certificate just hangs up on a caller without
+            // them.
             Err(Failure::Broken(cause)) => Err(Failure::Broken(format!(
                 "{cause} (does it need TLS, or another client certificate?)"
             ))),

@@ -58,6 +58,17 @@ impl Session {
     }
 }
 
+impl Session {
+    /// Refuses `what` if the daemon is of the first release, which would pass over it in silence.
+    pub async fn require_worlds(self: &Arc<Self>, what: &str) -> Result<()> {
+        let daemon = self.daemon().await?;
+        match daemon.limits.unwrap_or_default().worlds {
+            0 => Err(Error::Invalid(format!("{what}: the daemon is too old for that"))),
+            _ => Ok(()),
+        }
+    }
+}
+
 impl<'a> Attempts<'a> {
     pub fn starting_on(self, lane: Option<usize>) -> Self {
         Self { lane, ..self }

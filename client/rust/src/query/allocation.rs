@@ -9,7 +9,8 @@ use crate::{Error, Result};
 
 const HUGE_PAGE_BYTES: usize = 2 << 20;
 
-/// An array for that many `results`. A formula can describe more rays than there is memory for results.
+/// An array for that many `results`. A formula can describe more rays than there is memory for
+/// results.
 pub(super) fn zeroed<T: Pod>(length: u64, results: u64) -> Result<Vec<T>> {
     let array =
         usize::try_from(length).ok().and_then(|length| bytemuck::try_zeroed_vec(length).ok());

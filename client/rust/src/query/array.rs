@@ -7,7 +7,7 @@ use raycastd_model::{Column, Element, Ray};
 use raycastd_transport::cache::{BLOCK_BYTES, copy_in, copy_through, fetch};
 use rayon::prelude::*;
 
-use crate::{Real, origin::relative, process::copiers};
+use crate::{DeviceArray, Real, origin::relative, process::copiers};
 
 /// A query whose columns are the caller's.
 pub type Query<'a> = raycastd_model::Query<Column<Array<'a>>>;
@@ -32,15 +32,25 @@ impl<T: Pod + Send + Sync> Elements for Cow<'_, [T]> {
 
 /// Elements as the wire has them, or with f64 for f32 in vectors, positions and poses.
 #[derive(Clone)]
-pub struct Array<'a>(Arc<dyn Elements + 'a>);
+pub struct Array<'a> {
+    /// Empty if they lie on the device, in these parts.
+    elements: Arc<dyn Elements + 'a>,
+    pub(super) parts: Vec<DeviceArray>,
+}
 
 impl<'a> Array<'a> {
     pub fn new<T: Pod + Send + Sync>(elements: Cow<'a, [T]>) -> Self {
-        Self(Arc::new(elements))
+        Self { elements: Arc::new(elements), parts: Vec::new() }
+    }
+
+    /// The column of the `element`s that these parts give.
+    pub fn on_device(parts: Vec<DeviceArray>, element: Element) -> Column<Self> {
+        let length = parts.first().map_or(0, |part| part.view().length(element));
+        Column::new(Self { parts, ..Self::new::<u8>(Cow::Borrowed(&[])) }, length)
     }
 
     pub fn bytes(&self) -> &[u8] {
-        self.0.bytes()
+        self.elements.bytes()
     }
 }
 

@@ -17,13 +17,26 @@ use crate::{Call, Geometry, Result, call::Controls};
 pub(super) type QueryWithOrigin<'a> = (Query<'a>, [f64; 3]);
 
 impl Geometry {
-    /// The query's positions are in world space. Fields may come twice.
+    /// The query's positions are in world space. Fields may come twice. Those that are `given` an
+    /// array, of the wire's layout and size, are written there and left out of the results.
     #[doc(hidden)]
-    pub fn ask<'a>(&'a self, query: Query<'a>) -> Call<'a, Results> {
-        self.answer(Ok((query, self.origin())))
+    pub fn ask<'a>(
+        &'a self,
+        query: Query<'a>,
+        given: Vec<(Field, &'a mut [u8])>,
+    ) -> Call<'a, Results> {
+        self.answer_into(Ok((query, self.origin())), given)
     }
 
     pub(super) fn answer<'a>(&'a self, placed: Result<QueryWithOrigin<'a>>) -> Call<'a, Results> {
+        self.answer_into(placed, Vec::new())
+    }
+
+    fn answer_into<'a>(
+        &'a self,
+        placed: Result<QueryWithOrigin<'a>>,
+        given: Vec<(Field, &'a mut [u8])>,
+    ) -> Call<'a, Results> {
         Call::new(move |mut controls| async move {
             let (mut query, origin) = placed?;
             let wanted = query.fields.clone();
@@ -40,9 +53,14 @@ impl Geometry {
                     return self.add_tallies((&query, origin), &mut controls).await;
                 }
                 _ => {
+                    query.fields.retain(|field| given.iter().all(|(other, _)| other != field));
                     let mut results = Results::zeroed(&query.fields, query.ray_count())?;
-                    pipeline::run(self, (&query, origin), results.outputs(), &mut controls, drop)
-                        .await?;
+                    let mut outputs = results.outputs();
+                    for (field, array) in given {
+                        query.fields.push(field);
+                        outputs.push(array);
+                    }
+                    pipeline::run(self, (&query, origin), outputs, &mut controls, drop).await?;
                     (results, query.ray_count())
                 }
             };
@@ -140,7 +158,8 @@ impl Geometry {
                 Box::new(|done, _| (controls.progress)(pass * query.ray_count() + done, all_rays));
             let mut values: Vec<u8> = zeroed(groups * 8 * part.len() as u64, groups)?;
             let mut controls = Controls { progress, deadline: None };
-            pipeline::run(self, (&query, origin), vec![&mut values], &mut controls, drop).await?;
+            pipeline::run(self, (&query, origin), vec![&mut values[..]], &mut controls, drop)
+                .await?;
             for (row, values) in
                 results.outputs()[0].chunks_mut(8 * channels).zip(values.chunks(8 * part.len()))
             {

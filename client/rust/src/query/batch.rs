@@ -22,8 +22,8 @@ use crate::{Result, shared::Slot};
 
 /// A [`Batch`] whose lifetime does not show.
 pub(super) trait ChunkCopier: Sync {
-    /// The next chunk, if any is left: in `slot`, or without one for the wire. If it `is_streamed`, its
-    /// large arrays are left to be read later.
+    /// The next chunk, if any is left: in `slot`, or without one for the wire. If it `is_streamed`,
+    /// its large arrays are left to be read later.
     fn fill(&self, slot: Option<&mut Slot>, is_streamed: bool) -> Option<Chunk>;
 
     /// Fills `target` from byte `start` of what the chunk of `rays` needs of a column.

@@ -1,12 +1,12 @@
 //! One request of a query, which borrows nothing of the caller's.
 
-use std::sync::Arc;
+use std::{convert::Infallible, sync::Arc};
 
 use bytes::Bytes;
-use raycastd_model::{Column, Query};
+use raycastd_model::{Column, Query, Shared};
 use raycastd_proto::{
     convert,
-    wire::{self, QueryRequest, QueryResponse, SharedOutput, SharedRange, column},
+    wire::{self, QueryRequest, QueryResponse, SharedOutput, column},
 };
 
 use crate::shared::{Region, Span};
@@ -15,13 +15,15 @@ pub(super) enum Storage {
     Inline(Bytes),
     /// Read from the caller's array as it is sent, after the rest of the request.
     Streamed,
-    Shared(Span),
+    Shared(Shared<Span>),
 }
 
 pub(super) struct Chunk {
     pub query: Query<Column<Storage>>,
     /// Where each of the caller's arrays gets its results, if not from the responses.
     pub shared_outputs: Vec<Option<Span>>,
+    /// What the daemon subtracts from the positions in views.
+    pub view_origin: [f64; 3],
 }
 
 /// The responses of an attempt.
@@ -39,29 +41,23 @@ impl Chunk {
     }
 
     pub fn regions(&self) -> Vec<&Arc<Region>> {
-        let read = self.query.columns().into_iter().filter_map(|(_, column)| match &column.data {
-            Storage::Shared(span) => Some(&span.region),
-            _ => None,
+        let read = self.query.columns().into_iter().flat_map(|(_, column)| match &column.data {
+            Storage::Shared(shared) => shared.memories(),
+            _ => Vec::new(),
         });
-        read.chain(self.written()).collect()
+        read.map(|span| &span.region).chain(self.written()).collect()
     }
 
-    /// The request, with the regions' names of the moment. `None` if the daemon refuses a region.
-    pub async fn request(&self, geometry_id: &str) -> Option<QueryRequest> {
-        let mut names = Vec::new();
-        for region in self.regions() {
-            names.push(region.name().await?);
-        }
-        let mut names = names.into_iter();
-        let mut named = |Span { bytes, .. }: &Span| {
-            let (offset, length) = (bytes.start as u64, bytes.len() as u64);
-            SharedRange { region: names.next().unwrap_or_default(), offset, length }
-        };
+    /// The request, with the regions' names of the moment.
+    pub fn request(&self, geometry_id: &str) -> QueryRequest {
         let query = self.query.map(|_, &Column { ref data, repeat, first_element, .. }| {
             let storage = match data {
                 Storage::Inline(bytes) => Some(column::Storage::Data(bytes.clone())),
                 Storage::Streamed => None,
-                Storage::Shared(span) => Some(column::Storage::Shared(named(span))),
+                Storage::Shared(shared) => {
+                    let Ok(named) = shared.try_map(|span| Ok::<_, Infallible>(span.range()));
+                    Some(named.into())
+                }
             };
             wire::Column { storage, repeat, first_element }
         });
@@ -69,12 +65,13 @@ impl Chunk {
             self.query.fields.iter().zip(&self.shared_outputs).filter_map(|(field, span)| {
                 Some(SharedOutput {
                     field: field.info().number,
-                    range: Some(named(span.as_ref()?)),
+                    range: Some(span.as_ref()?.range()),
                 })
             });
-        Some(QueryRequest {
+        QueryRequest {
             shared_outputs: outputs.collect(),
+            view_origin: (self.view_origin != [0.0; 3]).then(|| self.view_origin.into()),
             ..convert::request(geometry_id.into(), query)
-        })
+        }
     }
 }

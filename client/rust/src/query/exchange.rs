@@ -1,6 +1,9 @@
 //! One chunk, from its first attempt to its last response.
 
-use std::{mem, sync::Arc};
+use std::{
+    mem,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use raycastd_proto::wire::{QueryRequest, QueryResponse};
 use raycastd_transport::framing::{LEAST_KEPT_BYTES, Pieces, frame};
@@ -32,23 +35,43 @@ pub(super) struct Exchange {
 }
 
 impl Exchange {
-    /// The responses of the first attempt that gets through, or `None` if the daemon refuses memory
-    /// that the chunk needs to share.
+    /// The responses of the first attempt that gets through, or `None` if the daemon refuses host
+    /// memory that the chunk needs to share.
     pub async fn run(&self, chunk: &Chunk) -> Result<Option<Answer>> {
         let mut attempts = self.session.attempts(Some(&self.content)).starting_on(self.lane);
-        loop {
+        'attempts: loop {
             let connection = attempts.connection().await?;
-            let Some(request) = chunk.request(&self.content.id).await else {
-                self.session.memory.iter().for_each(Memory::note_refusal);
-                return Ok(None);
-            };
+            let unsent = self.content.unsent();
+            let regions: Vec<_> = chunk
+                .regions()
+                .into_iter()
+                .chain(unsent.iter().flat_map(|one| one.regions()))
+                .collect();
+            for region in &regions {
+                match region.attach().await {
+                    Ok(()) => {}
+                    Err(refusal) if region.is_on_device() => {
+                        attempts.recover(connection, refusal.into()).await?;
+                        continue 'attempts;
+                    }
+                    Err(_) => {
+                        self.session.memory.iter().for_each(Memory::note_refusal);
+                        return Ok(None);
+                    }
+                }
+            }
+            let uploads = unsent.iter().map(|content| content.carried()).collect();
+            let request = QueryRequest { uploads, ..chunk.request(&self.content.id) };
             let writing = self.gate.enter().await;
             let failure = match self.attempt(&connection, chunk, &request).await {
-                Ok(answer) => return Ok(Some(answer)),
+                Ok(answer) => {
+                    unsent.iter().for_each(|content| content.is_sent.store(true, Relaxed));
+                    return Ok(Some(answer));
+                }
                 Err(failure) => failure,
             };
-            if let Failure::Missing { regions, .. } = &failure {
-                chunk.regions().iter().for_each(|region| region.forget(regions));
+            if let Failure::Missing { regions: names, .. } = &failure {
+                regions.iter().for_each(|region| region.forget(names));
             } else if matches!(failure, Failure::Fatal(_)) || !self.settle(chunk).await {
                 // The gate stays open until the query has ended, and has waited for the GPU.
                 mem::forget(writing);
@@ -93,7 +116,8 @@ impl Exchange {
             }
             let bytes: usize = response.fields.iter().map(|field| field.data.len()).sum();
             answer.responses.push(response);
-            // Waiting to borrow would leave the rest unread, filling the window that all calls share.
+            // Waiting to borrow would leave the rest unread, filling the window that all calls
+            // share.
             let streamer = self.streamer.as_ref().filter(|_| bytes >= LEAST_KEPT_BYTES);
             if let Some(batch) = streamer.and_then(|streamer| streamer.borrower.try_borrow()) {
                 batch.place(rays.start, &mut answer).map_err(Failure::Fatal)?;

@@ -20,17 +20,30 @@ use super::{
     tasks::{POLL_TIME, Tasks},
     write_gate::WriteGate,
 };
-use crate::{Geometry, Result, call::Controls, process::runtime};
+use crate::{Geometry, Result, call::Controls, process::runtime, shared::Span};
 
 /// Lending ends when nothing was copied for this long.
 const LULL: Duration = Duration::from_millis(2);
 
+/// The caller's arrays, all on the host or all on the device.
+#[derive(Default)]
+pub(super) struct Outputs<'a> {
+    pub on_host: Vec<&'a mut [u8]>,
+    pub on_device: Vec<Span>,
+}
+
+impl<'a> From<Vec<&'a mut [u8]>> for Outputs<'a> {
+    fn from(on_host: Vec<&'a mut [u8]>) -> Self {
+        Self { on_host, on_device: Vec::new() }
+    }
+}
+
 /// Runs a query whose positions are relative to `origin`. The `outputs` get its first fields. What
 /// is left of each response goes to `take`, in the order of its chunk.
-pub(super) async fn run(
+pub(super) async fn run<'a>(
     geometry: &Geometry,
     (query, origin): (&Query<'_>, [f64; 3]),
-    outputs: Vec<&mut [u8]>,
+    outputs: impl Into<Outputs<'a>>,
     controls: &mut Controls<'_>,
     mut take: impl FnMut(QueryResponse) + Send,
 ) -> Result<()> {
@@ -40,6 +53,15 @@ pub(super) async fn run(
     let (session, content) = (geometry.client().session(), geometry.content().clone());
     let daemon = session.daemon().await?;
     query.check(daemon.limits.unwrap_or_default().sum_channels)?;
+    if [&query.worlds, &query.ignore_instance, &query.lenses, &query.end_poses]
+        .iter()
+        .any(|column| column.is_some())
+    {
+        session
+            .require_worlds("worlds, ignore_instance, intrinsics for each pose and end poses")
+            .await?;
+    }
+    let Outputs { on_host, on_device } = outputs.into();
     let exchange =
         Exchange { session, content, gate: WriteGate::default(), lane: None, streamer: None };
     let (deadline, mut answered) = (controls.deadline, 0);
@@ -51,12 +73,12 @@ pub(super) async fn run(
 
     // What the daemon refuses to take through shared memory goes again, over the connection.
     let mut memory = exchange.session.memory.as_ref();
-    let mut parts = vec![Part { rays: query.rays.clone(), outputs }];
+    let mut parts = vec![Part { rays: query.rays.clone(), outputs: on_host }];
     while let Some(first) = parts.first() {
         let plan = Plan::new(
             query,
             origin,
-            &first.outputs,
+            (&first.outputs, &on_device),
             &daemon,
             exchange.session.pool.width(),
             memory.take(),

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use raycastd_model::{self as model, Column, Element};
+use raycastd_model::{self as model, Column, Element, Field, Shared};
 use raycastd_proto::wire::GetStatusResponse;
 use raycastd_transport::framing::{LEAST_KEPT_BYTES, PIECE_BYTES};
 
@@ -32,7 +32,7 @@ const DEFAULT_CHUNK_RAYS: u64 = 1 << 16;
 struct Input<'a> {
     column: Column<Conversion<'a>>,
     element: Element,
-    in_place: Option<Span>,
+    in_place: Option<Shared<Span>>,
 }
 
 pub(super) struct Plan<'a> {
@@ -46,6 +46,7 @@ pub(super) struct Plan<'a> {
     /// The rays of a chunk that goes through a slot, if slots are worth using.
     pub slot_rays: Option<u64>,
     pub allows_polling: bool,
+    origin: [f64; 3],
 }
 
 impl<'a> Plan<'a> {
@@ -53,21 +54,26 @@ impl<'a> Plan<'a> {
     pub fn new(
         query: &'a Query,
         origin: [f64; 3],
-        outputs: &[&mut [u8]],
+        (outputs, on_device): (&[&mut [u8]], &[Span]),
         daemon: &GetStatusResponse,
         connections: usize,
         memory: Option<&Memory>,
     ) -> Self {
         let (mut inputs, mut envelope) = (Vec::new(), ENVELOPE_BYTES);
         let numbered = query.map(|model::Role { element, .. }, column| {
-            let is_in_world = element == Element::Pose
-                || (matches!(element, Element::Position | Element::Ray) && query.poses.is_none());
+            let is_in_world = query.is_in_world(element);
             let data =
                 Conversion::new(column, element, if is_in_world { origin } else { [0.0; 3] });
-            let in_place = data
-                .as_wire()
-                .filter(|_| !element.is_table())
-                .and_then(|bytes| memory?.locate(bytes));
+            let in_place = match &column.data.parts[..] {
+                [] => data
+                    .as_wire()
+                    .filter(|_| !element.is_table())
+                    .and_then(|bytes| memory?.locate(bytes))
+                    .map(Shared::Packed),
+                parts => {
+                    Some(Shared::Views(parts.iter().map(|part| part.view().clone()).collect()))
+                }
+            };
             envelope += if element.is_table() { column.length * element.bytes() } else { 0 };
             inputs.push(Input { column: column.with(data), element, in_place });
             inputs.len() - 1
@@ -75,13 +81,25 @@ impl<'a> Plan<'a> {
         let mut plan = Self {
             query: numbered,
             inputs,
-            outputs: outputs.iter().map(|bytes| memory?.locate(bytes)).collect(),
+            outputs: outputs
+                .iter()
+                .map(|bytes| memory?.locate(bytes))
+                .chain(on_device.iter().cloned().map(Some))
+                .collect(),
+            origin,
             wire_rays: 0,
             slot_rays: None,
             allows_polling: daemon.device.as_ref().is_some_and(|device| device.allows_polling),
         };
 
         let (limits, ray_count) = (daemon.limits.unwrap_or_default(), query.ray_count());
+        // Where a chunk's entries belong depends on all before it.
+        if !on_device.is_empty()
+            && query.fields.iter().any(|&field| query.has_entries(field) || field == Field::End)
+        {
+            plan.wire_rays = ray_count;
+            return plan;
+        }
         let most_rays = DEFAULT_CHUNK_RAYS.max(limits.request_rays.into());
         let request_room = limits.request_bytes.saturating_sub(envelope);
         let [short, long] = WIRE_PIECES.map(|pieces| {
@@ -147,7 +165,9 @@ impl<'a> Plan<'a> {
 
     /// Chunks hold whole units of this many rays.
     fn unit(&self) -> u64 {
-        self.query.sums.as_ref().map_or(RAY_UNIT, |sums| sums.group_size.into())
+        // Sums in shared memory start on a multiple of 16 bytes.
+        let groups = 1 + u64::from(self.outputs.iter().any(Option::is_some));
+        self.query.sums.as_ref().map_or(RAY_UNIT, |sums| groups * u64::from(sums.group_size))
     }
 
     /// The rays of the chunk that starts the `rest`. The first and last chunks of sums are short,
@@ -167,14 +187,14 @@ impl<'a> Plan<'a> {
     pub fn chunk(&self, rays: Range<u64>, mut slot: Option<&mut Slot>, is_streamed: bool) -> Chunk {
         let mut used = 0;
         let mut reserve = |slot: &Slot, length: usize| {
-            let span = Span { region: slot.region.clone(), bytes: used..used + length };
+            let span = Span::new(&slot.region, used..used + length);
             used = span.bytes.end.next_multiple_of(ALIGNMENT as usize);
             span
         };
         let query = self.query.map(|_, &number| {
             let Input { column, element, in_place } = &self.inputs[number];
-            if let Some(span) = in_place {
-                return column.with(Storage::Shared(span.clone()));
+            if let Some(shared) = in_place {
+                return column.with(Storage::Shared(shared.clone()));
             }
             if let Some(table) = column.data.as_wire().filter(|_| element.is_table()) {
                 return column.with(Storage::Inline(Bytes::copy_from_slice(table)));
@@ -185,7 +205,7 @@ impl<'a> Plan<'a> {
                 Some(slot) => {
                     let span = reserve(slot, length);
                     self.read(number, &rays, 0, &mut slot.mapping[span.bytes.clone()]);
-                    Storage::Shared(span)
+                    Storage::Shared(Shared::Packed(span))
                 }
                 None if is_streamed && length >= LEAST_KEPT_BYTES => Storage::Streamed,
                 None => {
@@ -196,18 +216,27 @@ impl<'a> Plan<'a> {
             };
             column.cut(&window, storage)
         });
-        let shared = query.fields.iter().zip(&self.outputs).map(|(field, in_place)| {
+        let shared = query.fields.iter().zip(&self.outputs).map(|(&field, in_place)| {
             let [start, length] =
-                [rays.start, rays.end - rays.start].map(|n| field.bytes(n) as usize);
-            let Some(Span { region, bytes }) = in_place.clone() else {
+                [&(0..rays.start), &rays].map(|rays| query.output_bytes(field, rays, 0) as usize);
+            let Some(span @ Span { bytes, .. }) = in_place else {
                 return slot
                     .as_ref()
                     .filter(|_| !field.is_reduction())
                     .map(|slot| reserve(slot, length));
             };
-            Some(Span { region, bytes: bytes.start + start..bytes.start + start + length })
+            let end = if query.has_entries(field) {
+                bytes.end
+            } else {
+                bytes.end.min(bytes.start + start + length)
+            };
+            Some(Span { bytes: bytes.start + start..end, ..span.clone() })
         });
-        Chunk { shared_outputs: shared.collect(), query: model::Query { rays, ..query } }
+        Chunk {
+            shared_outputs: shared.collect(),
+            query: model::Query { rays, ..query },
+            view_origin: self.origin,
+        }
     }
 
     /// Fills `target` from byte `start` of what `rays` read of the input of this number. Both are

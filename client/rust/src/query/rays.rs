@@ -18,8 +18,10 @@ struct ErasedColumn<'a> {
 }
 
 fn given<'a, T: Pod + Send + Sync>(column: impl Into<Column<'a, T>>) -> ErasedColumn<'a> {
-    let Column { elements, repeat } = column.into();
-    ErasedColumn { length: elements.len() as u64, data: Array::new(elements), repeat }
+    let column = column.into();
+    let (length, mut data) = (column.length(), Array::new(column.elements));
+    data.parts = column.parts;
+    ErasedColumn { length, data, repeat: column.repeat }
 }
 
 /// A batch of rays in world space: a source, and what its rays see. Rays that follow from a
@@ -141,6 +143,29 @@ impl<'a> Rays<'a> {
         self
     }
 
+    /// A lidar's pose at its last azimuth, for each of its poses. In between it moves along a line
+    /// and turns about one axis, by equal steps.
+    pub fn end_poses(mut self, poses: impl Into<Column<'a, Transform>>) -> Self {
+        self.query.end_poses = Some(given(poses));
+        self
+    }
+
+    /// A pinhole's intrinsics for each of its poses, as `[[fx, 0, cx], [0, fy, cy], [0, 0, 1]]`.
+    pub fn intrinsics(mut self, intrinsics: impl Into<Column<'a, [[f64; 3]; 3]>>) -> Self {
+        let intrinsics = intrinsics.into();
+        let lenses: Option<Vec<_>> = intrinsics.elements.iter().map(model::lens).collect();
+        self.require(
+            lenses.is_some(),
+            "intrinsics are [[fx, 0, cx], [0, fy, cy], [0, 0, 1]], finite, with fx and fy not zero",
+        );
+        let mut column = given::<[[f64; 3]; 3]>(intrinsics);
+        if column.data.parts.is_empty() {
+            column.data = Array::new(lenses.unwrap_or_default().into());
+        }
+        self.query.lenses = Some(column);
+        self
+    }
+
     /// Lifts each origin off its surface, by the [`offset`](Self::offset) along its normal.
     pub fn normals<R: Real>(mut self, normals: impl Into<Column<'a, [R; 3]>>) -> Self {
         let new = given(normals);
@@ -153,7 +178,7 @@ impl<'a> Rays<'a> {
         self
     }
 
-    /// The distance that origins move along their normals. By default it suits the scene's scale.
+    /// The distance that origins move along their normals. By default it clears their rounding.
     pub fn offset(mut self, distance: f32) -> Self {
         match &mut self.query.source {
             Source::Vectors { offset, .. } | Source::Hemispheres { offset, .. } => {
@@ -165,7 +190,7 @@ impl<'a> Rays<'a> {
     }
 
     /// The distance that rays [`between`](Self::between) points leave out at each end. By default
-    /// it suits the scene's scale.
+    /// it clears the rounding of that end.
     pub fn margin(mut self, distance: f32) -> Self {
         match &mut self.query.source {
             Source::Vectors { aim: Aim::Targets, margin, .. } => *margin = Some(distance),
@@ -195,6 +220,19 @@ impl<'a> Rays<'a> {
     /// The `[instance, primitive]` of a face that each ray passes through.
     pub fn ignore(mut self, faces: impl Into<Column<'a, [u32; 2]>>) -> Self {
         self.query.ignore = Some(given(faces));
+        self
+    }
+
+    /// An instance that each ray passes through. With poses, there is one for each pose.
+    pub fn ignore_instance(mut self, instances: impl Into<Column<'a, u32>>) -> Self {
+        self.query.ignore_instance = Some(given(instances));
+        self
+    }
+
+    /// A ray sees the instances of its world, and those with none. With [`NO_ID`](crate::NO_ID), as
+    /// by default, it sees all. With poses, there is a world for each pose.
+    pub fn world(mut self, worlds: impl Into<Column<'a, u32>>) -> Self {
+        self.query.worlds = Some(given(worlds));
         self
     }
 
@@ -231,10 +269,20 @@ impl<'a> Rays<'a> {
             ..model::Column::new(given.data.clone(), given.length)
         });
         let pattern = query.source.ray_count();
-        if let (Some(poses), Some(ErasedColumn { repeat: None, .. })) =
-            (&mut query.poses, &self.query.poses)
-        {
-            poses.repeat = pattern;
+        let own = &self.query;
+        let pose_repeat = own.poses.as_ref().map(|poses| poses.repeat.unwrap_or(pattern));
+        for (column, own) in [
+            (&mut query.poses, &own.poses),
+            (&mut query.end_poses, &own.end_poses),
+            (&mut query.lenses, &own.lenses),
+            (&mut query.worlds, &own.worlds),
+            (&mut query.ignore_instance, &own.ignore_instance),
+        ] {
+            if let (Some(column), Some(ErasedColumn { repeat: None, .. }), Some(repeat)) =
+                (column, own, pose_repeat)
+            {
+                column.repeat = repeat;
+            }
         }
         let (given, columns) = (self.query.columns(), query.columns());
         let mut count = columns.iter().map(|(_, column)| column.span()).fold(pattern, u64::max);
@@ -295,6 +343,16 @@ impl<'a> Points<'a> {
     /// As [`Rays::mask`].
     pub fn mask(self, mask: impl Into<Column<'a, u32>>) -> Self {
         Self(self.0.mask(mask))
+    }
+
+    /// As [`Rays::ignore_instance`].
+    pub fn ignore_instance(self, instances: impl Into<Column<'a, u32>>) -> Self {
+        Self(self.0.ignore_instance(instances))
+    }
+
+    /// As [`Rays::world`].
+    pub fn world(self, worlds: impl Into<Column<'a, u32>>) -> Self {
+        Self(self.0.world(worlds))
     }
 
     /// As [`Rays::relative`].

@@ -38,7 +38,7 @@ impl Results {
         let array = |&field: &Field| {
             let bytes = field.bytes(count);
             let values = match field.info().scalar {
-                Scalar::Bit | Scalar::U32 => Values::U32(zeroed(bytes / 4, count)?),
+                Scalar::Bit | Scalar::Bool | Scalar::U32 => Values::U32(zeroed(bytes / 4, count)?),
                 Scalar::F32 => Values::F32(zeroed(bytes / 4, count)?),
                 Scalar::U64 => Values::U64(zeroed(bytes / 8, count)?),
                 Scalar::F64 => Values::F64(zeroed(bytes / 8, count)?),
@@ -59,8 +59,8 @@ impl Results {
         bytes.collect()
     }
 
-    /// Leaves the wire's layout: unpacks `count` bits if they are `wanted`, and adds the `origin` to
-    /// the points that are not misses. Without bits, all are hits.
+    /// Leaves the wire's layout: unpacks `count` bits if they are `wanted`, and adds the `origin`
+    /// to the points that are not misses. Without bits, all are hits.
     pub(super) fn finish(mut self, wanted: &[Field], count: u64, origin: [f64; 3]) -> Self {
         let bits: Vec<u32> = self.take(Field::Hit);
         let is_hit =

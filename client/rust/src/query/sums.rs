@@ -29,7 +29,7 @@ impl<'a> Weights<'a> {
         self.table.map_or(1, |(_, channels)| channels)
     }
 
-    fn query(self, rays: &Rays<'a>, origin: [f64; 3]) -> Result<QueryWithOrigin<'a>> {
+    pub(super) fn query(self, rays: &Rays<'a>, origin: [f64; 3]) -> Result<QueryWithOrigin<'a>> {
         let (mut query, origin) = rays.query(Question::Any, &[Field::Sums], origin)?;
         let ungrouped = "sums need hemispheres, or a product of points and directions";
         let size = rays.group_size.and_then(|size| u32::try_from(size).ok());
@@ -44,8 +44,13 @@ impl<'a> Weights<'a> {
         }
         let weights =
             self.table.map(|(values, _)| Column::new(Array::new(values.into()), group_size.into()));
-        query.sums =
-            Some(Sums { group_size, channels: channels as u32, weights, cosine: self.cosine });
+        query.sums = Some(Sums {
+            group_size,
+            channels: channels as u32,
+            weights,
+            cosine: self.cosine,
+            mean: false,
+        });
         Ok((query, origin))
     }
 }

@@ -21,7 +21,7 @@ const MAX_SLOTS: usize = 16;
 const REFUSAL_PAUSE: Duration = Duration::from_secs(5);
 
 pub(crate) struct Memory {
-    endpoint: Arc<Endpoint>,
+    pub(super) endpoint: Arc<Endpoint>,
     free_slots: Mutex<Vec<Slot>>,
     slot_budget: Arc<Semaphore>,
     refused: Mutex<Option<Instant>>,
@@ -52,7 +52,10 @@ pub(super) struct Attachment {
 impl Memory {
     pub fn new(socket: PathBuf, client: String, token: String) -> Self {
         Self {
-            endpoint: Arc::new(Endpoint { socket, request: AttachRequest { client, token } }),
+            endpoint: Arc::new(Endpoint {
+                socket,
+                request: AttachRequest { client, token, device_memory: None },
+            }),
             free_slots: Mutex::default(),
             slot_budget: Arc::new(Semaphore::new(MAX_SLOTS)),
             refused: Mutex::default(),
@@ -69,7 +72,7 @@ impl Memory {
         }
         let permit = self.slot_budget.clone().try_acquire_owned().ok()?;
         let (region, mapping) = Region::new(self.endpoint.clone(), SLOT_BYTES).ok()?;
-        if region.name().await.is_none() {
+        if region.attach().await.is_err() {
             self.note_refusal();
             return None;
         }
@@ -90,7 +93,7 @@ impl Memory {
     /// Memory for a caller's buffer, and its attachment if the daemon took it.
     pub(super) async fn buffer(&self, bytes: usize) -> io::Result<(Piece, Option<Attachment>)> {
         let (region, mapping) = Region::new(self.endpoint.clone(), bytes)?;
-        if region.name().await.is_none() {
+        if region.attach().await.is_err() {
             return Ok((mapping, None));
         }
         let mapped = Arc::new(());
@@ -117,7 +120,7 @@ impl Memory {
                 && mapped.strong_count() > 0
         })?;
         let start = wanted.start - listing.addresses.start;
-        Some(Span { region: listing.region.upgrade()?, bytes: start..start + bytes.len() })
+        Some(Span::new(&listing.region.upgrade()?, start..start + bytes.len()))
     }
 }
 

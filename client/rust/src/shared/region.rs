@@ -1,4 +1,4 @@
-//! A sealed memfd, and its attachment to the daemon.
+//! A sealed memfd or device memory, and its attachment to the daemon.
 
 use std::{
     io,
@@ -11,7 +11,7 @@ use std::{
 };
 
 use prost::Message;
-use raycastd_proto::wire::{AttachRequest, AttachResponse};
+use raycastd_proto::wire::{self, AttachRequest, AttachResponse, SharedRange};
 use raycastd_transport::{descriptors, lock, memory::Piece};
 use rustix::{
     event::{PollFd, PollFlags, poll},
@@ -21,6 +21,8 @@ use rustix::{
         sockopt::{Timeout, set_socket_timeout},
     },
 };
+
+use tonic::Status;
 
 use crate::{call::joined, process::runtime};
 
@@ -36,7 +38,8 @@ pub(super) struct Endpoint {
 
 /// The daemon's side of a piece of shared memory. It attaches again whenever it has to.
 pub(crate) struct Region {
-    memfd: Arc<OwnedFd>,
+    file: Arc<OwnedFd>,
+    device: Option<wire::DeviceMemory>,
     endpoint: Arc<Endpoint>,
     links: Mutex<Links>,
     attaching: tokio::sync::Mutex<()>,
@@ -47,6 +50,21 @@ pub(crate) struct Region {
 pub(crate) struct Span {
     pub region: Arc<Region>,
     pub bytes: Range<usize>,
+    /// Whatever keeps others from using these bytes.
+    pub owner: Option<Arc<dyn Send + Sync>>,
+}
+
+impl Span {
+    pub fn new(region: &Arc<Region>, bytes: Range<usize>) -> Self {
+        Self { region: region.clone(), bytes, owner: None }
+    }
+
+    /// Under its region's name of the moment, which is empty if that is not attached.
+    pub fn range(&self) -> SharedRange {
+        let region = lock(&self.region.links).current.as_ref().map(|link| link.name.clone());
+        let (offset, length) = (self.bytes.start as u64, self.bytes.len() as u64);
+        SharedRange { region: region.unwrap_or_default(), offset, length }
+    }
 }
 
 #[derive(Default)]
@@ -69,27 +87,49 @@ impl Region {
         let bytes =
             bytes.max(1).checked_next_multiple_of(GRANULE).ok_or(io::ErrorKind::OutOfMemory)?;
         let (memfd, mut pieces) = Piece::create("raycastd", &[bytes])?;
-        let region = Self {
-            memfd,
-            endpoint,
-            links: Mutex::default(),
-            attaching: tokio::sync::Mutex::default(),
-        };
-        Ok((Arc::new(region), pieces.remove(0)))
+        Ok((Self::of(endpoint, memfd, None), pieces.remove(0)))
     }
 
-    /// The daemon's name for this memory, attaching it first if it is not attached. `None` if
-    /// the daemon will not have it.
-    pub async fn name(self: &Arc<Self>) -> Option<String> {
+    pub(super) fn of(
+        endpoint: Arc<Endpoint>,
+        file: Arc<OwnedFd>,
+        device: Option<wire::DeviceMemory>,
+    ) -> Arc<Self> {
+        Arc::new(Self {
+            file,
+            device,
+            endpoint,
+            links: Mutex::default(),
+            attaching: Default::default(),
+        })
+    }
+
+    pub fn is_on_device(&self) -> bool {
+        self.device.is_some()
+    }
+
+    /// Attaches it, unless it is attached.
+    pub async fn attach(self: &Arc<Self>) -> Result<(), Status> {
         let _attaching = self.attaching.lock().await;
-        if let Some(link) = &lock(&self.links).current {
-            return Some(link.name.clone());
+        if lock(&self.links).current.is_some() {
+            return Ok(());
         }
         let region = self.clone();
-        let link = joined(runtime(0).spawn_blocking(move || region.attach()).await).ok()?;
-        let name = link.name.clone();
-        lock(&self.links).current = Some(Arc::new(link));
-        Some(name)
+        let (socket, AttachResponse { region: name, code, message }) =
+            joined(runtime(0).spawn_blocking(move || region.offer()).await).map_err(|error| {
+                Status::unavailable(format!("cannot share memory with the daemon: {error}"))
+            })?;
+        match code {
+            0 if name.is_empty() => {
+                return Err(Status::unavailable("the daemon did not take the memory"));
+            }
+            0 => {
+                lock(&self.links).current =
+                    Some(Arc::new(Link { socket, name, owner: process::id() }))
+            }
+            _ => return Err(Status::new(code.into(), message)),
+        }
+        Ok(())
     }
 
     /// Drops the attachment if it has one of these names, which the daemon no longer knows.
@@ -112,7 +152,7 @@ impl Region {
         closing.iter().all(|link| link.is_closed(limit.as_ref()))
     }
 
-    fn attach(&self) -> io::Result<Link> {
+    fn offer(&self) -> io::Result<(OwnedFd, AttachResponse)> {
         let socket = net::socket_with(
             AddressFamily::UNIX,
             SocketType::SEQPACKET,
@@ -125,13 +165,12 @@ impl Region {
         let address = SocketAddrUnix::new(&self.endpoint.socket)?;
         retry_on_intr(|| net::connect(&socket, &address))?;
 
-        descriptors::send(&socket, &self.endpoint.request.encode_to_vec(), &[self.memfd.as_fd()])?;
+        let request =
+            AttachRequest { device_memory: self.device.clone(), ..self.endpoint.request.clone() };
+        descriptors::send(&socket, &request.encode_to_vec(), &[self.file.as_fd()])?;
         let mut answer = [0; 4096];
         let (length, _) = retry_on_intr(|| net::recv(&socket, &mut answer, RecvFlags::empty()))?;
-        match AttachResponse::decode(&answer[..length])?.region {
-            name if name.is_empty() => Err(io::ErrorKind::ConnectionRefused.into()),
-            name => Ok(Link { socket, name, owner: process::id() }),
-        }
+        Ok((socket, AttachResponse::decode(&answer[..length])?))
     }
 }
 

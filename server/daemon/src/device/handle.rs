@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use raycastd_backend::Capabilities;
+use raycastd_backend::{Capabilities, Summary};
 use tokio::sync::{mpsc, oneshot, watch};
 use tracing::warn;
 
@@ -74,9 +74,9 @@ impl Device {
     }
 
     /// Builds a geometry unless it is on the device.
-    pub async fn build(&self, client: &Arc<str>, geometry: &Arc<Geometry>) -> Result<()> {
+    pub async fn build(&self, client: &Arc<str>, geometry: &Arc<Geometry>) -> Result<Summary> {
         match self.run(client, geometry, || async { Ok(Payload::default()) }).await {
-            Ok(_) => Ok(()),
+            Ok(done) => Ok(done.summary),
             Err(Failure::TooLarge(error) | Failure::Failed(error)) => Err(error),
         }
     }
@@ -92,6 +92,9 @@ impl Device {
         let (mut suspect, mut strikes) = (false, 0);
         loop {
             let epoch = self.epoch.load(Relaxed);
+            if geometry.is_orphan() {
+                return Err(Error::MissingGeometry(vec![geometry.id.clone()]).into());
+            }
             let payload = fill().await?;
             let divisible = payload.is_divisible();
             let (reply, verdict) = oneshot::channel();
@@ -107,7 +110,7 @@ impl Device {
             };
             self.commands.send(Command::Run(Box::new(work))).map_err(|_| Error::stopping())?;
             match verdict.await.map_err(|_| Error::stopping())? {
-                Verdict::Done(done) => return Ok(done),
+                Verdict::Done(done) => return Ok(Done { was_repeated: suspect, ..done }),
                 Verdict::Failed(failure) => return Err(failure),
                 Verdict::Stale => {}
                 Verdict::Crowded => tokio::time::sleep(CROWDED_WAIT).await,

@@ -57,7 +57,8 @@ impl Link {
 
     pub fn send_arrays(&mut self, request: &Request, arrays: &[&Arc<Array>]) {
         self.send_files(request, arrays.iter().filter_map(|array| array.file().cloned()).collect());
-        let inline = arrays.iter().filter(|array| array.file().is_none());
+        let inline =
+            arrays.iter().filter(|array| array.file().is_none() && !array.bytes().is_empty());
         self.outbox.extend(inline.map(|&array| Outgoing::Array(array.clone())));
     }
 

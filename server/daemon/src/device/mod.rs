@@ -4,6 +4,7 @@ mod arena;
 mod contention;
 mod handle;
 mod link;
+mod loads;
 mod process;
 mod queue;
 mod scheduler;

@@ -17,7 +17,7 @@ use std::{
 
 use raycastd_backend::Key;
 use raycastd_transport::polling;
-use raycastd_worker::message::{Item, Load, Outcome, Reply, Request};
+use raycastd_worker::message::{Item, Outcome, Reply, Request};
 use rustix::process::Signal;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -26,7 +26,8 @@ use tokio::{
 use tracing::warn;
 
 use super::{
-    link::{Link, transfer},
+    link::Link,
+    loads::load,
     process::Worker,
     queue::Queue,
     watchdog::{RoundDeadline, WATCH_INTERVAL},
@@ -37,7 +38,6 @@ use crate::{
     fault::{Fault, LOST},
     loss::{Cause, Loss},
     metrics::Metrics,
-    store::{Geometry, Shape},
 };
 
 /// One runs while the next waits on the device, so it never idles and a newcomer waits little.
@@ -236,7 +236,7 @@ impl Scheduler {
         let mut items = Vec::with_capacity(works.len());
         for work in &works {
             if !is_loaded(&self.loaded, work) {
-                seconds += self.load(work, link);
+                seconds += load(work, &mut self.loaded, link);
             }
             if work.payload.slice.is_some()
                 && self.injected.lost_on.as_ref() == Some(&work.geometry.id)
@@ -257,26 +257,6 @@ impl Scheduler {
             works,
             deadline: RoundDeadline::new(timeout, Duration::from_secs(seconds)),
         });
-    }
-
-    /// Sends what the work needs and the worker lacks. The work follows at once, so nothing can
-    /// push that out before it has run. Gives the seconds that a slow device may need for it.
-    fn load(&mut self, work: &Work, link: &mut Link) -> u64 {
-        let meshes = match &work.geometry.shape {
-            Shape::Scene { meshes, .. } => &meshes[..],
-            Shape::Mesh { .. } => &[],
-        };
-        let parts = || meshes.iter().chain([&work.geometry]);
-        link.send(&Request::Keep(parts().map(|part| part.key.get()).collect()));
-        let missing = parts().filter(|part| self.loaded.insert(part.key.get()));
-        let seconds = missing.map(|part| 1 + (send_geometry(part, link) >> 20)).sum();
-        for region in &work.payload.regions {
-            let key = region.key.get();
-            if self.loaded.insert(key) {
-                link.send_files(&Request::Load(key, Load::Region), vec![region.file.clone()]);
-            }
-        }
-        seconds
     }
 
     fn check_progress(&mut self) -> Result<(), Loss> {
@@ -321,7 +301,10 @@ impl Scheduler {
                 work.queued = Instant::now();
                 return self.queue.push(work.client.clone(), Box::new(work));
             }
-            Outcome::Done(report) => Verdict::Done(Done { report, slot: work.payload.slot.take() }),
+            Outcome::Done(report) => {
+                Verdict::Done(Done { report, slot: work.payload.slot.take(), ..Done::default() })
+            }
+            Outcome::Built(summary) => Verdict::Done(Done { summary, ..Done::default() }),
             Outcome::Crowded => Verdict::Crowded,
             Outcome::SliceTooLarge(why) => Verdict::Failed(Failure::TooLarge(too_large(
                 "the query does not fit on the device beside its geometry",
@@ -330,7 +313,10 @@ impl Scheduler {
             Outcome::LoadTooLarge(why) => Verdict::Failed(
                 too_large("the geometry or shared region does not fit on the device", why).into(),
             ),
-            Outcome::Invalid(why) => Verdict::Failed(Error::invalid("request", why).into()),
+            Outcome::Invalid(why) => {
+                let (field, problem) = why.split_once(": ").unwrap_or(("request", &why));
+                Verdict::Failed(Error::invalid(field, problem).into())
+            }
         };
         // Let go of the geometry first: a caller that then releases it should find it freed.
         let reply = work.reply.take();
@@ -346,21 +332,4 @@ fn is_loaded(loaded: &HashSet<Key>, work: &Work) -> bool {
     loaded.contains(&work.job)
         || (loaded.contains(&work.geometry.key.get())
             && work.payload.regions.iter().all(|region| loaded.contains(&region.key.get())))
-}
-
-/// Has the worker build a geometry, and gives its size in bytes.
-fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
-    let (load, arrays) = match &geometry.shape {
-        &Shape::Mesh { ref vertices, ref faces, preset, base } => {
-            let load =
-                Load::Mesh { vertices: transfer(vertices), faces: transfer(faces), preset, base };
-            (load, vec![vertices, faces])
-        }
-        Shape::Scene { meshes, instances } => {
-            let meshes = meshes.iter().map(|mesh| mesh.key.get()).collect();
-            (Load::Scene { meshes, instances: transfer(instances) }, vec![instances])
-        }
-    };
-    link.send_arrays(&Request::Load(geometry.key.get(), load), &arrays);
-    arrays.iter().map(|array| array.bytes().len() as u64).sum()
 }

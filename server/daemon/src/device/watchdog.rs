@@ -7,8 +7,8 @@ pub const DRIVER_PATIENCE: Duration = Duration::from_secs(120);
 /// How often the scheduler looks at its oldest round.
 pub const WATCH_INTERVAL: Duration = Duration::from_secs(5);
 
-/// The looks that are left until the oldest round is overdue. Counting, rather than reading the clock,
-/// leaves out any time for which the whole daemon was suspended.
+/// The looks that are left until the oldest round is overdue. Counting, rather than reading the
+/// clock, leaves out any time for which the whole daemon was suspended.
 pub struct RoundDeadline(u64);
 
 impl RoundDeadline {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use bytes::Bytes;
-use raycastd_backend::{Key, Report, SLICE_STEP, Slice};
+use raycastd_backend::{Key, Report, SLICE_STEP, Slice, Summary};
 use tokio::sync::oneshot;
 
 use super::Slot;
@@ -58,8 +58,13 @@ pub struct Work {
     pub reply: Option<oneshot::Sender<Verdict>>,
 }
 
+#[derive(Default)]
 pub struct Done {
     pub report: Report,
+    /// Of a build.
+    pub summary: Summary,
+    /// Whether an earlier attempt was lost, which may have written a part of its results.
+    pub was_repeated: bool,
     pub slot: Option<Slot>,
 }
 
@@ -97,6 +102,7 @@ impl Work {
     /// Whether the caller has gone, or has taken back memory that this needs.
     pub fn is_abandoned(&self) -> bool {
         self.reply.as_ref().is_none_or(oneshot::Sender::is_closed)
+            || self.geometry.is_orphan()
             || self.payload.regions.iter().any(|region| region.is_detached())
     }
 }

@@ -15,14 +15,17 @@ use super::{
     gateway::Gateway,
     request,
 };
-use crate::{clients::Client, query::Chunks};
+use crate::{clients::Client, query::Chunks, store};
 
 pub(super) async fn answer(
     gateway: &Gateway,
     client: Arc<Client>,
     request: Request<Admitted>,
 ) -> Result<Response<Answer>, Status> {
-    let request = request::read(&gateway.state, &client, request).await?;
+    let mut request = request::read(&gateway.state, &client, request).await?;
+    for upload in std::mem::take(&mut request.uploads) {
+        store::receive_carried(gateway.state.uploader(&client.id), upload).await?;
+    }
     let open_calls = *gateway.open_calls.borrow();
     let mut query = Chunks::new(gateway.state.clone(), client, request, open_calls)?;
     // Holding the headers back lets them leave in one write with a small batch's answer.

@@ -1,4 +1,5 @@
-//! What every call passes through on its way to a handler: authentication, admission and its deadline.
+//! What every call passes through on its way to a handler: authentication, admission and its
+//! deadline.
 
 use std::{sync::Arc, time::Duration};
 

@@ -21,9 +21,9 @@ impl Service {
     async fn keep(&self, client: &Client, content: Content) -> Reply<wire::Geometry> {
         let state = &self.0;
         let geometry = state.store.insert(content);
-        state.device.build(&client.id, &geometry).await?;
+        let summary = state.device.build(&client.id, &geometry).await?;
         state.store.hold(&client.id, &geometry)?;
-        Ok(Response::new(geometry.describe()))
+        Ok(Response::new(geometry.describe(summary)))
     }
 }
 
@@ -41,7 +41,8 @@ impl Raycaster for Service {
         request: Request<Streaming<wire::UploadMeshRequest>>,
     ) -> Reply<wire::Geometry> {
         let client = caller(&request)?;
-        let content = store::receive_mesh(&self.0.store, &client.id, request.into_inner()).await?;
+        let content =
+            store::receive_mesh(self.0.uploader(&client.id), request.into_inner()).await?;
         self.keep(&client, content).await
     }
 
@@ -50,13 +51,14 @@ impl Raycaster for Service {
         request: Request<Streaming<wire::UploadSceneRequest>>,
     ) -> Reply<wire::Geometry> {
         let client = caller(&request)?;
-        let content = store::receive_scene(&self.0.store, &client.id, request.into_inner()).await?;
+        let content =
+            store::receive_scene(self.0.uploader(&client.id), request.into_inner()).await?;
         self.keep(&client, content).await
     }
 
     async fn hold(&self, request: Request<wire::HoldRequest>) -> Reply<wire::HoldResponse> {
         let (client, store) = (caller(&request)?, &self.0.store);
-        let (found, missing) = store.get_all(request.into_inner().ids);
+        let (found, missing) = store.get_all(&client.id, request.into_inner().ids);
         found.iter().try_for_each(|geometry| store.hold(&client.id, geometry))?;
         missing?;
         Ok(Response::new(wire::HoldResponse {}))

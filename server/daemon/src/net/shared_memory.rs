@@ -1,9 +1,11 @@
-//! The `.shm` socket, on which a client attaches one memfd for as long as it stays connected.
+//! The `.shm` socket, on which a client attaches one piece of memory for as long as it stays
+//! connected.
 
 use std::{io, os::fd::OwnedFd, sync::Arc};
 
 use prost::Message;
-use raycastd_proto::wire::{AttachRequest, AttachResponse};
+use raycastd_backend::DeviceMemory;
+use raycastd_proto::wire::{self, AttachRequest, AttachResponse};
 use raycastd_transport::descriptors;
 use rustix::net::{RecvFlags, SendFlags, recv, send};
 use tokio::{
@@ -59,6 +61,7 @@ async fn serve(state: &State, socket: Arc<Socket>) {
         let next = || Ok(recv(&socket, &mut [0], RecvFlags::empty())?);
         let _ = socket.async_io(Interest::READABLE, next).await;
         state.regions.detach(&region);
+        state.store.drop_orphans();
     }
 }
 
@@ -72,7 +75,18 @@ fn attach(
     state.token.check(request.token.as_bytes())?;
     let client = state.clients.get(request.client.as_bytes(), "client")?;
     require(files.len() == 1, "memfd", "expected exactly one descriptor")?;
-    state.regions.attach(client.id.clone(), files.remove(0), socket.clone())
+    let device =
+        request.device_memory.map(|wire::DeviceMemory { device_uuid, size, memory_type }| {
+            let own = &state.device.capabilities;
+            require(own.imports_device_memory, "device_memory", "the daemon's device takes none")?;
+            require(
+                device_uuid == own.uuid[..],
+                "device_memory.device_uuid",
+                "not the daemon's device",
+            )?;
+            Ok::<_, Error>(DeviceMemory { size, memory_type })
+        });
+    state.regions.attach(client.id.clone(), (files.remove(0), device.transpose()?), socket.clone())
 }
 
 fn receive(socket: &Socket) -> io::Result<(Option<AttachRequest>, Vec<OwnedFd>)> {

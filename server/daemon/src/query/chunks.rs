@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, ops::Range, sync::Arc};
 
-use raycastd_backend::{HitKey, Page, SLICE_STEP};
+use raycastd_backend::{HitKey, Page};
 use raycastd_model::{Field, Question};
 use raycastd_proto::wire::{FieldData, QueryRequest, QueryResponse};
 use raycastd_transport::polling;
@@ -20,7 +20,7 @@ use crate::{
     budget::Charge,
     clients::Client,
     device::{Arena, Failure},
-    error::{Error, Result},
+    error::{Error, Result, require},
     state::State,
 };
 
@@ -63,6 +63,7 @@ struct Paging {
     resume: Option<HitKey>,
     /// A generous estimate, which sizes the next page.
     hits_per_ray: u64,
+    hits_before: u64,
 }
 
 impl Chunks {
@@ -94,7 +95,7 @@ impl Chunks {
             max_slice_rays: device_most.min(flag_most).into(),
             chunk_bytes,
             timeout_shrinks: 0,
-            paging: Paging { resume: None, hits_per_ray: 4 },
+            paging: Paging { resume: None, hits_per_ray: 4, hits_before: 0 },
             totals: Totals::default(),
             tally: Tally::new(state.host.charge(0)?),
             plan: Arc::new(plan),
@@ -116,6 +117,9 @@ impl Chunks {
                 }));
             };
             match task.await? {
+                Ok(answer) if self.plan.accumulates() => {
+                    self.ready = self.accumulated(&answer).into_iter().collect()
+                }
                 Ok(answer) => {
                     let chunk = self.commit(rays.start, answer).await?;
                     let query = &self.plan.query;
@@ -130,7 +134,8 @@ impl Chunks {
 
     fn launch(&mut self) {
         // Where a page of all hits starts is known only when the one before has ended.
-        let ahead = if self.plan.query.question == Question::All { 1 } else { SLICES_AHEAD };
+        let is_serial = self.plan.query.question == Question::All || self.plan.accumulates();
+        let ahead = if is_serial { 1 } else { SLICES_AHEAD };
         while self.running.len() < ahead && self.next_ray < self.plan.query.rays.end {
             let extent = self.next_range();
             self.next_ray = extent.rays.end;
@@ -149,29 +154,30 @@ impl Chunks {
         let stretch = state.contention.stretch(state.store.is_only_holder(&client.id));
         let [usual, longest] =
             [1, stretch].map(|n| geometry.slice_sizes.rays(query.question, device, n));
-        let left = query.rays.end - self.next_ray;
-        let mut count = longest.min(self.max_slice_rays).min(left.saturating_add(SLICE_STEP - 1));
+        let (left, step) = (query.rays.end - self.next_ray, plan.slice_step());
+        let mut count = longest.min(self.max_slice_rays).min(left.saturating_add(step - 1));
         loop {
-            count = (count - count % SLICE_STEP).max(SLICE_STEP);
+            count = (count - count % step).max(step);
             let rays = self.next_ray..self.next_ray + count.min(left);
             let (mut page, mut fits) = (Page::default(), true);
             if query.question == Question::All {
                 let room = self.chunk_bytes / 2 / plan.streamed_bytes(&(0..0), 1).max(1);
-                let (room, hits) =
-                    (room.min(device.max_page_hits.into()), self.paging.hits_per_ray);
-                page =
-                    Page { capacity: (count * hits).min(room) as u32, resume: self.paging.resume };
-                fits = count * hits <= room;
+                let Paging { resume, hits_per_ray, hits_before: before } = self.paging;
+                let (room, hits) = (room.min(device.max_page_hits.into()), count * hits_per_ray);
+                let capacity = hits.min(room).min(plan.room_for_hits() - before) as u32;
+                (page, fits) = (Page { capacity, resume, before }, hits <= room);
             } else if let Some(sums) = &query.sums {
                 fits = sums.group_count(&rays) * u64::from(sums.channels)
                     <= device.max_slice_rays.into();
+            } else if plan.accumulates() {
+                page.before = rays.start - query.rays.start;
             } else if query.fields == [Field::Tally] {
                 page.capacity = count.min(left) as u32;
             }
             let extent = SliceRange { cost: count.min(left) as f32 / usual as f32, rays, page };
             fits &= plan.streamed_bytes(&extent.rays, page.capacity.into()) <= self.chunk_bytes
                 && extent.slot_bytes(plan) <= Arena::SLOT_BYTES;
-            if fits || count == SLICE_STEP {
+            if fits || count == step {
                 return extent;
             }
             count -= count.div_ceil(4);
@@ -182,25 +188,46 @@ impl Chunks {
     fn shrink(&mut self, rays: Range<u64>, error: Error) -> Result<()> {
         self.timeout_shrinks += u32::from(matches!(error, Error::BreaksDevice(_)));
         let count = rays.end - rays.start;
-        if count <= SLICE_STEP || self.timeout_shrinks > MAX_TIMEOUT_SHRINKS {
+        if count <= self.plan.slice_step() || self.timeout_shrinks > MAX_TIMEOUT_SHRINKS {
             return Err(error);
         }
         debug!(rays = count, %error, "trying smaller slices");
         self.running.clear();
         (self.next_ray, self.max_slice_rays) = (rays.start, count / SHRINK);
+        if self.plan.accumulates() {
+            self.next_ray = self.plan.query.rays.start;
+        }
         Ok(())
+    }
+
+    /// Takes in a slice that added to the output, and gives the one chunk once all have. A slice
+    /// that was lost may have added a part, so after one the query starts again.
+    fn accumulated(&mut self, answer: &Answer) -> Option<QueryResponse> {
+        let Plan { state, query, .. } = &*self.plan;
+        if answer.was_repeated {
+            self.next_ray = query.rays.start;
+        }
+        (self.next_ray == query.rays.end).then(|| {
+            state.metrics.rays.inc_by(query.ray_count());
+            QueryResponse {
+                first_ray: query.rays.start,
+                ray_count: query.ray_count(),
+                ..QueryResponse::default()
+            }
+        })
     }
 
     /// Takes in a slice's result: once, in order, and only after its fence.
     async fn commit(
         &mut self,
         first_ray: u64,
-        Answer { report, mut fields }: Answer,
+        Answer { report, mut fields, .. }: Answer,
     ) -> Result<QueryResponse> {
         let Plan { state, query, scales, .. } = &*self.plan;
         let rays = first_ray..first_ray + u64::from(report.ray_count);
         let continues = report.resume.is_some();
-        if let Some(sums) = &query.sums {
+        let mut hit_count = 0;
+        if let Some(sums) = query.sums.as_ref().filter(|_| !self.plan.has_shared_sums()) {
             fields[0].data = self.totals.add(sums, scales, &rays, &fields[0].data);
             fields.retain(|field| !field.data.is_empty());
         } else if query.fields == [Field::Tally] {
@@ -208,11 +235,23 @@ impl Chunks {
         } else if query.question == Question::All {
             self.next_ray = rays.end - u64::from(continues);
             let seen = report.entry_count.div_ceil(report.ray_count.max(1));
-            self.paging = Paging { resume: report.resume, hits_per_ray: 2 * u64::from(seen) + 2 };
+            hit_count = report.entry_count.into();
+            let (hits_before, room) =
+                (self.paging.hits_before + hit_count, self.plan.room_for_hits());
+            require(
+                hits_before <= room,
+                "shared_outputs",
+                format_args!("there are over {room} hits"),
+            )?;
+            self.paging = Paging {
+                resume: report.resume,
+                hits_per_ray: 2 * u64::from(seen) + 2,
+                hits_before,
+            };
         }
         state.metrics.rays.inc_by(rays.end - rays.start - u64::from(continues));
         let (ray_count, gpu_nanos) = (report.ray_count.into(), report.gpu_nanos);
-        Ok(QueryResponse { first_ray, ray_count, fields, continues, gpu_nanos })
+        Ok(QueryResponse { first_ray, ray_count, fields, continues, gpu_nanos, hit_count })
     }
 }
 

@@ -30,6 +30,7 @@ pub fn cut(chunk: QueryResponse) -> VecDeque<QueryResponse> {
             ray_count: end - start,
             fields: chunk.fields.iter().map(part).collect(),
             continues: false,
+            hit_count: 0,
             gpu_nanos: if start == 0 { chunk.gpu_nanos } else { 0 },
         }
     };
@@ -48,8 +49,14 @@ mod tests {
             data: (0..field.bytes(100_001)).map(|index| (index % 251) as u8).collect(),
         };
         let (fields, continues) = (fields.map(data).into(), false);
-        let whole =
-            QueryResponse { first_ray: 64, ray_count: 100_001, fields, continues, gpu_nanos: 9 };
+        let whole = QueryResponse {
+            first_ray: 64,
+            ray_count: 100_001,
+            fields,
+            continues,
+            gpu_nanos: 9,
+            hit_count: 0,
+        };
         let mut pieces = cut(whole.clone());
         assert_eq!(pieces.len(), 5);
         let mut joined = pieces.pop_front().unwrap();

@@ -4,10 +4,11 @@ use std::{ops::Range, sync::Arc, time::Duration};
 
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use bytes::Bytes;
-use raycastd_model::{Column, Element, Field, Query, Question, Role, all_finite};
+use raycastd_backend::SLICE_STEP;
+use raycastd_model::{Column, Element, Field, Query, Role, all_finite};
 use raycastd_proto::{
-    convert::take_query,
-    wire::{QueryRequest, SharedOutput, SharedRange, column::Storage},
+    convert::{Storage, take_query},
+    wire::{QueryRequest, SharedOutput, SharedRange},
 };
 use raycastd_transport::polling;
 
@@ -27,7 +28,8 @@ pub struct Plan {
     pub query: Query<Column<Storage>>,
     /// Where each field goes, if not into the stream.
     pub shared_outputs: Vec<Option<SharedRange>>,
-    /// What the weights of each channel of its sums were multiplied by.
+    pub view_origin: [f64; 3],
+    /// What each channel of its sums is to be divided by.
     pub scales: Vec<f64>,
     /// How long its threads poll for it.
     pub polling: Duration,
@@ -43,21 +45,55 @@ impl Plan {
         require(!request.geometry_id.is_empty(), "geometry_id", "missing")?;
         let query = take_query(&mut request)?;
         query.check(state.limits.sum_channels)?;
+        let view_origin: [f64; 3] = request.view_origin.unwrap_or_default().into();
+        all_finite("view_origin", &view_origin)?;
+        let is_inline =
+            matches!(query.instance_values, Some(Column { data: Storage::Data(_), .. }));
+        require(!is_inline, "instance_values", "must lie in shared memory")?;
         let mut query = query.try_map(with_cosines_and_sines)?;
         let mut plan = Self {
             scales: query.sums.as_mut().map(sums::scale_weights).transpose()?.unwrap_or_default(),
             shared_outputs: by_field(&query, request.shared_outputs)?,
             geometry: state.store.get(&client.id, &request.geometry_id)?,
             polling: Duration::ZERO,
+            view_origin,
             state,
             client,
             query,
         };
         plan.check_shared()?;
+        let (size, most) = (plan.slice_step(), plan.state.limits.shared_group_rays);
+        let problem = format_args!("{size} is over the limit of {most} for a shared output");
+        require(size <= most.into(), "sums.group_size", problem)?;
         if plan.state.device.capabilities.allows_polling && polling::has_cores(open_calls) {
             plan.polling = polling::time_for(plan.query.ray_count(), plan.copied_bytes());
         }
         Ok(plan)
+    }
+
+    /// Whether the device finishes its sums, in shared memory.
+    pub fn has_shared_sums(&self) -> bool {
+        self.query.sums.is_some() && self.shared_outputs[0].is_some()
+    }
+
+    /// Slices start a multiple of this many rays apart.
+    pub fn slice_step(&self) -> u64 {
+        let sums = self.query.sums.as_ref().filter(|_| self.has_shared_sums());
+        sums.map_or(SLICE_STEP, |sums| sums.group_size.into())
+    }
+
+    /// Whether every slice adds to the same output, so that none can be run twice.
+    pub fn accumulates(&self) -> bool {
+        self.query.fields == [Field::FaceTally]
+    }
+
+    /// The most hits that its shared outputs hold.
+    pub fn room_for_hits(&self) -> u64 {
+        let outputs = self.query.fields.iter().zip(&self.shared_outputs);
+        let outputs = outputs.filter(|(field, _)| self.query.has_entries(**field));
+        let room =
+            outputs.filter_map(|(field, range)| Some(range.as_ref()?.length / field.bytes(1)));
+        room.min().unwrap_or(u64::MAX)
     }
 
     pub fn streamed_fields(&self) -> impl Iterator<Item = Field> {
@@ -88,26 +124,21 @@ impl Plan {
     /// slice has to find its input unchanged when it runs again.
     fn check_shared(&self) -> Result<()> {
         let Self { state, client, query, .. } = self;
-        let inputs = query.columns().into_iter().filter_map(|(role, column)| match &column.data {
-            Storage::Data(_) => None,
-            Storage::Shared(range) => Some((role.name, range)),
-        });
-        let mut ranges: Vec<_> = inputs.collect();
+        let mut ranges = Vec::new();
+        for (role, column) in query.columns() {
+            if let Storage::Shared(shared) = &column.data {
+                ranges.extend(shared.memories().into_iter().map(|range| (role.name, range)));
+            }
+        }
         let input_count = ranges.len();
         ranges.extend(self.shared_outputs.iter().flatten().map(|range| ("shared_outputs", range)));
 
         let mut missing = Vec::new();
-        for &(field, SharedRange { region, offset, length }) in &ranges {
-            let problem = format_args!("offset {offset} is not a multiple of 16");
-            require(offset.is_multiple_of(16), field, problem)?;
-            match state.regions.get(&client.id, region).map(|region| region.length) {
-                Ok(size) => require(
-                    offset.checked_add(*length).is_some_and(|end| end <= size),
-                    field,
-                    format_args!("{length} bytes at {offset} pass the end of a region of {size}"),
-                )?,
-                Err(_) if missing.contains(region) => {}
-                Err(_) => missing.push(region.clone()),
+        for &(field, range) in &ranges {
+            match state.regions.resolve(&client.id, field, range) {
+                Err(Error::MissingRegion(_)) if missing.contains(&range.region) => {}
+                Err(Error::MissingRegion(_)) => missing.push(range.region.clone()),
+                resolved => drop(resolved?),
             }
         }
         if !missing.is_empty() {
@@ -136,9 +167,11 @@ fn with_cosines_and_sines(role: Role, column: &Column<Storage>) -> Result<Column
 }
 
 fn by_field<C>(query: &Query<C>, outputs: Vec<SharedOutput>) -> Result<Vec<Option<SharedRange>>> {
-    let in_place = query.question != Question::All && !query.fields[0].is_reduction();
-    let problem = "not for QUESTION_ALL, FIELD_SUMS or FIELD_TALLY";
-    require(in_place || outputs.is_empty(), "shared_outputs", problem)?;
+    require(
+        query.fields != [Field::Tally] || outputs.is_empty(),
+        "shared_outputs",
+        "not for FIELD_TALLY",
+    )?;
     let mut ranges = vec![None; query.fields.len()];
     for (index, output) in outputs.into_iter().enumerate() {
         let refuse = |problem: &str| Error::invalid(format!("shared_outputs[{index}]"), problem);
@@ -153,5 +186,12 @@ fn by_field<C>(query: &Query<C>, outputs: Vec<SharedOutput>) -> Result<Vec<Optio
             return Err(refuse("its field has a range already"));
         }
     }
+    let of_entries =
+        query.fields.iter().zip(&ranges).filter(|(field, _)| query.has_entries(**field));
+    let streamed: Vec<_> = of_entries.map(|(_, range)| range.is_none()).collect();
+    let is_mixed = streamed.contains(&true) && streamed.contains(&false);
+    require(!is_mixed, "shared_outputs", "for all fields of the hits, or for none")?;
+    let is_lost = query.fields == [Field::FaceTally] && ranges[0].is_none();
+    require(!is_lost, "shared_outputs", "FIELD_FACE_TALLY needs one")?;
     Ok(ranges)
 }

@@ -4,8 +4,11 @@ use std::{ops::Range, sync::Arc, time::Instant};
 
 use bytes::Bytes;
 use raycastd_backend::{MemoryRange, Page, Report, Slice};
-use raycastd_model::{Column, Field, Query, Role};
-use raycastd_proto::wire::{FieldData, column::Storage};
+use raycastd_model::{Column, Field, Query, Role, Shared};
+use raycastd_proto::{
+    convert::Storage,
+    wire::{FieldData, SharedRange},
+};
 use raycastd_transport::{cache::copy_through, framing::LEAST_KEPT_BYTES};
 use raycastd_worker::message::ARENA;
 
@@ -27,6 +30,7 @@ pub struct SliceRange {
 
 pub struct Answer {
     pub report: Report,
+    pub was_repeated: bool,
     /// The streamed fields, or the slice's part of a reduction.
     pub fields: Vec<FieldData>,
 }
@@ -64,7 +68,8 @@ pub async fn run(plan: Arc<Plan>, extent: SliceRange) -> Result<Answer, Failure>
     let Plan { state, client, geometry, query, .. } = &*plan;
     let slot_bytes = extent.slot_bytes(&plan);
     let fill = || fill(plan.clone(), extent.clone(), slot_bytes);
-    let Done { report, slot } = state.device.run(&client.id, geometry, fill).await?;
+    let Done { report, slot, was_repeated, .. } =
+        state.device.run(&client.id, geometry, fill).await?;
     geometry.slice_sizes.learn(query.question, &state.device.capabilities, &report);
     state.metrics.slices.inc();
     state.metrics.gpu_seconds.inc_by(report.gpu_nanos as f64 / 1e9);
@@ -81,7 +86,7 @@ pub async fn run(plan: Arc<Plan>, extent: SliceRange) -> Result<Answer, Failure>
         plan.state.metrics.transfer_seconds.inc_by(began.elapsed().as_secs_f64());
         fields
     });
-    Ok(Answer { report, fields: fields.await? })
+    Ok(Answer { report, was_repeated, fields: fields.await? })
 }
 
 async fn fill(plan: Arc<Plan>, extent: SliceRange, slot_bytes: u64) -> Result<Payload> {
@@ -143,40 +148,59 @@ struct Placer<'a> {
 impl Placer<'_> {
     fn finish(mut self) -> Result<Payload> {
         let (plan, SliceRange { rays, page, .. }) = (self.plan, self.extent);
-        let query = plan.query.try_map(|role, column| self.column(role, column))?;
+        let mut query = plan.query.try_map(|role, column| self.column(role, column))?;
         let (mut results, mut outputs) = (self.extent.results(plan), Vec::new());
-        for (&field, shared) in query.fields.iter().zip(&plan.shared_outputs) {
-            match shared {
-                None => outputs.extend(results.next().map(|(_, at)| self.in_slot(at))),
-                Some(range) => {
-                    let at = |ray| range.offset + field.bytes(ray - query.rays.start);
-                    outputs.push(self.in_region(&range.region, at(rays.start)..at(rays.end))?);
+        for (&field, shared) in plan.query.fields.iter().zip(&plan.shared_outputs) {
+            let Some(range) = shared else {
+                outputs.extend(results.next().map(|(_, at)| self.in_slot(at)));
+                continue;
+            };
+            let whole = self.in_region(range)?;
+            let skipped = match field {
+                Field::FaceTally => 0,
+                // The outputs are full, so the slice only finds out whether there are more hits.
+                _ if query.has_entries(field) && page.capacity == 0 => {
+                    query.fields.retain(|&other| other != field);
+                    continue;
                 }
-            }
+                _ => query.output_bytes(field, &(query.rays.start..rays.start), page.before),
+            };
+            outputs.push(MemoryRange {
+                offset: whole.offset + skipped,
+                length: whole.length - skipped,
+                ..whole
+            });
         }
-        let (query, clearance) = (Query { rays: rays.clone(), ..query }, plan.geometry.clearance());
-        Ok(Payload {
-            slice: Some(Slice { query, outputs, page: *page, clearance }),
-            ..self.payload
-        })
+        let slice = Slice {
+            query: Query { rays: rays.clone(), ..query },
+            outputs,
+            page: *page,
+            view_origin: plan.view_origin,
+            origin: plan.geometry.origin,
+            divisors: if plan.has_shared_sums() { plan.scales.clone() } else { Vec::new() },
+        };
+        Ok(Payload { slice: Some(slice), ..self.payload })
     }
 
     /// Places the part of a column that the slice reads, or names all of one that is in reach.
-    fn column(&mut self, role: Role, column: &Column<Storage>) -> Result<Column<MemoryRange>> {
+    fn column(
+        &mut self,
+        role: Role,
+        column: &Column<Storage>,
+    ) -> Result<Column<Shared<MemoryRange>>> {
         let data = match &column.data {
             Storage::Data(data) => data,
-            Storage::Shared(range) => {
-                let all = range.offset..range.offset + range.length;
-                return Ok(column.with(self.in_region(&range.region, all)?));
+            Storage::Shared(shared) => {
+                return Ok(column.with(shared.try_map(|range| self.in_region(range))?));
             }
         };
         if let Some(offset) = self.plan.state.device.arena.offset_of(data) {
             self.payload.arrays.push(data.clone());
-            return Ok(column.with(MemoryRange {
+            return Ok(column.with(Shared::Packed(MemoryRange {
                 memory: ARENA,
                 offset,
                 length: data.len() as u64,
-            }));
+            })));
         }
         let (window, size) = (column.window(&self.extent.rays), role.element.bytes());
         let room = self.payload.slot.as_deref_mut().unwrap_or_default();
@@ -187,7 +211,7 @@ impl Placer<'_> {
             end += part.len();
         }
         self.used = padded(end as u64);
-        Ok(column.cut(&window, self.in_slot(start..end as u64)))
+        Ok(column.cut(&window, Shared::Packed(self.in_slot(start..end as u64))))
     }
 
     fn in_slot(&self, at: Range<u64>) -> MemoryRange {
@@ -195,10 +219,10 @@ impl Placer<'_> {
         MemoryRange { memory: ARENA, offset, length: at.end - at.start }
     }
 
-    fn in_region(&mut self, name: &str, at: Range<u64>) -> Result<MemoryRange> {
-        let region = self.plan.state.regions.get(&self.plan.client.id, name)?;
-        let memory = region.key.get();
+    fn in_region(&mut self, range: &SharedRange) -> Result<MemoryRange> {
+        let (range, region) =
+            self.plan.state.regions.resolve(&self.plan.client.id, "range", range)?;
         self.payload.regions.push(region);
-        Ok(MemoryRange { memory, offset: at.start, length: at.end - at.start })
+        Ok(range)
     }
 }

@@ -5,7 +5,7 @@ use std::{mem, ops::Range};
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use bytes::Bytes;
 use raycastd_model::{Column, Sums, all_finite};
-use raycastd_proto::wire::column::Storage;
+use raycastd_proto::convert::Storage;
 
 use crate::error::Result;
 
@@ -13,7 +13,8 @@ use crate::error::Result;
 /// to just over 1.
 const SUM_BITS: i32 = 61;
 
-/// Multiplies each channel's weights by a power of two that depends on nothing else, and gives those.
+/// Multiplies each channel's weights by a power of two that depends on nothing else, and gives what
+/// its sums must then be divided by.
 pub fn scale_weights(sums: &mut Sums<Column<Storage>>) -> Result<Vec<f64>> {
     let width = sums.channels as usize;
     let (mut weights, copies) = match sums.weights.take().map(|weights| weights.data) {
@@ -30,7 +31,8 @@ pub fn scale_weights(sums: &mut Sums<Column<Storage>>) -> Result<Vec<f64>> {
     }
     let data = Storage::Data(Bytes::copy_from_slice(cast_slice(&weights)));
     sums.weights = Some(Column::new(data, (weights.len() / width) as u64));
-    Ok(scales)
+    let rays = if sums.mean { sums.group_size.into() } else { 1.0 };
+    Ok(scales.into_iter().map(|scale| scale * rays).collect())
 }
 
 /// A power of two that brings `total` between 2^(SUM_BITS - 1) and 2^SUM_BITS.

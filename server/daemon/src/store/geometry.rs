@@ -1,12 +1,16 @@
 //! A stored mesh or scene.
 
-use std::{ops::Deref, sync::Arc};
+use std::{
+    collections::BTreeMap,
+    ops::Deref,
+    sync::{Arc, OnceLock},
+};
 
-use raycastd_backend::Key;
-use raycastd_model::{Preset, geometry::Bounds};
+use raycastd_backend::{Filling, Key, MemoryRange, Summary};
+use raycastd_model::{Instance, Preset, SceneFrame, View, geometry::Bounds};
 use raycastd_proto::wire;
 
-use super::{Array, key::OwnedKey, slice_size::SliceSizes};
+use super::{Array, SharedRegion, key::OwnedKey, slice_size::SliceSizes};
 use crate::{
     budget::Charge,
     error::{Error, Result, require},
@@ -18,9 +22,13 @@ pub struct Content {
     pub id: String,
     pub shape: Shape,
     pub origin: [f64; 3],
-    /// Relative to the origin; `None` without triangles.
+    /// Relative to the origin. `None` without triangles, and where only the device knows them.
     pub bounds: Option<Bounds>,
     pub triangle_count: u64,
+    /// What it and its parts are built from.
+    pub regions: Vec<Arc<SharedRegion>>,
+    /// Shared with geometry that is much the same.
+    pub slice_sizes: Arc<SliceSizes>,
     /// What the upload added to host memory.
     pub host_bytes: u64,
     pub _records: Charge,
@@ -37,16 +45,88 @@ pub enum Shape {
     },
     Scene {
         meshes: Vec<Arc<Geometry>>,
-        /// With both origins folded into their transforms.
         instances: Arc<Array>,
+        worlds: Arc<Array>,
+        frame: SceneFrame,
     },
+    MeshTemplate {
+        /// Empty if there is a view.
+        faces: Arc<Array>,
+        view: Option<View<MemoryRange>>,
+        vertex_count: u32,
+        preset: Preset,
+    },
+    SceneTemplate {
+        instances: Arc<Array>,
+        worlds: Arc<Array>,
+        /// How many instances each mesh has.
+        uses: BTreeMap<u32, u64>,
+    },
+    Filled {
+        /// The template, and then a scene's meshes.
+        parts: Vec<Arc<Geometry>>,
+        filling: Filling,
+    },
+}
+
+impl Shape {
+    pub(super) fn scene_template(instances: Arc<Array>, worlds: Arc<Array>) -> Self {
+        let mut uses = BTreeMap::new();
+        instances
+            .elements::<Instance>()
+            .iter()
+            .for_each(|one| *uses.entry(one.mesh).or_default() += 1);
+        Self::SceneTemplate { instances, worlds, uses }
+    }
+
+    /// The geometry that it is built from.
+    pub fn parts(&self) -> &[Arc<Geometry>] {
+        match self {
+            Self::Scene { meshes: parts, .. } | Self::Filled { parts, .. } => parts,
+            _ => &[],
+        }
+    }
+
+    pub fn is_mesh(&self) -> bool {
+        matches!(self, Self::Mesh { .. } | Self::Filled { filling: Filling::Mesh { .. }, .. })
+    }
+}
+
+impl Content {
+    /// With no triangles, and a zero origin.
+    pub(super) fn new(id: String, shape: Shape, charge: Charge) -> Self {
+        let (origin, bounds, triangle_count, regions, slice_sizes) = Default::default();
+        let host_bytes = charge.bytes();
+        Self {
+            id,
+            shape,
+            origin,
+            bounds,
+            triangle_count,
+            regions,
+            slice_sizes,
+            host_bytes,
+            _records: charge,
+        }
+    }
+
+    /// Whether it is made from a client's memory, and so known to that client alone.
+    pub fn is_shared(&self) -> bool {
+        matches!(self.shape, Shape::Filled { .. })
+    }
+
+    /// Whether memory that it is built from has been detached.
+    pub fn is_orphan(&self) -> bool {
+        self.regions.iter().any(|region| region.is_detached())
+    }
 }
 
 pub struct Geometry {
     content: Content,
     pub key: OwnedKey,
-    pub slice_sizes: SliceSizes,
-    _counted: Counted,
+    /// That of its refits from shared memory, once it has had one.
+    pub(super) template: OnceLock<Arc<Geometry>>,
+    _counted: Option<Counted>,
 }
 
 impl Deref for Geometry {
@@ -59,30 +139,22 @@ impl Deref for Geometry {
 
 impl Geometry {
     pub fn new(content: Content, key: OwnedKey, metrics: &Metrics) -> Self {
-        let _counted = Counted::new(match content.shape {
-            Shape::Mesh { .. } => &metrics.meshes,
-            Shape::Scene { .. } => &metrics.scenes,
-        });
-        Self { content, key, slice_sizes: SliceSizes::default(), _counted }
+        let gauge = if content.shape.is_mesh() { &metrics.meshes } else { &metrics.scenes };
+        let _counted = (!content.id.is_empty()).then(|| Counted::new(gauge));
+        Self { content, key, template: OnceLock::new(), _counted }
     }
 
-    pub fn describe(&self) -> wire::Geometry {
-        let vector = |[x, y, z]: [f64; 3]| wire::Vector3 { x, y, z };
+    /// `summary` is what its build reported.
+    pub fn describe(&self, summary: Summary) -> wire::Geometry {
+        let bounds = self.bounds.or(summary.bounds);
         wire::Geometry {
             id: self.id.clone(),
             triangle_count: self.triangle_count,
-            bounds_min: self.bounds.map(|bounds| vector(bounds.min)),
-            bounds_max: self.bounds.map(|bounds| vector(bounds.max)),
+            bounds_min: bounds.map(|bounds| bounds.min.into()),
+            bounds_max: bounds.map(|bounds| bounds.max.into()),
+            suggested_origin: (self.is_shared() && self.origin == [0.0; 3])
+                .then(|| summary.suggested_origin.into()),
         }
-    }
-
-    /// A distance that clears the rounding of any point on the surface and is small against the
-    /// whole: 2^-16 of the diagonal or the largest coordinate, so at least 128 f32 steps.
-    pub fn clearance(&self) -> f32 {
-        let Some(Bounds { min, max }) = self.bounds else { return 0.0 };
-        let diagonal = (0..3).fold(0.0, |length: f64, axis| length.hypot(max[axis] - min[axis]));
-        let scale = min.into_iter().chain(max).map(f64::abs).fold(diagonal, f64::max);
-        ((scale / 65_536.0) as f32).min(f32::MAX)
     }
 }
 

@@ -40,16 +40,24 @@ impl Store {
         Self { limits, metrics, keys, host, index: Mutex::default(), holds: Mutex::default() }
     }
 
-    /// The stored geometry with this content, which may have been there before.
+    /// The stored geometry with this content, which may have been there before. Shared geometry is
+    /// found only through a hold.
     pub fn insert(&self, content: Content) -> Arc<Geometry> {
-        let id = content.id.clone();
-        let new = || Arc::new(Geometry::new(content, self.keys.owned(), &self.metrics));
-        lock(&self.index).entry(id).or_insert_with(new)
+        if content.is_shared() {
+            return self.unlisted(content);
+        }
+        lock(&self.index).entry(content.id.clone()).or_insert_with(|| self.unlisted(content))
+    }
+
+    pub(super) fn unlisted(&self, content: Content) -> Arc<Geometry> {
+        Arc::new(Geometry::new(content, self.keys.owned(), &self.metrics))
     }
 
     /// Finds a geometry, and renews the client's hold on it if there is one.
     pub fn get(&self, client: &str, id: &str) -> Result<Arc<Geometry>> {
-        if let Some(hold) = lock(&self.holds).get_mut(client).and_then(|holds| holds.get_mut(id)) {
+        if let Some(hold) = lock(&self.holds).get_mut(client).and_then(|holds| holds.get_mut(id))
+            && !hold.geometry.is_orphan()
+        {
             hold.renewed = Instant::now();
             return Ok(hold.geometry.clone());
         }
@@ -57,9 +65,9 @@ impl Store {
     }
 
     /// The geometry that is stored, in order, and an error that lists the rest.
-    pub fn get_all(&self, mut ids: Vec<String>) -> (Vec<Arc<Geometry>>, Result<()>) {
+    pub fn get_all(&self, client: &str, mut ids: Vec<String>) -> (Vec<Arc<Geometry>>, Result<()>) {
         let mut found = Vec::new();
-        ids.retain(|id| lock(&self.index).get(id).map(|geometry| found.push(geometry)).is_none());
+        ids.retain(|id| self.get(client, id).map(|geometry| found.push(geometry)).is_err());
         ids.sort_unstable();
         ids.dedup();
         (found, if ids.is_empty() { Ok(()) } else { Err(Error::MissingGeometry(ids)) })
@@ -71,6 +79,9 @@ impl Store {
         let renewed = Instant::now();
         if let Some(hold) = holds.get_mut(&geometry.id) {
             hold.renewed = renewed;
+            if hold.geometry.is_orphan() {
+                hold.geometry = geometry.clone();
+            }
             return Ok(());
         }
         let _charge = self.host.charge(RECORD_BYTES)?;
@@ -107,9 +118,18 @@ impl Store {
 
     /// Drops the holds that were idle for `hold_time`.
     pub fn expire(&self, hold_time: Duration) {
+        self.drop_holds(|hold| hold.renewed.elapsed() >= hold_time || hold.geometry.is_orphan());
+    }
+
+    /// Drops the geometry that was made from memory which has been detached.
+    pub fn drop_orphans(&self) {
+        self.drop_holds(|hold| hold.geometry.is_orphan());
+    }
+
+    fn drop_holds(&self, is_over: impl Fn(&Hold) -> bool) {
         let mut expired = Vec::new();
         lock(&self.holds).retain(|_, own| {
-            expired.extend(own.extract_if(|_, hold| hold.renewed.elapsed() >= hold_time));
+            expired.extend(own.extract_if(|_, hold| is_over(hold)));
             !own.is_empty()
         });
     }

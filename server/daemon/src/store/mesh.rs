@@ -3,20 +3,27 @@
 use std::sync::Arc;
 
 use bytemuck::bytes_of;
-use raycastd_backend::Key;
+use futures_util::{Stream, TryStreamExt};
+use raycastd_backend::Filling;
 use raycastd_model::{
-    Preset,
+    Element, Preset, Role,
     geometry::{Bounds, check_mesh},
 };
-use raycastd_proto::wire::{BuildPreset, MeshHeader, UploadMeshRequest};
-use tonic::{Status, Streaming};
+use raycastd_proto::{
+    views,
+    wire::{self, BuildPreset, MeshHeader, UploadMeshRequest},
+};
+use tonic::Status;
 
 use super::{
-    Array, Content, Shape, Store,
+    Array, Content, Geometry, Shape,
     array::PartialArray,
     geometry::{check_count, checked_origin, content_id},
+    shared::filled,
+    uploader::Uploader,
 };
 use crate::{
+    budget::Charge,
     error::{Error, Result, require},
     sync::offload,
 };
@@ -24,19 +31,12 @@ use crate::{
 /// Of a vertex, and of a face.
 const ELEMENT_BYTES: u64 = 12;
 
-/// What a refit takes from the mesh that it deforms.
-struct Base {
-    key: Key,
-    faces: Arc<Array>,
-    preset: Preset,
-}
-
 pub async fn receive_mesh(
-    store: &Store,
-    client: &str,
-    mut stream: Streaming<UploadMeshRequest>,
+    uploader: Uploader<'_>,
+    mut stream: impl Stream<Item = Result<UploadMeshRequest, Status>> + Unpin,
 ) -> Result<Content, Status> {
-    let mut next = stream.message().await?;
+    let Uploader { store, client, .. } = uploader;
+    let mut next = stream.try_next().await?;
     let header = next.as_mut().and_then(|first| first.header.take());
     let header =
         header.ok_or_else(|| Error::invalid("header", "missing from the first message"))?;
@@ -49,9 +49,14 @@ pub async fn receive_mesh(
         Ok(BuildPreset::Fast) => Preset::Fast,
         Err(unknown) => return Err(Error::invalid("header.preset", unknown).into()),
     };
-    let base = find_base(store, client, &header)?;
+    let base = find_base(uploader, &header)?;
+    let is_shared = header.vertex_view.is_some();
+    require(is_shared != header.id.is_empty(), "header.id", "it and vertex_view need each other")?;
+    require(is_shared || header.face_view.is_none(), "header.face_view", "needs vertex_view")?;
 
-    let sizes = [header.vertex_count, header.face_count].map(|count| count * ELEMENT_BYTES);
+    let arrays =
+        [(header.vertex_count, &header.vertex_view), (header.face_count, &header.face_view)];
+    let sizes = arrays.map(|(count, view)| if view.is_some() { 0 } else { count * ELEMENT_BYTES });
     let mut charge = store.reserve(client, sizes.iter().sum())?;
     let host_bytes = charge.bytes();
     let mut vertices = PartialArray::new("vertices", charge.split(sizes[0]))?;
@@ -64,14 +69,23 @@ pub async fn receive_mesh(
             Ok((vertices, faces))
         })
         .await?;
-        next = stream.message().await?;
+        next = stream.try_next().await?;
     }
     let (vertices, faces) = (Arc::new(vertices.finish()?), Arc::new(faces.finish()?));
-    let (faces, preset, base) = match base {
-        Some(base) => (base.faces, base.preset, Some(base.key)),
+    if is_shared {
+        let content = shared(uploader, header, base, (faces, preset, origin), charge)?;
+        return Ok(Content { host_bytes, ..content });
+    }
+    let slice_sizes = base.as_ref().map(|base| base.slice_sizes.clone()).unwrap_or_default();
+    let (faces, preset, base) = match base.as_ref().map(|base| (&base.shape, base.key.get())) {
         None => (faces, preset, None),
+        Some((Shape::Mesh { faces, preset, .. }, key)) => (faces.clone(), *preset, Some(key)),
+        Some(_) => {
+            return Err(
+                Error::invalid("header.vertex_view", "a shared mesh's refits need it").into()
+            );
+        }
     };
-
     let bytes = (vertices.bytes().len() + faces.bytes().len()) as u64;
     let content = offload(bytes, move || {
         let fast = [u8::from(matches!(preset, Preset::Fast))];
@@ -82,6 +96,8 @@ pub async fn receive_mesh(
             triangle_count: faces.bytes().len() as u64 / ELEMENT_BYTES,
             shape: Shape::Mesh { vertices, faces, preset, base },
             origin,
+            regions: Vec::new(),
+            slice_sizes,
             host_bytes,
             _records: charge,
         })
@@ -89,19 +105,63 @@ pub async fn receive_mesh(
     Ok(content.await?)
 }
 
-fn find_base(store: &Store, client: &str, header: &MeshHeader) -> Result<Option<Base>> {
+fn find_base(uploader: Uploader, header: &MeshHeader) -> Result<Option<Arc<Geometry>>> {
     if header.refit_of.is_empty() {
         return Ok(None);
     }
-    require(header.face_count == 0, "header.face_count", "must be zero in a refit")?;
-    let base = store.get(client, &header.refit_of)?;
-    let Shape::Mesh { vertices, faces, preset, .. } = &base.shape else {
-        return Err(Error::invalid("header.refit_of", "names a scene, not a mesh"));
+    require(
+        header.face_count == 0 && header.face_view.is_none(),
+        "header.face_count",
+        "must be zero in a refit",
+    )?;
+    let base = uploader.store.get(uploader.client, &header.refit_of)?;
+    let count = match &base.shape {
+        Shape::Mesh { vertices, .. } => vertices.bytes().len() as u64 / ELEMENT_BYTES,
+        Shape::Filled { filling: Filling::Mesh { vertices, .. }, .. } => {
+            vertices.length(Element::Position)
+        }
+        _ => return Err(Error::invalid("header.refit_of", "names a scene, not a mesh")),
     };
-    let (sent, count) = (header.vertex_count, vertices.bytes().len() as u64 / ELEMENT_BYTES);
+    let sent = header.vertex_count;
     let problem = format_args!("{sent} vertices cannot refit a mesh of {count}");
     require(sent == count, "header.vertex_count", problem)?;
-    Ok(Some(Base { key: base.key.get(), faces: faces.clone(), preset: *preset }))
+    Ok(Some(base))
+}
+
+fn shared(
+    uploader: Uploader,
+    header: MeshHeader,
+    base: Option<Arc<Geometry>>,
+    (faces, preset, origin): (Arc<Array>, Preset, [f64; 3]),
+    mut charge: Charge,
+) -> Result<Content> {
+    let resolve = |name, element, view: wire::View, count: u64, regions: &mut _| {
+        let view = views::take(view, name)?;
+        let length = view.check(Role { name, element }, view.memory.length)?;
+        require(length == count, name, format_args!("{length} elements for a count of {count}"))?;
+        Ok::<_, Error>(view.with(uploader.resolve(name, &view.memory, regions)?))
+    };
+    let MeshHeader { id, vertex_view, face_view, vertex_count, face_count, .. } = header;
+    let (mut regions, mut face_regions) = (Vec::new(), Vec::new());
+    let vertex_view = vertex_view.unwrap_or_default();
+    let vertices =
+        resolve("header.vertex_view", Element::Position, vertex_view, vertex_count, &mut regions)?;
+    let template = match base {
+        Some(base) => uploader.store.template_of(uploader.client, &base)?,
+        None => {
+            let view = face_view.map(|view| {
+                resolve("header.face_view", Element::Corners, view, face_count, &mut face_regions)
+            });
+            let shape = Shape::MeshTemplate {
+                faces,
+                view: view.transpose()?,
+                vertex_count: vertex_count as u32,
+                preset,
+            };
+            uploader.store.template(shape, face_count, face_regions, charge.split(0))
+        }
+    };
+    filled(id, vec![template], Filling::Mesh { vertices, origin }, regions, charge)
 }
 
 /// Checks every element, and gives the bounds of the vertices that faces use.

@@ -3,18 +3,23 @@
 //! A geometry lives while something owns it: a hold, a scene, or a running call.
 
 mod array;
+mod carried;
 mod geometry;
 mod holds;
 mod key;
 mod mesh;
 mod regions;
 mod scene;
+mod shared;
 mod slice_size;
+mod uploader;
 
 pub use array::Array;
+pub use carried::receive_carried;
 pub use geometry::{Content, Geometry, Shape};
 pub use holds::Store;
 pub use key::Keys;
 pub use mesh::receive_mesh;
 pub use regions::{Regions, SharedRegion};
 pub use scene::receive_scene;
+pub use uploader::Uploader;

@@ -1,4 +1,4 @@
-//! Memory that clients share with the daemon. Only the worker maps it.
+//! Memory that clients share with the daemon. Only the worker maps or imports it.
 
 use std::{
     collections::HashMap,
@@ -9,7 +9,9 @@ use std::{
     },
 };
 
-use rustix::fs::{OFlags, SealFlags, fcntl_get_seals, fcntl_getfl, fstat, fstatfs};
+use raycastd_backend::{DeviceMemory, MemoryRange};
+use raycastd_proto::wire::SharedRange;
+use rustix::fs::{FileType, OFlags, SealFlags, fcntl_get_seals, fcntl_getfl, fstat, fstatfs};
 
 use super::key::{Keys, OwnedKey};
 use crate::{
@@ -20,10 +22,12 @@ use crate::{
 
 const PAGE_BYTES: u64 = 4096;
 
-/// An attached memfd. Each slice that touches it owns it until the device is done.
+/// Attached memory. Each slice that touches it owns it until the device is done.
 pub struct SharedRegion {
     pub length: u64,
     pub file: Arc<OwnedFd>,
+    /// `None` for a memfd.
+    pub device: Option<DeviceMemory>,
     pub key: OwnedKey,
     client: Arc<str>,
     detached: AtomicBool,
@@ -41,25 +45,30 @@ impl SharedRegion {
 pub struct Regions {
     attached: Mutex<HashMap<String, Arc<SharedRegion>>>,
     host: Arc<Budget>,
+    pub imported: Arc<Budget>,
     keys: Arc<Keys>,
 }
 
 impl Regions {
-    pub fn new(host: Arc<Budget>, keys: Arc<Keys>) -> Self {
-        Self { attached: Mutex::default(), host, keys }
+    pub fn new(host: Arc<Budget>, imported: Arc<Budget>, keys: Arc<Keys>) -> Self {
+        Self { attached: Mutex::default(), host, imported, keys }
     }
 
-    /// Checks a client's memfd, and gives the name by which its queries can use it.
+    /// Checks a client's descriptor, and gives the name by which its queries can use it.
     pub fn attach(
         &self,
         client: Arc<str>,
-        file: OwnedFd,
+        (file, device): (OwnedFd, Option<DeviceMemory>),
         connection: Arc<dyn AsFd + Send + Sync>,
     ) -> Result<String> {
-        let length = checked_length(&file)?;
+        let (length, budget) = match device {
+            None => (checked_length(&file)?, &self.host),
+            Some(memory) => (checked_size(&file, memory)?, &self.imported),
+        };
         let name = format!("{:032x}", rand::random::<u128>());
         let region = SharedRegion {
-            _charge: self.host.charge(length)?,
+            _charge: budget.charge(length)?,
+            device,
             length,
             file: Arc::new(file),
             key: self.keys.owned(),
@@ -77,8 +86,28 @@ impl Regions {
         }
     }
 
+    /// The bytes of `range` as the worker names them, and their region. `field` holds the range.
+    pub fn resolve(
+        &self,
+        client: &str,
+        field: &str,
+        range: &SharedRange,
+    ) -> Result<(MemoryRange, Arc<SharedRegion>)> {
+        let &SharedRange { ref region, offset, length } = range;
+        require(
+            offset.is_multiple_of(16),
+            field,
+            format_args!("offset {offset} is not a multiple of 16"),
+        )?;
+        let region = self.get(client, region)?;
+        let size = region.length;
+        let problem = format_args!("{length} bytes at {offset} pass the end of a region of {size}");
+        require(offset.checked_add(length).is_some_and(|end| end <= size), field, problem)?;
+        Ok((MemoryRange { memory: region.key.get(), offset, length }, region))
+    }
+
     /// Another client's region is as unknown as one that never existed.
-    pub fn get(&self, client: &str, name: &str) -> Result<Arc<SharedRegion>> {
+    fn get(&self, client: &str, name: &str) -> Result<Arc<SharedRegion>> {
         let region =
             lock(&self.attached).get(name).filter(|region| *region.client == *client).cloned();
         region.ok_or_else(|| Error::MissingRegion(vec![name.into()]))
@@ -100,4 +129,22 @@ fn checked_length(file: &OwnedFd) -> Result<u64> {
     let whole = length > 0 && length.is_multiple_of(PAGE_BYTES);
     require(whole, field, format!("{length} bytes is not a positive multiple of {PAGE_BYTES}"))?;
     Ok(length)
+}
+
+/// Only the driver can tell whether this is its memory. But it must not get what could block it,
+/// nor, where its memory is a file that it maps, one that is or could become too short.
+fn checked_size(file: &OwnedFd, DeviceMemory { size, .. }: DeviceMemory) -> Result<u64> {
+    let field = "device_memory";
+    let whole = size > 0 && size.is_multiple_of(16);
+    require(whole, field, format!("{size} bytes is not a positive multiple of 16"))?;
+    let status = fstat(file).map_err(std::io::Error::from)?;
+    let kind = FileType::from_raw_mode(status.st_mode);
+    let is_sealed = fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
+    let is_memory = match kind {
+        FileType::RegularFile => is_sealed && status.st_size as u64 >= size,
+        // A dma-buf has no type.
+        _ => matches!(kind, FileType::CharacterDevice | FileType::Unknown),
+    };
+    require(is_memory, field, format!("the descriptor is not one of {size} bytes of a device"))?;
+    Ok(size)
 }

@@ -14,7 +14,7 @@ use crate::gpu::{Gpu, first};
 const SOFTWARE_ITEM_TIME: Duration = Duration::from_micros(200);
 const GPU_ITEM_TIME: Duration = Duration::from_nanos(100);
 
-pub(super) struct Builder<'a> {
+pub(crate) struct Builder<'a> {
     pub gpu: &'a mut Gpu,
     pub list: CommandList,
     pub survey: Span,
@@ -25,15 +25,26 @@ pub(super) struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    /// Starts with `upload`, which brings `items` faces or instances to the device.
-    pub fn new(gpu: &'a mut Gpu, mut upload: CommandList, items: u32) -> Result<Self> {
+    /// Goes on from `list`, to a tree of `items` faces or instances.
+    pub fn new(gpu: &'a mut Gpu, list: CommandList, items: u32) -> Result<Self> {
         let extra_time =
             if gpu.capabilities.device.software { SOFTWARE_ITEM_TIME } else { GPU_ITEM_TIME }
                 * items;
         let survey = gpu.scratch(size_of::<Survey>() as u64, Location::Device)?;
-        upload.allow(extra_time);
-        let upload = Some(gpu.device.submit(upload)?);
-        Ok(Self { gpu, list: CommandList::default(), survey, nanos: 0, extra_time, upload })
+        Ok(Self { gpu, list, survey, nanos: 0, extra_time, upload: None })
+    }
+
+    /// Starts with `upload`, which brings the items to the device and is not timed.
+    pub fn after(gpu: &'a mut Gpu, upload: CommandList, items: u32) -> Result<Self> {
+        let mut builder = Self::new(gpu, upload, items)?;
+        builder.upload = Some(builder.submit()?);
+        Ok(builder)
+    }
+
+    /// Starts the passes so far.
+    pub fn submit(&mut self) -> Result<Submission> {
+        self.list.allow(self.extra_time);
+        self.gpu.device.submit(std::mem::take(&mut self.list))
     }
 
     /// Device memory for `count` values of `bytes` each.
@@ -57,8 +68,7 @@ impl<'a> Builder<'a> {
     /// Runs the passes so far, and returns a host copy of `span`.
     pub fn run_and_read(&mut self, span: &Span) -> Result<Span> {
         let copy = self.gpu.download(&mut self.list, span)?;
-        self.list.allow(self.extra_time);
-        let submission = self.gpu.device.submit(std::mem::take(&mut self.list))?;
+        let submission = self.submit()?;
         self.await_upload()?;
         self.nanos += submission.wait()?;
         Ok(copy)
@@ -71,6 +81,11 @@ impl<'a> Builder<'a> {
 }
 
 /// The area of all boxes over the root's.
-pub(super) fn cost_of(survey: &Survey) -> f64 {
+pub(crate) fn cost_of(survey: &Survey) -> f64 {
     1.0 + bytemuck::cast::<_, u64>(survey.cost) as f64 / f64::from(1 << COST_FRACTION_BITS)
+}
+
+pub(crate) fn check_count(field: &str, count: u64, limit: u32) -> Result<()> {
+    let problem = format_args!("{count} are over this device's limit of {limit}");
+    Ok(raycastd_model::require(count <= limit.into(), field, problem)?)
 }

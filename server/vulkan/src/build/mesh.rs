@@ -32,7 +32,12 @@ impl Faces {
         Ok(Geometry::new(tree, kind, builder.nanos))
     }
 
-    fn tree(&self, builder: &mut Builder, preset: Preset, budget: u32) -> Result<Option<Tree>> {
+    pub(crate) fn tree(
+        &self,
+        builder: &mut Builder,
+        preset: Preset,
+        budget: u32,
+    ) -> Result<Option<Tree>> {
         // A face that is split has at most two pieces for each leaf that it adds.
         let leaves = builder.array(self.count + budget, LEAF_BYTES)?;
         let pieces = builder.array(2 * budget, PIECE_BYTES)?;

@@ -9,7 +9,8 @@ mod scene;
 mod sort;
 mod tree;
 
+pub(crate) use builder::{Builder, check_count, cost_of};
 pub use faces::Faces;
 pub(crate) use mesh::{mesh, upload, uploaded_mesh};
-pub(crate) use refit::refit;
-pub(crate) use scene::scene;
+pub(crate) use refit::{MAX_DECAY, refit, reshape};
+pub(crate) use scene::{Instances, Worlds, scene, scene_kind};

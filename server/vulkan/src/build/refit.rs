@@ -1,8 +1,12 @@
-//! A mesh with new vertices in the shape of an old tree.
+//! New vertices or instances in the shape of an old tree.
 
 use raycastd_backend::{Error, Result};
-use raycastd_gpu::Location;
-use raycastd_kernels::{REFIT, constants::WIDTH, layout::QUAD_BYTES, params::RefitParams};
+use raycastd_gpu::{Location, Span};
+use raycastd_kernels::{
+    REFIT,
+    constants::{GROUP_SIZE, WIDTH},
+    params::RefitParams,
+};
 use raycastd_model::require;
 
 use super::{
@@ -11,12 +15,12 @@ use super::{
 };
 use crate::{
     Geometry,
-    geometry::{Kind, Tree},
-    gpu::Gpu,
+    geometry::{BOUNDS_BYTES, Kind, Tree},
+    gpu::{Gpu, groups_of},
 };
 
 /// A refitted tree that costs this many times what it did when built is built again.
-const MAX_DECAY: f64 = 1.5;
+pub(crate) const MAX_DECAY: f64 = 1.5;
 const BOX_BYTES: u64 = 24;
 
 pub(crate) fn refit(
@@ -31,7 +35,7 @@ pub(crate) fn refit(
     require(faces.len() == face_count, "faces", "a refit has as many as its base")?;
     let (mut builder, faces) = Faces::upload(gpu, vertices, faces)?;
     let tree =
-        base.0.tree.as_ref().map(|old| reshape(&mut builder, old, &faces)).transpose()?.flatten();
+        base.0.tree.as_ref().map(|old| refitted(&mut builder, old, &faces)).transpose()?.flatten();
     if tree.is_none() {
         return faces.build(builder, preset);
     }
@@ -39,30 +43,43 @@ pub(crate) fn refit(
 }
 
 /// None if the tree has decayed, or lacks a face that had no area and now has some.
-fn reshape(builder: &mut Builder, old: &Tree, faces: &Faces) -> Result<Option<Tree>> {
-    let memory = builder.gpu.allocate(old.memory.size(), Location::Device)?;
-    let boxes = builder.array(old.node_count(), BOX_BYTES)?;
-    let first_cell = u64::from(old.first_cell) * QUAD_BYTES;
-    let cell_bytes = memory.size() - first_cell;
+fn refitted(builder: &mut Builder, old: &Tree, faces: &Faces) -> Result<Option<Tree>> {
+    let new = old.moved_to(builder.gpu.allocate(old.whole.size(), Location::Device)?);
     faces.survey(builder)?;
-    builder
-        .list
-        .copy(&old.memory.part(first_cell, cell_bytes), &memory.part(first_cell, cell_bytes));
-    for level in old.levels.iter().rev() {
-        let node_count = level.end - level.start;
-        builder.pass(&REFIT, node_count * WIDTH, |access, survey| RefitParams {
-            survey: access.write(survey),
-            vertices: access.read(&faces.vertices),
-            faces: access.read(&faces.indices),
-            old_tree: access.read(&old.memory),
-            tree: access.write(&memory),
-            boxes: access.write(&boxes),
-            first_node: level.start,
-            node_count,
-        })?;
-    }
+    reshape(builder, [old, &new], false, [&faces.vertices, &faces.indices])?;
+    builder.list.copy(&builder.survey.part(0, BOUNDS_BYTES), &new.bounds());
     let survey = builder.read_survey()?;
     let is_whole = survey.live_faces > 0 && survey.refitted_faces == survey.live_faces;
-    let is_sound = is_whole && cost_of(&survey) <= MAX_DECAY * old.built_cost;
-    Ok(is_sound.then(|| Tree { memory, ..old.clone() }))
+    Ok((is_whole && cost_of(&survey) <= MAX_DECAY * old.built_cost).then_some(new))
+}
+
+/// Adds the passes that write the `new` tree, from a mesh's vertices and faces or from a scene's
+/// instances and their leaves. They add its cost to the survey, which must have bounds.
+pub(crate) fn reshape(
+    builder: &mut Builder,
+    [old, new]: [&Tree; 2],
+    is_scene: bool,
+    [items, faces]: [&Span; 2],
+) -> Result<()> {
+    let boxes = builder.gpu.array(old.node_count(), BOX_BYTES)?;
+    let pipeline = builder.gpu.pipelines.get(&REFIT, &[is_scene.into()])?;
+    builder.list.copy(&old.tail(), &new.tail());
+    for level in old.levels.iter().rev() {
+        let node_count = level.end - level.start;
+        let groups = groups_of((node_count * WIDTH).into(), GROUP_SIZE);
+        builder.list.dispatch(&pipeline, groups, |access| {
+            access.write(&new.bounds());
+            RefitParams {
+                survey: access.write(&builder.survey),
+                items: access.read(items),
+                faces: access.read(faces),
+                old_tree: access.read(&old.memory),
+                tree: access.write(&new.memory),
+                boxes: access.write(&boxes),
+                first_node: level.start,
+                node_count,
+            }
+        });
+    }
+    Ok(())
 }

@@ -4,7 +4,7 @@ use raycastd_backend::Result;
 use raycastd_gpu::{Access, Groups, Span};
 use raycastd_kernels::{
     MORTON_KEYS, MORTON_PREFIXES, SORT_COUNT, SORT_SCAN, SORT_SCATTER,
-    constants::{GRID_BITS, SORT_RADIX, SORT_TILE, WORD_AXIS_BITS},
+    constants::{GRID_BITS, NONE, SORT_RADIX, SORT_TILE, WORD_AXIS_BITS},
     layout::{LEAF_BYTES, Survey, from_ordered_bits},
     params::{MortonParams, SortParams},
 };
@@ -52,6 +52,7 @@ pub(super) fn sort(
     survey: &Survey,
     leaves: &Span,
     count: u32,
+    group_count: u32,
     preset: Preset,
 ) -> Result<Sorted> {
     let (mut pairs, mut spare) = (builder.array(count, 8)?, builder.array(count, 8)?);
@@ -79,10 +80,11 @@ pub(super) fn sort(
         leaves: access.read(leaves),
         count,
         sorted_bits: words * WORD_BITS - unsorted_bits,
+        has_groups: (group_count > 0).into(),
         ..MortonParams::default()
     };
-    for word in (0..words).rev() {
-        let is_last = word + 1 == words;
+    for word in (0..words).rev().chain((group_count > 0).then_some(NONE)) {
+        let is_last = word == words - 1;
         builder.pass(&MORTON_KEYS, count, |access, survey| MortonParams {
             pairs: access.write(&pairs),
             word,
@@ -90,7 +92,8 @@ pub(super) fn sort(
             ..morton(access, survey)
         })?;
         let lowest = if is_last { unsorted_bits } else { 0 };
-        for shift in (lowest..WORD_BITS).step_by(DIGIT_BITS as usize) {
+        let end = if word == NONE { group_count.next_power_of_two().ilog2() } else { WORD_BITS };
+        for shift in (lowest..end).step_by(DIGIT_BITS as usize) {
             for (pipeline, groups) in &steps {
                 builder.list.dispatch(pipeline, Groups::Count(*groups), |access| SortParams {
                     from: access.read(&pairs),

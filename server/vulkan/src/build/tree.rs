@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use raycastd_backend::{Error, Result};
-use raycastd_gpu::{Groups, Span};
+use raycastd_gpu::{Groups, Location, Span};
 use raycastd_kernels::{
     CLUSTER, COLLAPSE, ENCODE,
     constants::{
-        GROUP_SIZE, INSTANCE_QUADS, NODE_QUADS, NONE, SMALL_GROUP_SIZE, TRIANGLE_QUADS, WIDTH,
+        GROUP_SIZE, HEADER_BYTES, INSTANCE_QUADS, NODE_QUADS, NONE, SMALL_GROUP_SIZE,
+        TRIANGLE_QUADS, WIDTH,
     },
     layout::{DRAFT_BYTES, FORK_BYTES, Level, QUAD_BYTES, Survey},
     params::{ClusterParams, CollapseParams, EncodeParams},
@@ -19,11 +20,15 @@ use super::{
     faces::Faces,
     sort::{Sorted, sort},
 };
-use crate::{Geometry, geometry::Tree, gpu::groups_of};
+use crate::{
+    Geometry,
+    geometry::{BOUNDS_BYTES, Tree},
+    gpu::groups_of,
+};
 
-/// The radix tree of the codes has at most 152 levels, and clustering at one of them adds at most
+/// The radix tree of the codes has at most 184 levels, and clustering at one of them adds at most
 /// 32 levels of forks, or 64 at the root.
-const MAX_LEVELS: u32 = 152 * 32 + 64;
+const MAX_LEVELS: u32 = 184 * 32 + 64;
 /// Levels to add at a time to a tree that is deeper than expected.
 const MORE_LEVELS: u32 = 4;
 const LEVEL_BYTES: u64 = size_of::<Level>() as u64;
@@ -31,7 +36,13 @@ const LEVEL_BYTES: u64 = size_of::<Level>() as u64;
 /// What the leaves stand for.
 pub(super) enum Items<'a> {
     Faces { faces: &'a Faces, cells: &'a Span },
-    Instances { instances: &'a Span, meshes: &'a [Geometry] },
+    Instances { records: &'a Span, meshes: &'a [Geometry], group_count: u32 },
+}
+
+impl Items<'_> {
+    fn group_count(&self) -> u32 {
+        if let Self::Instances { group_count, .. } = *self { group_count } else { 0 }
+    }
 }
 
 /// A wide tree whose nodes are not yet encoded.
@@ -51,16 +62,22 @@ pub(super) fn build(
     items: Items,
     preset: Preset,
 ) -> Result<Tree> {
-    let sorted = sort(builder, survey, &leaves, count, preset)?;
+    let sorted = sort(builder, survey, &leaves, count, items.group_count(), preset)?;
     drop(leaves);
-    let forks = cluster(builder, &sorted, count)?;
+    let tops = (items.group_count() > 0).then(|| builder.array(count, 8)).transpose()?;
+    let forks = cluster(builder, &sorted, tops.as_ref(), count)?;
     let drafts = collapse(builder, sorted, forks, count)?;
-    encode(builder, drafts, count, items)
+    encode(builder, drafts, tops.as_ref(), count, items)
 }
 
-fn cluster(builder: &mut Builder, sorted: &Sorted, count: u32) -> Result<Span> {
+fn cluster(
+    builder: &mut Builder,
+    sorted: &Sorted,
+    tops: Option<&Span>,
+    count: u32,
+) -> Result<Span> {
     let (forks, meetings) = (builder.array(count, FORK_BYTES)?, builder.array(count, 4)?);
-    builder.list.fill(&meetings, NONE);
+    tops.into_iter().chain([&meetings]).for_each(|span| builder.list.fill(span, NONE));
     let groups = groups_of(count.into(), SMALL_GROUP_SIZE);
     let pipeline =
         builder.gpu.pipelines.get(&CLUSTER, &[builder.gpu.capabilities.device.software.into()])?;
@@ -71,6 +88,7 @@ fn cluster(builder: &mut Builder, sorted: &Sorted, count: u32) -> Result<Span> {
         clusters: access.write(&sorted.clusters),
         meetings: access.write(&meetings),
         forks: access.write(&forks),
+        tops: tops.map_or(0, |tops| access.write(tops)),
         count,
         padding: 0,
     });
@@ -115,25 +133,38 @@ fn collapse(builder: &mut Builder, sorted: Sorted, forks: Span, count: u32) -> R
     Err(Error::Driver(format!("the device did not build a tree of all {count} leaves")))
 }
 
-fn encode(builder: &mut Builder, drafts: Drafts, leaf_count: u32, items: Items) -> Result<Tree> {
+fn encode(
+    builder: &mut Builder,
+    drafts: Drafts,
+    tops: Option<&Span>,
+    leaf_count: u32,
+    items: Items,
+) -> Result<Tree> {
     let node_count = drafts.levels.last().map_or(0, |level| level.end);
     let (is_scene, leaf_quads, cell_quads) = match items {
         Items::Faces { cells, .. } => (false, TRIANGLE_QUADS, (cells.size() / QUAD_BYTES) as u32),
-        Items::Instances { .. } => (true, INSTANCE_QUADS, 0),
+        Items::Instances { .. } => (true, INSTANCE_QUADS, items.group_count()),
     };
     let first_cell = node_count * NODE_QUADS + leaf_count * leaf_quads;
-    let memory = builder.array(first_cell + cell_quads, QUAD_BYTES)?;
-    let body = memory.part(0, u64::from(first_cell) * QUAD_BYTES);
+    let [body_bytes, tail_bytes] =
+        [first_cell, cell_quads].map(|quads| u64::from(quads) * QUAD_BYTES);
+    let whole = builder
+        .gpu
+        .allocate(u64::from(HEADER_BYTES) + body_bytes + tail_bytes, Location::Device)?;
+    let memory = whole.part(HEADER_BYTES.into(), body_bytes + tail_bytes);
+    let tail = memory.part(body_bytes, tail_bytes);
+    builder.list.copy(&builder.survey.part(0, BOUNDS_BYTES), &whole);
     let (source, faces) = match items {
         Items::Faces { faces, cells } => {
-            builder.list.copy(cells, &memory.part(body.size(), cells.size()));
+            builder.list.copy(cells, &tail);
             (&faces.vertices, Some(&faces.indices))
         }
-        Items::Instances { instances, meshes } => {
+        Items::Instances { records, meshes, .. } => {
+            builder.list.fill(&tail, 0);
             for tree in meshes.iter().filter_map(|mesh| mesh.0.tree.as_ref()) {
                 builder.list.embed(&memory, &tree.memory);
             }
-            (instances, None)
+            (records, None)
         }
     };
     let pipeline = builder.gpu.pipelines.get(&ENCODE, &[is_scene.into()])?;
@@ -145,10 +176,11 @@ fn encode(builder: &mut Builder, drafts: Drafts, leaf_count: u32, items: Items) 
         drafts: access.read(&drafts.drafts),
         items: access.read(source),
         faces: faces.map_or(0, |faces| access.read(faces)),
-        tree: access.write(&body),
+        tops: tops.map_or(0, |tops| access.read(tops)),
+        tree: access.write(&memory),
         node_count,
         first_cell,
     });
     let built_cost = cost_of(&builder.read_survey()?);
-    Ok(Tree { memory, levels: drafts.levels, leaf_count, first_cell, built_cost })
+    Ok(Tree { whole, memory, levels: drafts.levels, leaf_count, first_cell, built_cost })
 }

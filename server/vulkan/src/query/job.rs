@@ -8,20 +8,22 @@ use raycastd_kernels::{
     constants::{WRITE_RECORD, WRITE_WORD},
     questions,
 };
-use raycastd_model::{Column, Element, Field, Query, Question, Source, require};
+use raycastd_model::{Column, Element, Field, Query, Question, Shared, Source, require};
 
 use super::{
     columns::{Staged, Stager},
     fields::{Answers, Fields},
+    filter::Filter,
     page::Pager,
-    pass::{Pass, commands},
-    reductions::{Sums, Tally},
+    pass::{EndOfRound, Pass, commands},
+    reductions::{Sums, Tally, face_tally},
     source,
-    walk::{Filter, Walk},
+    walk::Walk,
 };
 use crate::{
     Geometry,
-    attached::{Attached, Output},
+    attached::Output,
+    gather::{Check, Gatherer},
     gpu::Gpu,
 };
 
@@ -32,39 +34,41 @@ pub struct Job {
     recorded: usize,
     query: Box<Query<()>>,
     outputs: Vec<Output>,
+    /// Of the views that the first round gathers.
+    checks: Vec<Check>,
     report: Report,
 }
 
 impl Job {
-    pub(crate) fn new(
-        gpu: &mut Gpu,
-        attached: &Attached,
-        geometry: &Geometry,
-        slice: &Slice,
-    ) -> Result<Self> {
-        slice.check(&gpu.capabilities)?;
+    pub(crate) fn new(gatherer: Gatherer, geometry: &Geometry, slice: &Slice) -> Result<Self> {
+        slice.check(&gatherer.gpu.capabilities)?;
         let mut outputs = Vec::new();
-        for (&field, &region) in slice.query.fields.iter().zip(&slice.outputs) {
-            if field.bytes(1) == 16 {
-                check_quad_aligned(region)?;
-            }
-            let size =
-                slice.query.output_bytes(field, &slice.query.rays, slice.page.capacity.into());
-            outputs.push(attached.output(gpu, region, size)?);
+        for (&field, &range) in slice.query.fields.iter().zip(&slice.outputs) {
+            check_aligned(range, 1 << field.bytes(1).trailing_zeros().min(4))?;
+            let size = match field {
+                Field::FaceTally => range.length / 8 * 8,
+                _ => slice.query.output_bytes(field, &slice.query.rays, slice.page.capacity.into()),
+            };
+            let output = gatherer.attached.output(gatherer.gpu, range, size)?;
+            let problem = "a face tally needs memory that the device reaches";
+            require(field != Field::FaceTally || output.is_in_place(), "shared_outputs", problem)?;
+            outputs.push(output);
         }
         let spans: Vec<_> = outputs.iter().map(|output| output.span.clone()).collect();
-
-        let mut stager =
-            Stager { gpu, attached, rays: slice.query.rays.clone(), copies: Vec::new() };
+        let (rays, copies, gathers) = (slice.query.rays.clone(), Vec::new(), Vec::new());
+        let mut stager = Stager { gatherer, rays, copies, gathers };
         let direct = direct_rays(&mut stager, &slice.query)?;
         let query = slice.query.try_map(|role, column| match (role.element, &direct) {
             (Element::Ray, Some(_)) => Ok(Staged::default()),
-            _ => stager.stage(column, role.element),
+            (element, _) if slice.query.is_in_world(element) => {
+                stager.stage(role, column, slice.view_origin)
+            }
+            _ => stager.stage(role, column, [0.0; 3]),
         })?;
-        let copies = stager.copies;
-        let mut passes = VecDeque::from([commands(move |_, list| {
+        let Stager { gatherer: Gatherer { gpu, checks, .. }, copies, gathers, .. } = stager;
+        let mut passes = VecDeque::from([commands(move |gpu, list| {
             copies.iter().for_each(|(from, to)| list.copy(from, to));
-            Ok(())
+            gathers.iter().try_for_each(|gather| gather.record(gpu, list))
         })]);
         if let Some(rays) = direct {
             let (kind, filter) = (questions::walks(query.question)[0], Filter::of(&query));
@@ -75,16 +79,23 @@ impl Job {
             passes.extend(source_walks_and_sink(gpu, geometry, slice, &query, spans)?);
         }
         let report = Report { ray_count: query.ray_count() as u32, ..Report::default() };
-        Ok(Self { passes, recorded: 0, query: Box::new(query.map(|_, _| ())), outputs, report })
+        Ok(Self {
+            passes,
+            recorded: 0,
+            query: Box::new(query.map(|_, _| ())),
+            outputs,
+            checks,
+            report,
+        })
     }
 
     pub(crate) fn ray_count(&self) -> u64 {
         self.report.ray_count.into()
     }
 
-    /// The next round of these jobs, pass by pass, so that they share their barriers and run side by
-    /// side. A first round records the sink too, which has to run again only if the walk finds long
-    /// rays.
+    /// The next round of these jobs, pass by pass, so that they share their barriers and run side
+    /// by side. A first round records the sink too, which has to run again only if the walk finds
+    /// long rays.
     pub(crate) fn record_all(jobs: &mut [Self], gpu: &mut Gpu) -> Result<CommandList> {
         let (mut list, mut passes) = (CommandList::default(), Vec::new());
         for job in jobs {
@@ -100,41 +111,46 @@ impl Job {
     }
 
     /// Takes in a round that took `nanos`. Returns the report if it was the last.
-    pub(crate) fn advance(&mut self, nanos: u64) -> Option<Report> {
+    pub(crate) fn advance(&mut self, nanos: u64) -> Result<Option<Report>> {
+        self.checks.drain(..).try_for_each(|check| check.verdict())?;
         self.report.gpu_nanos += nanos;
         let recorded = self.passes.iter_mut().take(self.recorded);
         let done = recorded.map_while(|pass| pass.advance(&mut self.report).then_some(())).count();
         self.passes.drain(..done);
         if !self.passes.is_empty() {
-            return None;
+            return Ok(None);
         }
         let Self { query, report, .. } = &*self;
         let rays = query.rays.start..query.rays.start + u64::from(report.ray_count);
         for (&field, output) in query.fields.iter().zip(&self.outputs) {
             output.deliver(query.output_bytes(field, &rays, report.entry_count.into()));
         }
-        Some(*report)
+        Ok(Some(*report))
     }
 }
 
-/// For regions that a kernel reads or writes 16 bytes at a time.
-fn check_quad_aligned(region: MemoryRange) -> Result<()> {
-    Ok(require(
-        region.offset.is_multiple_of(16),
-        format_args!("{region:?}"),
-        "not aligned to 16 bytes",
-    )?)
+/// For ranges that a kernel reads or writes several words at a time.
+fn check_aligned(range: MemoryRange, bytes: u64) -> Result<()> {
+    let problem = format_args!("not aligned to {bytes} bytes");
+    Ok(require(range.offset.is_multiple_of(bytes), format_args!("{range:?}"), problem)?)
 }
 
 /// The rays where they lie, if one kernel can go from them to the records.
-fn direct_rays(stager: &mut Stager, query: &Query<Column<MemoryRange>>) -> Result<Option<Span>> {
-    let (Source::Packed { rays }, [Field::Record], Question::Closest | Question::Any, None) =
-        (&query.source, &query.fields[..], query.question, query.poses)
+fn direct_rays(
+    stager: &mut Stager,
+    query: &Query<Column<Shared<MemoryRange>>>,
+) -> Result<Option<Span>> {
+    let (
+        Source::Packed { rays: rays @ Column { data: Shared::Packed(range), .. } },
+        [Field::Record],
+        Question::Closest | Question::Any,
+        None,
+    ) = (&query.source, &query.fields[..], query.question, &query.poses)
     else {
         return Ok(None);
     };
-    check_quad_aligned(rays.data)?;
-    stager.in_place(rays, Element::Ray)
+    check_aligned(*range, 16)?;
+    stager.in_place(&rays.with(*range), Element::Ray)
 }
 
 fn source_walks_and_sink(
@@ -144,7 +160,7 @@ fn source_walks_and_sink(
     query: &Query<Staged>,
     outputs: Vec<Span>,
 ) -> Result<Vec<Box<dyn Pass>>> {
-    let (rays, mut passes) = source::make(gpu, query, slice.clearance)?;
+    let (rays, mut passes) = source::make(gpu, query, &slice.query)?;
     let (mut walks, filter) = (Vec::new(), Filter::of(query));
     for &kind in questions::walks(query.question) {
         let (bytes, flags) =
@@ -155,20 +171,28 @@ fn source_walks_and_sink(
         walks.push(walk);
     }
     if query.question == Question::All {
-        let fields = Fields::new(geometry, query, &rays.span, outputs);
-        passes.push(Box::new(Pager::new(gpu, walks.remove(0), fields, rays.count, slice.page)));
+        let fields = Fields::new(geometry, slice.origin, query, &rays.span, outputs);
+        passes.push(Box::new(Pager::new(gpu, walks.remove(0), fields, rays.count, slice.page)?));
         return Ok(passes);
     }
     let mut results = walks.iter().map(|walk| walk.results.clone());
     let (results, inside) = (results.next().unwrap_or(rays.span.clone()), results.next());
     let sink: Box<dyn Pass> = match (&query.sums, &query.fields[..]) {
-        (Some(sums), _) => Box::new(Sums::new(gpu, query, sums, rays, results, &outputs[0])?),
+        (Some(sums), _) => {
+            Box::new(Sums::new(gpu, query, sums, rays, results, (&outputs[0], &slice.divisors))?)
+        }
+        (_, [Field::FaceTally]) => {
+            let tally =
+                face_tally(geometry, query, results, outputs[0].clone(), slice.page.before == 0);
+            passes.extend([Box::new(walks), Box::new(EndOfRound) as Box<dyn Pass>, tally]);
+            return Ok(passes);
+        }
         (_, [Field::Tally]) => {
             Box::new(Tally::new(gpu, geometry, rays.count, results, &outputs[0])?)
         }
         _ => {
-            let fields = Fields::new(geometry, query, &rays.span, outputs);
-            let answers = Answers { counts: results.clone(), results, count: rays.count, inside };
+            let fields = Fields::new(geometry, slice.origin, query, &rays.span, outputs);
+            let answers = Answers { results, count: rays.count, inside };
             commands(move |gpu, list| fields.record(gpu, list, &answers))
         }
     };

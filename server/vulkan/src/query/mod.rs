@@ -3,6 +3,7 @@
 
 mod columns;
 mod fields;
+mod filter;
 mod job;
 mod page;
 mod pass;

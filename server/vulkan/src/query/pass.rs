@@ -41,3 +41,16 @@ impl<F: FnMut(&mut Gpu, &mut CommandList) -> Result<()>> Pass for F {
         self(gpu, list)
     }
 }
+
+/// Keeps the passes after it from running until those before it are done, so that they run once.
+pub(super) struct EndOfRound;
+
+impl Pass for EndOfRound {
+    fn record(&mut self, _: &mut Gpu, _: &mut CommandList) -> Result<()> {
+        Ok(())
+    }
+
+    fn may_end(&self) -> bool {
+        false
+    }
+}

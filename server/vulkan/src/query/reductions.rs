@@ -3,14 +3,18 @@
 use raycastd_backend::{Report, Result};
 use raycastd_gpu::{CommandList, Location, Span};
 use raycastd_kernels::{
-    SINK_SUMS, SINK_TALLY_COUNT, SINK_TALLY_LIST,
+    SINK_FACE_TALLY, SINK_SUMS, SINK_SUMS_FINISH, SINK_TALLY_COUNT, SINK_TALLY_LIST,
     constants::{NONE, OF_SCENE, SUM_LANES, SUM_RUN},
     layout::Status,
-    params::{SumParams, TallyParams},
+    params::{FaceTallyParams, FinishParams, SumParams, TallyParams},
 };
 use raycastd_model::Query;
 
-use super::{columns::Staged, pass::Pass, rays::Rays};
+use super::{
+    columns::Staged,
+    pass::{Pass, commands},
+    rays::Rays,
+};
 use crate::{
     Geometry,
     gpu::{Gpu, first},
@@ -24,6 +28,8 @@ pub(super) struct Sums {
     normals: Staged,
     sums: Span,
     output: Span,
+    /// Empty if the sums are left in fixed point.
+    divisors: Vec<f64>,
     shape: SumParams,
 }
 
@@ -34,7 +40,7 @@ impl Sums {
         sums: &raycastd_model::Sums<Staged>,
         rays: Rays,
         hits: Span,
-        output: &Span,
+        (output, divisors): (&Span, &[f64]),
     ) -> Result<Self> {
         let (count, group_size) = (rays.count, sums.group_size);
         let first_group_size = group_size - (query.rays.start % u64::from(group_size)) as u32;
@@ -55,6 +61,7 @@ impl Sums {
             normals: Staged::of(query.source.normals().filter(|_| sums.cosine)),
             sums: gpu.scratch(output.size(), Location::Device)?,
             output: output.clone(),
+            divisors: divisors.to_vec(),
             shape,
         })
     }
@@ -76,11 +83,24 @@ impl Pass for Sums {
             weights: self.weights.read(access),
             normals: self.normals.read(access),
             ..self.shape
+        })?;
+        if self.divisors.is_empty() {
+            return Ok(());
+        }
+        let (divisors, count) = (gpu.staged(list, &self.divisors)?, group_count * channels);
+        gpu.pass(list, &SINK_SUMS_FINISH, count, |access| FinishParams {
+            sums: access.read(&self.sums),
+            divisors: access.read(&divisors),
+            values: access.write(&self.output),
+            count,
+            channels,
         })
     }
 
     fn end(&mut self, list: &mut CommandList) {
-        list.copy(&self.sums, &self.output);
+        if self.divisors.is_empty() {
+            list.copy(&self.sums, &self.output);
+        }
     }
 }
 
@@ -150,4 +170,31 @@ impl Pass for Tally {
         report.entry_count = first::<Status>(&self.status_copy).entries.min(self.count);
         true
     }
+}
+
+/// Adds the `hits` to `counts`, which it `clears` first. It must run only once.
+pub(super) fn face_tally(
+    geometry: &Geometry,
+    query: &Query<Staged>,
+    hits: Span,
+    counts: Span,
+    clears: bool,
+) -> Box<dyn Pass> {
+    let (geometry, count) = (geometry.clone(), query.ray_count() as u32);
+    let first_faces = Staged::of(query.instance_values.as_ref());
+    commands(move |gpu, list| {
+        if clears {
+            list.fill(&counts, 0);
+        }
+        gpu.pass(list, &SINK_FACE_TALLY, count, |access| FaceTallyParams {
+            tree: geometry.read(access),
+            hits: access.read(&hits),
+            counts: access.write(&counts),
+            face_count: counts.size() / 8,
+            first_faces: first_faces.read(access),
+            count,
+            flags: if geometry.is_scene() { OF_SCENE } else { 0 },
+            padding: 0,
+        })
+    })
 }

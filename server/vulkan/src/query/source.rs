@@ -6,10 +6,10 @@ use raycastd_kernels::{
     POSE,
     constants::SKIP_BELOW_HORIZON,
     layout::{Product, RAY_BYTES},
-    params::{ColumnParams, SourceParams},
+    params::{PoseParams, SourceParams},
     sources,
 };
-use raycastd_model::{Aim, Query, Source};
+use raycastd_model::{Aim, Column, Query, Source};
 
 use super::{
     columns::Staged,
@@ -23,11 +23,11 @@ pub(super) fn horizon_flag(query: &Query<Staged>) -> u32 {
     if query.sums.as_ref().is_some_and(|sums| sums.cosine) { SKIP_BELOW_HORIZON } else { 0 }
 }
 
-/// The rays, and the passes that make them.
-pub(super) fn make(
+/// The rays, and the passes that make them. `given` is the query before it was staged.
+pub(super) fn make<Storage>(
     gpu: &mut Gpu,
     query: &Query<Staged>,
-    clearance: f32,
+    given: &Query<Column<Storage>>,
 ) -> Result<(Rays, Vec<Box<dyn Pass>>)> {
     let count = query.ray_count() as u32;
     let (rays, parts, flags) = match (&query.source, as_product(query)) {
@@ -52,6 +52,12 @@ pub(super) fn make(
     };
     let (first_ray, interval) = (query.rays.start, [&query.t_min, &query.t_max]);
     let [t_min, t_max] = interval.map(|end| Staged::of(end.as_ref()));
+    let [lenses, end_poses] =
+        [&query.lenses, &query.end_poses].map(|column| Staged::of(column.as_ref()));
+    let columns = match &given.source {
+        Source::Lidar { azimuths, .. } => azimuths.length,
+        _ => 1,
+    };
     let mut passes = vec![commands(move |gpu, list| {
         parts.iter().try_for_each(|(source, rays): &(Source<Staged>, Span)| {
             let count = (rays.size() / RAY_BYTES) as u32;
@@ -59,17 +65,21 @@ pub(super) fn make(
                 let (t_min, t_max) = (t_min.read(access), t_max.read(access));
                 let common = SourceParams { rays: access.write(rays), t_min, t_max, count, flags };
                 let source = source.map(|_, column| column.read(access));
-                sources::params(&source, common, first_ray, clearance)
+                sources::params(&source, common, first_ray, lenses.read(access))
             })
         })
     })];
     passes.extend(query.poses.clone().map(|poses| {
         let rays = rays.span.clone();
         commands(move |gpu, list| {
-            gpu.pass(list, &POSE, count, |access| ColumnParams {
+            gpu.pass(list, &POSE, count, |access| PoseParams {
                 rays: access.write(&rays),
-                column: poses.read(access),
+                poses: poses.read(access),
+                end_poses: end_poses.read(access),
                 count,
+                columns: columns as u32,
+                first_column: (first_ray % columns) as u32,
+                padding: 0,
             })
         })
     }));

@@ -61,13 +61,14 @@ mod tests {
     use super::*;
     use crate::{
         build,
-        query::walk::{Filter, Walk},
+        query::{filter::Filter, walk::Walk},
     };
 
     /// The floor has this many unit squares each way, and a face on half of each.
     const SIDE: u32 = 256;
 
-    /// Drops a ray on each spot, checks what it hit, and gives the row length and the rows of a tile.
+    /// Drops a ray on each spot, checks what it hit, and gives the row length and the rows of a
+    /// tile.
     fn drop_on(spot: impl FnMut(u32) -> [f32; 2]) -> Option<[u32; 2]> {
         let gpu = &mut Gpu::new(&Options { poison: true, ..Options::default() }).unwrap();
         let corners = (0..SIDE * SIDE).flat_map(|face| {

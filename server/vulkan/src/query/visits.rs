@@ -8,7 +8,7 @@ use raycastd_kernels::{
     questions::WalkKind,
 };
 
-use super::walk::{Filter, Walk};
+use super::{filter::Filter, walk::Walk};
 use crate::{Geometry, gpu::Gpu};
 
 /// Totals over all rays.

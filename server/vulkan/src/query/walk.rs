@@ -4,14 +4,13 @@ use raycastd_backend::{Report, Result};
 use raycastd_gpu::{CommandList, Groups, Location, Span};
 use raycastd_kernels::{
     NEAREST, TRACE,
-    constants::{CULL_BACK, CULL_FRONT, IN_TILES, PAUSED_WORDS, SMALL_GROUP_SIZE, START_OVER},
-    layout::Status,
+    constants::{IN_TILES, PAUSED_WORDS, SMALL_GROUP_SIZE, START_OVER},
+    layout::{Filters, Status},
     params::WalkParams,
     questions::WalkKind,
 };
-use raycastd_model::{Cull, Query};
 
-use super::{columns::Staged, pass::Pass, rays::Rays, tiles};
+use super::{filter::Filter, pass::Pass, rays::Rays, tiles};
 use crate::{
     Geometry,
     gpu::{Gpu, first, groups_of},
@@ -19,8 +18,9 @@ use crate::{
 
 /// A later dispatch has this many times fewer rays than a full slice, since each may take longer.
 const LATER_SHARE: u32 = 16;
-/// Stack entries beyond one for each level: the rest of a node's instances, and one to spare.
-const EXTRA_ENTRIES: u32 = 2;
+/// Stack entries beyond one for each level: the rest of a node's instances, the instances that are
+/// in every world, and one to spare.
+const EXTRA_ENTRIES: u32 = 3;
 /// The rays that each lane may take in a first dispatch. On Mesa 22.3 all their turns must stay
 /// under the loop cap.
 const SOFTWARE_QUOTA: u32 = 8;
@@ -31,22 +31,6 @@ const GPU_THREADS: u32 = 1 << 18;
 /// memory, and its round is one dispatch.
 const SMALL_SHARE: u32 = 256;
 const STATUS_BYTES: u64 = size_of::<Status>() as u64;
-
-/// Which instances and faces the rays see.
-#[derive(Clone, Default)]
-pub(super) struct Filter {
-    pub masks: Staged,
-    pub ignore: Staged,
-    pub cull: Cull,
-}
-
-impl Filter {
-    pub fn of(query: &Query<Staged>) -> Self {
-        let [masks, ignore] =
-            [&query.masks, &query.ignore].map(|column| Staged::of(column.as_ref()));
-        Self { masks, ignore, cull: query.cull }
-    }
-}
 
 #[derive(Clone, Copy)]
 enum Phase {
@@ -72,10 +56,13 @@ pub(super) struct Walk {
     pub results: Span,
     pub flags: u32,
     pub page: Option<Span>,
+    pub crossings: Option<Span>,
     kind: WalkKind,
     geometry: Geometry,
     rays: Rays,
     filter: Filter,
+    /// Where the kernel finds the filter's columns, if it has any.
+    filters: Option<Span>,
     count: u32,
     phase: Phase,
     status: Span,
@@ -96,20 +83,20 @@ impl Walk {
         results: Span,
     ) -> Result<Self> {
         let count = rays.count;
-        let flags = match filter.cull {
-            Cull::None => 0,
-            Cull::Front => CULL_FRONT,
-            Cull::Back => CULL_BACK,
-        };
         let is_small = count <= gpu.capabilities.full_slice_rays / SMALL_SHARE;
         Ok(Self {
             results,
-            flags,
+            flags: filter.flags,
             page: None,
+            crossings: None,
             kind,
             geometry: geometry.clone(),
             rays: rays.clone(),
             filter: filter.clone(),
+            filters: filter
+                .has_columns()
+                .then(|| gpu.array(1, size_of::<Filters>() as u64))
+                .transpose()?,
             count,
             phase: Phase::First,
             status: gpu
@@ -151,6 +138,9 @@ impl Walk {
     }
 
     pub fn begin(&mut self, gpu: &Gpu, list: &mut CommandList) {
+        if let Some(filters) = &self.filters {
+            list.update(filters, |access| vec![self.filter.read(access, &self.geometry)]);
+        }
         match self.status_copy {
             _ if self.is_done() => {}
             None => self.status.store(&[Status::default()]),
@@ -185,7 +175,7 @@ impl Walk {
         if let Phase::Later { start, total, begun } = self.phase {
             count = self.later_rays.min(total - start);
             long_rays = long_rays.part(u64::from(start) * 4, u64::from(count) * 4);
-            if self.rays.span.is_on_host() {
+            if self.rays.span.is_on_host() || self.rays.span.is_foreign() {
                 // A paused walk's stack only makes sense for the ray that began it, so the caller
                 // must not be able to change that.
                 let copy = gpu.scratch(self.rays.span.size(), Location::Device)?;
@@ -235,17 +225,17 @@ impl Walk {
         long_rays: &Span,
     ) -> Result<()> {
         let [is_scene, is_later] = [self.geometry.is_scene(), !self.may_end()].map(u32::from);
-        let filters = (self.filter.cull != Cull::None || self.filter.ignore.span.is_some()).into();
-        let (pipeline, condition) = match self.kind {
-            WalkKind::Nearest => (
-                gpu.pipelines.get(&NEAREST, &[is_scene, is_later])?,
-                self.geometry.condition().of_points,
-            ),
+        let pipeline = match self.kind {
+            WalkKind::Nearest => gpu.pipelines.get(&NEAREST, &[is_scene, is_later])?,
             WalkKind::Trace(question) | WalkKind::Measure(question) => {
-                let measures = matches!(self.kind, WalkKind::Measure(_)).into();
-                let [joins, refills] = [self.rays.is_product(), quota.is_some()].map(u32::from);
-                let constants = [is_scene, is_later, question, filters, measures, joins, refills];
-                (gpu.pipelines.get(&TRACE, &constants)?, self.geometry.condition().of_rays)
+                let measures = matches!(self.kind, WalkKind::Measure(_));
+                let [filters, measures, joins, refills] =
+                    [self.filter.skips_faces(), measures, self.rays.is_product(), quota.is_some()]
+                        .map(u32::from);
+                gpu.pipelines.get(
+                    &TRACE,
+                    &[is_scene, is_later, question, filters, measures, joins, refills],
+                )?
             }
         };
         list.dispatch(&pipeline, groups, |access| WalkParams {
@@ -256,11 +246,13 @@ impl Walk {
             long_rays: access.write(long_rays),
             paused: self.paused.as_ref().map_or(0, |paused| access.write(paused)),
             page: self.page.as_ref().map_or(0, |page| access.write(page)),
-            masks: self.filter.masks.read(access),
-            ignore: self.filter.ignore.read(access),
+            crossings: self.crossings.as_ref().map_or(0, |crossings| access.write(crossings)),
+            filters: self.filters.as_ref().map_or(0, |filters| {
+                self.filter.read(access, &self.geometry);
+                access.read(filters)
+            }),
             product: self.rays.product,
             flags: params.flags | flags,
-            condition,
             quota: quota.unwrap_or(1),
             ..params
         });

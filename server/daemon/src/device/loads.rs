@@ -1,0 +1,80 @@
+//! Sending the worker the geometry and regions that it lacks.
+
+use std::{collections::HashSet, sync::Arc};
+
+use raycastd_backend::Key;
+use raycastd_worker::message::{Load, Request};
+
+use super::{
+    link::{Link, transfer},
+    work::Work,
+};
+use crate::store::{Geometry, Shape};
+
+/// Sends what `work` needs and is not `loaded`. The work follows at once, so nothing can push that
+/// out before it has run. Gives the seconds that a slow device may need for it.
+pub fn load(work: &Work, loaded: &mut HashSet<Key>, link: &mut Link) -> u64 {
+    let mut parts = Vec::new();
+    list_parts(&work.geometry, &mut parts);
+    link.send(&Request::Keep(keys(parts.iter().copied())));
+    for region in work.geometry.regions.iter().chain(&work.payload.regions) {
+        let key = region.key.get();
+        if loaded.insert(key) {
+            link.send_files(
+                &Request::Load(key, Load::Region(region.device)),
+                vec![region.file.clone()],
+            );
+        }
+    }
+    let missing = parts.into_iter().filter(|part| loaded.insert(part.key.get()));
+    missing.map(|part| 1 + (send_geometry(part, link) >> 20)).sum()
+}
+
+/// Each comes after what it is built from.
+fn list_parts<'a>(geometry: &'a Arc<Geometry>, list: &mut Vec<&'a Arc<Geometry>>) {
+    geometry.shape.parts().iter().for_each(|part| list_parts(part, list));
+    list.push(geometry);
+}
+
+fn keys<'a>(parts: impl IntoIterator<Item = &'a Arc<Geometry>>) -> Vec<Key> {
+    parts.into_iter().map(|part| part.key.get()).collect()
+}
+
+/// Has the worker build a geometry, and gives its size in bytes.
+fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
+    let (load, arrays) = match &geometry.shape {
+        &Shape::Mesh { ref vertices, ref faces, preset, base } => {
+            let load =
+                Load::Mesh { vertices: transfer(vertices), faces: transfer(faces), preset, base };
+            (load, vec![vertices, faces])
+        }
+        Shape::Scene { meshes, instances, worlds, frame } => {
+            let (meshes, frame) = (keys(meshes), frame.clone());
+            let load = Load::Scene {
+                meshes,
+                instances: transfer(instances),
+                worlds: transfer(worlds),
+                frame,
+            };
+            (load, vec![instances, worlds])
+        }
+        &Shape::MeshTemplate { ref faces, ref view, vertex_count, preset } => (
+            Load::MeshTemplate { faces: transfer(faces), view: view.clone(), vertex_count, preset },
+            vec![faces],
+        ),
+        Shape::SceneTemplate { instances, worlds, .. } => (
+            Load::SceneTemplate { instances: transfer(instances), worlds: transfer(worlds) },
+            vec![instances, worlds],
+        ),
+        Shape::Filled { parts, filling } => {
+            (Load::Filled { parts: keys(parts), filling: filling.clone() }, Vec::new())
+        }
+    };
+    link.send_arrays(&Request::Load(geometry.key.get(), load), &arrays);
+    let viewed = if geometry.is_shared() && geometry.shape.is_mesh() {
+        18 * geometry.triangle_count
+    } else {
+        0
+    };
+    arrays.iter().map(|array| array.bytes().len() as u64).sum::<u64>() + viewed
+}
