@@ -9,8 +9,8 @@ use glslang::{
 };
 use rspirv::{
     binary::Assemble,
-    dr::{Builder, load_words},
-    spirv::{Capability, ExecutionMode},
+    dr::{Builder, Instruction, Operand, load_words},
+    spirv::{Capability, Decoration, ExecutionMode, GlslStd450Op, Op},
 };
 
 #[path = "src/constants.rs"]
@@ -46,20 +46,35 @@ fn compile(path: &Path, use_f64: bool) -> Result<Vec<u32>> {
     let input =
         ShaderInput::new(&source, ShaderStage::Compute, &options, no_defines, Some(&mut folder))?;
     let compiler = Compiler::acquire().ok_or("glslang did not start")?;
-    preserve_infinities(&compiler.create_shader(input)?.compile()?, use_f64)
+    let mut module = Builder::new_from_module(load_words(compiler.create_shader(input)?.compile()?)?);
+    preserve_infinities(&mut module, use_f64);
+    forbid_contraction(&mut module);
+    Ok(module.module().assemble())
 }
 
 /// Unless told otherwise, a driver may assume that no value is infinite or NaN. NVIDIA's does: for
 /// `INFINITY - x` it reads whatever some register holds. GLSL cannot ask this for two widths.
-fn preserve_infinities(words: &[u32], use_f64: bool) -> Result<Vec<u32>> {
-    let module = load_words(words)?;
-    let main = module.entry_points[0].operands[1].unwrap_id_ref();
-    let mut builder = Builder::new_from_module(module);
-    builder.capability(Capability::SignedZeroInfNanPreserve);
+fn preserve_infinities(module: &mut Builder, use_f64: bool) {
+    let main = module.module_ref().entry_points[0].operands[1].unwrap_id_ref();
+    module.capability(Capability::SignedZeroInfNanPreserve);
     for width in [32].into_iter().chain(use_f64.then_some(64)) {
-        builder.execution_mode(main, ExecutionMode::SignedZeroInfNanPreserve, [width]);
+        module.execution_mode(main, ExecutionMode::SignedZeroInfNanPreserve, [width]);
     }
-    Ok(builder.module().assemble())
+}
+
+/// No driver may fuse or reorder arithmetic, so every kernel gets the same bits from a function.
+/// GLSL's `precise` does not reach through calls, and glslang can crash or never end on it.
+fn forbid_contraction(module: &mut Builder) {
+    use Op::{Dot, ExtInst, FAdd, FDiv, FMul, FNegate, FSub, VectorTimesScalar};
+    let is_arithmetic = |instruction: &&Instruction| match instruction.class.opcode {
+        FAdd | FSub | FMul | FDiv | FNegate | VectorTimesScalar | Dot => true,
+        ExtInst => instruction.operands[1] == Operand::LiteralExtInstInteger(GlslStd450Op::Fma as u32),
+        _ => false,
+    };
+    let arithmetic = module.module_ref().all_inst_iter().filter(is_arithmetic);
+    for id in arithmetic.filter_map(|instruction| instruction.result_id).collect::<Vec<_>>() {
+        module.decorate(id, Decoration::NoContraction, []);
+    }
 }
 
 fn main() -> Result<()> {

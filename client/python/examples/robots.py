@@ -36,7 +36,9 @@ own_body = 1 + worlds * BODIES
 vertices, faces = cup(32)
 room = raycastd.Instance(client.mesh(*CUBE), box((-7, -7, 0), (14, 14, 3)))
 body = client.mesh(vertices / 60, faces)
-scene = client.scene([room, raycastd.Instances(body, circling(radii, phases), worlds=worlds[:, None])])
+scene = client.scene(
+    [room, raycastd.Instances(body, circling(radii, phases), worlds=worlds[:, None])]
+)
 
 beams, columns = np.radians(np.linspace(-15, 15, 16)), np.radians(np.arange(-180, 180))
 # A camera has x right, y down and z forward.
@@ -60,7 +62,9 @@ for step in range(STEPS):
     ranges = moved.closest(lidar, fields="t", **seen).t
     moved.closest(camera, fields="depth", out=depth, **seen)
 rate = STEPS // 2 / (time.perf_counter() - start)
-print(f"{ROBOTS:,} robots: {ranges.numel() + depth.numel():,} rays a step, {rate:.0f} steps a second")
+print(
+    f"{ROBOTS:,} robots: {ranges.numel() + depth.numel():,} rays a step, {rate:.0f} steps a second"
+)
 
 figure, panels = plt.subplots(2, 4, figsize=(12, 5), layout="constrained")
 for robot, (top, bottom) in enumerate(panels.T):

@@ -26,7 +26,9 @@ def cameras(count, shift=0):
 def scene(mesh, transforms, shape, **options):
     """A world for each row of `shape`, with a label for each body."""
     worlds, bodies = np.indices(shape)
-    return mesh.client.scene([raycastd.Instances(mesh, transforms, labels=bodies + 10, worlds=worlds)], **options)
+    return mesh.client.scene(
+        [raycastd.Instances(mesh, transforms, labels=bodies + 10, worlds=worlds)], **options
+    )
 
 
 def look(world, poses, count, **options):

@@ -21,7 +21,9 @@ def assert_same(found, expected):
 def test_instances_broadcast_and_number_on_in_c_order(client, square):
     heights = np.arange(6.0).reshape(2, 3)
     poses = Poses(np.stack([heights, 0 * heights, heights], -1), [0, 0, 0, 2])
-    scene = client.scene([square, Instances(square, poses, masks=[[1], [2]], labels=[4, 5, 6]), square])
+    scene = client.scene(
+        [square, Instances(square, poses, masks=[[1], [2]], labels=[4, 5, 6]), square]
+    )
     hits = scene.closest([(x + 0.5, 0.25, 9) for x in range(1, 6)], DOWN, mask=2)
     assert hits.instance.tolist() == [NO_ID, NO_ID, 4, 5, 6]
     assert hits.label.tolist() == [0, 0, 4, 5, 6]
@@ -58,19 +60,25 @@ def test_a_ray_sees_its_own_world_and_what_is_in_all(client, cube, shape):
 
 
 def test_a_sensor_has_a_world_and_an_ignored_instance_for_each_pose(client, square, floors):
-    scene = client.scene([Instance(square, box((0, 0, z), (1, 1, 1)), world=z % 2) for z in range(4)])
+    scene = client.scene(
+        [Instance(square, box((0, 0, z), (1, 1, 1)), world=z % 2) for z in range(4)]
+    )
     probes = raycastd.Pattern([[0.5, 0.25, 9]] * 3, DOWN, [np.eye(4)] * 3)
     hits = scene.closest(probes, world=[0, 1, 1], ignore_instance=[0, -1, 3])
     assert hits.instance.tolist() == [[2] * 3, [3] * 3, [1] * 3]
     assert floors.closest_point([1, 1, 9], ignore_instance=2).t == 8
     assert square.occluded([0.5, 0.25, 1], DOWN, ignore_instance=[0, 1]).tolist() == [False, True]
-    with pytest.raises(ValueError, match=r"world of shape \(2,\) does not broadcast to the sensor's"):
+    with pytest.raises(
+        ValueError, match=r"world of shape \(2,\) does not broadcast to the sensor's"
+    ):
         scene.closest(probes, world=[0, 1])
     with pytest.raises(ValueError, match=r"worlds\[1\]: 1048576 is not below"):
         client.scene([square, Instance(square, world=1 << 20)])
 
 
-@pytest.mark.parametrize("which", [None, slice(2, 9), slice(None, None, -2), [7, -1, 0], np.arange(12) > 6, []])
+@pytest.mark.parametrize(
+    "which", [None, slice(2, 9), slice(None, None, -2), [7, -1, 0], np.arange(12) > 6, []]
+)
 def test_a_refit_is_the_scene_of_its_transforms(cube, which):
     rng = np.random.default_rng(2)
     before = crowd.placings(rng, 12)
@@ -80,7 +88,9 @@ def test_a_refit_is_the_scene_of_its_transforms(cube, which):
     moved = scene.refit(after[chosen], which)
     expected = crowd.scene(cube, after.reshape(3, 4, 4, 4), (3, 4), origin=scene.origin)
     for copy in (moved, pickle.loads(pickle.dumps(moved))):
-        assert_same(crowd.look(copy, crowd.cameras(3), 3), crowd.look(expected, crowd.cameras(3), 3))
+        assert_same(
+            crowd.look(copy, crowd.cameras(3), 3), crowd.look(expected, crowd.cameras(3), 3)
+        )
     assert_array_equal([one.transform for one in moved.instances], after)
     assert_array_equal([one.transform for one in scene.instances], before)
 
@@ -123,9 +133,15 @@ def test_an_invalid_instance_can_be_hidden(client, square):
 
 def test_a_scene_is_placed_as_one_instance(client, square):
     part = client.scene([square, Instance(square, box((3, 0, 1), (-1, 1, 1)))])
-    scene = client.scene([Instances(part, [box((0, y, 0), (1, 1, 1)) for y in (0, 5)], labels=[1, 2])])
+    scene = client.scene(
+        [Instances(part, [box((0, y, 0), (1, 1, 1)) for y in (0, 5)], labels=[1, 2])]
+    )
     hits = scene.closest([[0.75, 5.25, 9], [2.25, 5.25, 9]], DOWN)
-    assert (hits.t.tolist(), hits.label.tolist(), hits.primitive.tolist()) == ([9, 8], [2, 2], [0, 2])
+    assert (hits.t.tolist(), hits.label.tolist(), hits.primitive.tolist()) == (
+        [9, 8],
+        [2, 2],
+        [0, 2],
+    )
     assert hits.normal.tolist() == [[0, 0, 1]] * 2
 
 
@@ -134,7 +150,9 @@ def test_each_pose_has_its_own_intrinsics(square):
     poses = crowd.placings(np.random.default_rng(3), 3)
     _, together = square.rays(raycastd.Pinhole(5, 4, intrinsics=matrices, poses=poses))
     for directions, matrix, pose in zip(together, matrices, poses, strict=True):
-        assert_array_equal(directions, square.rays(raycastd.Pinhole(5, 4, intrinsics=matrix, poses=pose))[1])
+        assert_array_equal(
+            directions, square.rays(raycastd.Pinhole(5, 4, intrinsics=matrix, poses=pose))[1]
+        )
     assert raycastd.Pinhole(5, 4, intrinsics=matrices).shape == (3, 4, 5)
     with pytest.raises(ValueError, match=r"intrinsics\[1\] must be"):
         raycastd.Pinhole(5, 4, intrinsics=[matrices[0], matrices[1].T])
@@ -145,7 +163,12 @@ def test_a_lidar_moves_as_its_columns_sweep(square, angle):
     axis, shares = np.array([2, -1, 2]) / 3, np.linspace(0, 1, 9)
     start = crowd.placings(np.random.default_rng(4))
     turns = Poses([0, 0, 0], [[*axis * np.sin(half), np.cos(half)] for half in angle * shares / 2])
-    poses = np.array([one.transform for one in square.client.scene([Instances(square, turns)]).instances]) @ start
+    poses = (
+        np.array(
+            [one.transform for one in square.client.scene([Instances(square, turns)]).instances]
+        )
+        @ start
+    )
     poses[:, :3, 3] = start[:3, 3] + shares[:, None] * (1, 2, 3)
     beams, columns = [-0.3, 0.2], np.linspace(0, 6, 9)
     found = square.rays(raycastd.Lidar(beams, columns, start, end_poses=poses[-1]))

@@ -45,8 +45,8 @@ uint choose_slot(vec3 offset) {
     for (uint sweep = 0; sweep < 2; sweep++) {
         [[unroll]] for (uint step = WIDTH - 1; step > 0; step--) {
             uint other = subgroupShuffleXor(slot, step);
-            precise vec3 gain = (offset - subgroupShuffleXor(offset, step)) * (corner_of(other) - corner_of(slot));
-            precise float total = gain.x + gain.y + gain.z;
+            vec3 gain = (offset - subgroupShuffleXor(offset, step)) * (corner_of(other) - corner_of(slot));
+            float total = gain.x + gain.y + gain.z;
             if (total > 0) slot = other;
         }
     }

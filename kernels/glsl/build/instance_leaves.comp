@@ -29,7 +29,7 @@ Box bounds_of(Instances instance) {
     // The extent decides which test a hit gets, so it must not depend on the mesh's tree.
     Box own = load_bounds(instance.v.tree);
     vec3 reach = min(transform(spread, max(abs(own.low), abs(own.high))), 1e37);
-    precise vec3 extent = reach + abs(position) / 4;
+    vec3 extent = reach + abs(position) / 4;
     instance.v.extent = extent;
     // Rays reach the mesh's space with errors that grow with their offset from the position. The
     // walk pads for the offset to this box; we for the rest.

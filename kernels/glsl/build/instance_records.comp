@@ -34,16 +34,13 @@ double norm(dmat3 m) {
 
 double lengths(dmat3 m) { return length(m[0]) * length(m[1]) * length(m[2]); }
 
-dvec3 exact_cross(dvec3 a, dvec3 b) {
-    precise dvec3 result = a.yzx * b.zxy - b.yzx * a.zxy;
-    return result;
-}
+dvec3 exact_cross(dvec3 a, dvec3 b) { return a.yzx * b.zxy - b.yzx * a.zxy; }
 
 // Zero, or one more than the problem's place in the model's list.
 uint invert(out double volume) {
     dmat3 cofactors = dmat3(exact_cross(rows[1], rows[2]), exact_cross(rows[2], rows[0]), exact_cross(rows[0], rows[1]));
-    precise dvec3 terms = rows[2] * cofactors[2];
-    precise double determinant = terms.x + terms.y + terms.z;
+    dvec3 terms = rows[2] * cofactors[2];
+    double determinant = terms.x + terms.y + terms.z;
     volume = determinant;
     inverse_rows = transpose(cofactors) * (1 / determinant);
     dvec3 sizes = max(max(abs(rows[0]), abs(rows[1])), max(abs(rows[2]), abs(position)));
@@ -78,7 +75,7 @@ void main() {
     Placed placed = Placeds(p.placed)[i].v;
     MeshEntry mesh = MeshEntries(p.meshes)[placed.mesh].v;
     [[unroll]] for (uint axis = 0; axis < 3; axis++) {
-        precise double sum = placed.rows[axis].w - uint64BitsToDouble(p.origin[axis]);
+        double sum = placed.rows[axis].w - uint64BitsToDouble(p.origin[axis]);
         [[unroll]] for (uint k = 0; k < 3; k++) sum += placed.rows[axis][k] * uint64BitsToDouble(mesh.origin[k]);
         rows[axis] = placed.rows[axis].xyz;
         position[axis] = sum;
@@ -97,8 +94,9 @@ void main() {
         record.to_scene = mat3(rows);
         record.gap_scale = gap_scale();
         [[unroll]] for (uint axis = 0; axis < 3; axis++) {
-            precise dvec4 rest = dvec4(rows[axis], position[axis]) - dvec4(record.to_scene[axis], record.position[axis]);
-            record.remainders[axis] = vec4(rest);
+            // Without the clamp, Mesa takes a conversion to f32 and back for no change.
+            vec4 rounded = clamp(vec4(record.to_scene[axis], record.position[axis]), -LARGEST, LARGEST);
+            record.remainders[axis] = vec4(dvec4(rows[axis], position[axis]) - dvec4(rounded));
         }
         measure(load_bounds(mesh.tree));
     }

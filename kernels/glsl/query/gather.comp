@@ -90,11 +90,11 @@ void gather_pose() {
 
 // The same operations as in the model's `pose`.
 void gather_rotation(dvec4 q) {
-    precise double s = 2 / (q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
+    double s = 2 / (q.x * q.x + q.y * q.y + q.z * q.z + q.w * q.w);
     [[unroll]] for (uint a = 0; a < 3; a++) {
         uint b = (a + 1) % 3, c = (a + 2) % 3;
-        precise double own = 1 - s * (q[b] * q[b] + q[c] * q[c]);
-        precise double next = s * (q[a] * q[b] - q[c] * q.w), last = s * (q[a] * q[c] + q[b] * q.w);
+        double own = 1 - s * (q[b] * q[b] + q[c] * q[c]);
+        double next = s * (q[a] * q[b] - q[c] * q.w), last = s * (q[a] * q[c] + q[b] * q.w);
         put(4 * a + a, own);
         put(4 * a + b, next);
         put(4 * a + c, last);
@@ -102,7 +102,7 @@ void gather_rotation(dvec4 q) {
 }
 
 void gather_lens() {
-    precise vec4 lens = vec4(1 / real_at(0, 0), 1 / real_at(1, 1), real_at(0, 2), real_at(1, 2));
+    vec4 lens = vec4(1 / real_at(0, 0), 1 / real_at(1, 1), real_at(0, 2), real_at(1, 2));
     is_faulty = real_at(0, 1) != 0 || real_at(1, 0) != 0 || real_at(2, 0) != 0 || real_at(2, 1) != 0 || real_at(2, 2) != 1 ||
                 !is_finite(lens.xyz) || !is_finite(lens.www) || min(abs(lens.x), abs(lens.y)) < 1.175494351e-38;
     Quads(uint64_t(target)).v = floatBitsToUint(lens);

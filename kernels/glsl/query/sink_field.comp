@@ -54,8 +54,7 @@ float depth_of(float t, uint ray) {
         Floats pose = Floats(element(p.table, ray, 48));
         axis = unit(vec3(pose[2].v, pose[6].v, pose[10].v));
     }
-    precise float depth = t * stable_dot(load_ray(p.rays, ray).direction, axis);
-    return depth;
+    return t * stable_dot(load_ray(p.rays, ray).direction, axis);
 }
 
 // False for a miss.

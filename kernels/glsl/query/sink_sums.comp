@@ -30,7 +30,7 @@ void main() {
     uint64_t sum = 0;
     for (uint i = first + lane; i < min(end, first + SUM_RUN); i += SUM_LANES) {
         if (Words(p.hits)[i].v != 0) continue;
-        precise float weight = Floats(element(p.weights, i, 4 * p.channels))[channel].v;
+        float weight = Floats(element(p.weights, i, 4 * p.channels))[channel].v;
         if (p.normals.count != 0) weight *= clamped_cosine(load_ray(p.rays, p.product, i).direction, vector_of(p.normals, i));
         sum += uint64_t(int64_t(weight));
     }

@@ -16,7 +16,7 @@ void main() {
     uint i = thread_index();
     if (i >= p.count) return;
     double divisor = packDouble2x32(Pairs(p.divisors)[i % p.channels].v);
-    precise double value = double(int64_t(packUint2x32(Pairs(p.sums)[i].v))) / divisor;
+    double value = double(int64_t(packUint2x32(Pairs(p.sums)[i].v))) / divisor;
     Pairs(p.values)[i].v = unpackDouble2x32(value);
 #endif
 }

@@ -16,17 +16,17 @@ layout(push_constant, scalar) uniform VectorParams {
 void main() {
     uint i = thread_index();
     if (i >= p.source.count) return;
-    precise vec3 origin = vector_of(p.origins, i);
+    vec3 origin = vector_of(p.origins, i);
     vec3 normal = p.normals.count == 0 ? vec3(0) : vector_of(p.normals, i);
     if (p.normals.count != 0) origin += is_finite(normal) ? unit(normal) * or_clearance(p.offset, origin) : normal;
-    precise Ray ray = ray_of(p.source, i, origin, p.aims.count == 0 ? vec3(0) : vector_of(p.aims, i));
+    Ray ray = ray_of(p.source, i, origin, p.aims.count == 0 ? vec3(0) : vector_of(p.aims, i));
 
     if ((p.source.flags & AIM_AT_TARGETS) != 0) {
         // The ray passes its target within the rounding of either end.
         vec2 margins = vec2(or_clearance(p.margin, origin), or_clearance(p.margin, max(abs(origin), abs(ray.direction))));
         ray.direction -= origin;
         float scale = unit_scale(ray.direction);
-        precise vec2 shares = margins.x > 0 ? margins * scale / length(ray.direction * scale) : vec2(0);
+        vec2 shares = margins.x > 0 ? margins * scale / length(ray.direction * scale) : vec2(0);
         ray.t_min = shares.x;
         ray.t_max = 1 - shares.y;
     }

@@ -48,10 +48,7 @@ vec3 without_negative_zero(vec3 v) { return mix(v, vec3(0), equal(v, vec3(0))); 
 mat3 absolute(mat3 m) { return mat3(abs(m[0]), abs(m[1]), abs(m[2])); }
 
 // Unlike the built-in function, this gives the same bits in every kernel.
-float stable_dot(vec3 a, vec3 b) {
-    precise float result = fma(a.x, b.x, fma(a.y, b.y, a.z * b.z));
-    return result;
-}
+float stable_dot(vec3 a, vec3 b) { return fma(a.x, b.x, fma(a.y, b.y, a.z * b.z)); }
 
 // Bits that sort as the floats do.
 uint ordered_bits(float x) {
@@ -75,9 +72,9 @@ float unit_scale(vec3 v) { return power_of_two(-exponent_of(largest(abs(v)))); }
 
 // Safe from overflow and underflow. Zero stays zero.
 vec3 unit(vec3 v) {
-    precise vec3 scaled = v * unit_scale(v);
-    precise float squared = scaled.x * scaled.x + scaled.y * scaled.y + scaled.z * scaled.z;
-    precise vec3 result = scaled / sqrt(squared);
+    vec3 scaled = v * unit_scale(v);
+    float squared = scaled.x * scaled.x + scaled.y * scaled.y + scaled.z * scaled.z;
+    vec3 result = scaled / sqrt(squared);
     return squared > 0 ? result : vec3(0);
 }
 

@@ -8,6 +8,8 @@ struct Corners { Wide3 x; Wide3 y; Wide3 z; };
 // A leaf, and in a scene the instance that places it.
 struct Face { uint64_t tree; uint quad; bool is_placed; uint64_t instance; };
 
+float axis_of(vec3 v, uint axis) { return axis == 0 ? v.x : axis == 1 ? v.y : v.z; }
+
 // What an instance's transform leaves of a zero, such as the cosine of a right angle, as a share of
 // the instance's extent.
 const float TRANSFORM_NOISE = exp2(-44.0);
@@ -15,15 +17,17 @@ const float TRANSFORM_NOISE = exp2(-44.0);
 // One axis of the placed corners. If it `snaps`, they are rounded to f32, so that two instances
 // whose corners fall together in f32 have the very same edge.
 Wide3 placed_axis(Instances instance, uint axis, Corners own, bool snaps) {
-    vec3 row = instance.v.to_scene[axis];
+    // Mesa 22.3 misreads one component of a vector in memory, once the whole has been read.
+    vec3 row = instance.v.to_scene[axis], position = instance.v.position;
     vec4 rest = instance.v.remainders[axis];
-    Wide3 sum = plus(wide(instance.v.position[axis]), wide(rest.w));
+    Wide3 sum = plus(wide(axis_of(position, axis)), wide(rest.w));
     sum = plus(sum, times(plus(wide(row.x), wide(rest.x)), own.x));
     sum = plus(sum, times(plus(wide(row.y), wide(rest.y)), own.y));
     sum = plus(sum, times(plus(wide(row.z), wide(rest.z)), own.z));
     if (!snaps) return sum;
     vec3 rounded = clamp(narrow(sum), -LARGEST, LARGEST);
-    return wide(mix(rounded, vec3(0), lessThan(abs(rounded), vec3(largest(instance.v.extent) * TRANSFORM_NOISE))));
+    vec3 limits = mix(vec3(largest(instance.v.extent) * TRANSFORM_NOISE), vec3(0), equal(narrow(minus(sum, wide(rounded))), vec3(0)));
+    return wide(mix(rounded, vec3(0), lessThan(abs(rounded), limits)));
 }
 
 Corners corners_of(Face face, bool snaps) {

@@ -37,12 +37,12 @@ Box encode_node(bool exists, uint64_t address, Box child, uvec2 slots, uvec2 fir
     // (see slabs.glsl). Here we pad for the second, and as much again for our own rounding.
     float pad = max(largest(half_size(box)) * exp2(-17.0), 1e-30);
     // The origin lies over a step further out, which leaves room for any plane's fraction.
-    precise vec3 origin = box.low - (1.01 * pad + half_size(box) / 124 + abs(box.low) * exp2(-22.0));
-    precise vec3 reach = box.high - origin + pad;
+    vec3 origin = box.low - (1.01 * pad + half_size(box) / 124 + abs(box.low) * exp2(-22.0));
+    vec3 reach = box.high - origin + pad;
     // The slot masks replace the step's low byte, so round it up past that.
     uvec3 step_bits = (floatBitsToUint(reach / 254.9) + 256 & ~255u) | uvec3(slots, 0);
     vec3 step = uintBitsToFloat(step_bits);
-    precise vec3 low = (child.low - origin - pad) / step, high = (child.high - origin + pad) / step;
+    vec3 low = (child.low - origin - pad) / step, high = (child.high - origin + pad) / step;
     uvec3 lows = pack_planes(low, -1), highs = pack_planes(high, 1);
 
     uvec3 later_lows = subgroupShuffleXor(lows, 4), later_highs = subgroupShuffleXor(highs, 4);

@@ -12,8 +12,7 @@ Corners crosses(Corners a, Corners b) {
 // Unlike `length`, safe from overflow and underflow.
 float safe_length(vec3 v) {
     float scale = unit_scale(v);
-    precise float result = sqrt(stable_dot(v * scale, v * scale)) * power_of_two(-exponent_of(scale));
-    return result;
+    return sqrt(stable_dot(v * scale, v * scale)) * power_of_two(-exponent_of(scale));
 }
 
 // The corners' weights in the nearest point. No two corners are equal.

@@ -89,8 +89,8 @@ float float_of(Column column, uint ray, float otherwise) {
 
 // The cosine between a direction and a normal, or zero behind the horizon and for NaN.
 float clamped_cosine(vec3 direction, vec3 normal) {
-    precise vec3 terms = unit(direction) * unit(normal);
-    precise float cosine = terms.x + terms.y + terms.z;
+    vec3 terms = unit(direction) * unit(normal);
+    float cosine = terms.x + terms.y + terms.z;
     return cosine > 0 ? min(cosine, 1.0) : 0.0;
 }
 

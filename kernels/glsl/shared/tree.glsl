@@ -82,11 +82,9 @@ bool is_live(mat3 corners) {
 // The same bits wherever it is used.
 vec3 transform(mat3 rows, vec3 v) {
     mat3 m = transpose(rows);
-    precise vec3 result = fma(m[0], v.xxx, fma(m[1], v.yyy, m[2] * v.z));
-    return result;
+    return fma(m[0], v.xxx, fma(m[1], v.yyy, m[2] * v.z));
 }
 
 vec3 point_at(mat3 corners, vec2 uv) {
-    precise vec3 point = corners[0] + (uv.x * (corners[1] - corners[0]) + uv.y * (corners[2] - corners[0]));
-    return point;
+    return corners[0] + (uv.x * (corners[1] - corners[0]) + uv.y * (corners[2] - corners[0]));
 }

@@ -1,8 +1,7 @@
 // The ray-triangle test in f32 (after Woop, Benthin and Wald 2013), which settles most cases and
 // leaves the rest to triangle_wide.glsl.
 //
-// The corners are moved and sheared so that the ray runs along z through (0, 0). `precise` keeps
-// compilers from fusing or reordering that arithmetic, so every kernel gets the same bits.
+// The corners are moved and sheared so that the ray runs along z through (0, 0).
 #include "tree.glsl"
 
 // A ray whose axes are rotated so that its direction is largest on the last.
@@ -17,7 +16,7 @@ Shear shear_of(vec3 origin, vec3 direction) {
     vec3 size = abs(direction);
     bool is_x = size.x >= max(size.y, size.z), is_y = size.y >= size.z;
     vec3 turned = mix(mix(direction, direction.zxy, bvec3(is_y)), direction.yzx, bvec3(is_x));
-    precise vec2 slope = turned.xy / turned.z;
+    vec2 slope = turned.xy / turned.z;
     return Shear(mix(mix(uvec3(0, 1, 2), uvec3(2, 0, 1), bvec3(is_y)), uvec3(1, 2, 0), bvec3(is_x)),
                  mix(mix(origin, origin.zxy, bvec3(is_y)), origin.yzx, bvec3(is_x)), slope, turned.z);
 }
@@ -40,16 +39,16 @@ struct Sheared {
 // `ray_error` is how far the ray may lie from the true one.
 Sheared load_sheared(Shear ray, uint64_t tree, uint quad, float ray_error) {
     uvec3 quads = quad + ray.axes;
-    precise vec3 x = load_vector(tree, quads.x) - ray.origin.x;
-    precise vec3 y = load_vector(tree, quads.y) - ray.origin.y;
-    precise vec3 z = load_vector(tree, quads.z) - ray.origin.z;
+    vec3 x = load_vector(tree, quads.x) - ray.origin.x;
+    vec3 y = load_vector(tree, quads.y) - ray.origin.y;
+    vec3 z = load_vector(tree, quads.z) - ray.origin.z;
     x = fma(z, -ray.slope.xxx, x);
     y = fma(z, -ray.slope.yyy, y);
-    precise vec3 edges = x.yzx * y.zxy - y.yzx * x.zxy;
+    vec3 edges = x.yzx * y.zxy - y.yzx * x.zxy;
     float width = max(largest(abs(x)), largest(abs(y))), depth = largest(abs(z));
-    precise float off = fma(width + depth, 4 * CORNER_ERROR, 4 * ray_error);
+    float off = fma(width + depth, 4 * CORNER_ERROR, 4 * ray_error);
     // The last term is for products that underflow.
-    precise float error = fma(off, width + off, 1e-37);
+    float error = fma(off, width + off, 1e-37);
     return Sheared(z, edges, error, width, depth);
 }
 
@@ -77,14 +76,14 @@ Meeting meet_roughly(Shear ray, Sheared s, float origin_size) {
     vec3 sizes = abs(s.edges);
     bvec3 is_x = bvec3(sizes.x >= max(sizes.y, sizes.z)), is_y = bvec3(sizes.y >= sizes.z);
     vec3 edges = mix(mix(s.edges.zxy, s.edges.yzx, is_y), s.edges, is_x), z = mix(mix(s.z.zxy, s.z.yzx, is_y), s.z, is_x);
-    precise float total = edges.x + (edges.y + edges.z), inverse = 1 / total;
-    precise vec2 rises = z.yz - z.x, terms = edges.yz * inverse * rises;
-    precise float depth = z.x + (terms.x + terms.y);
+    float total = edges.x + (edges.y + edges.z), inverse = 1 / total;
+    vec2 rises = z.yz - z.x, terms = edges.yz * inverse * rises;
+    float depth = z.x + (terms.x + terms.y);
     // Vulkan's division may be off by 2.5 ULP. One step on the remainder mends that.
-    precise float pace = 1 / ray.speed, guess = depth * pace, t = fma(fma(-guess, ray.speed, depth), pace, guess);
+    float pace = 1 / ray.speed, guess = depth * pace, t = fma(fma(-guess, ray.speed, depth), pace, guess);
 
     // Each weight is off by about 2^-23 width^2 / total, which a thin or tilted face turns into depth.
-    precise float blur = s.width * s.width * abs(inverse) * max(abs(rises.x), abs(rises.y));
+    float blur = s.width * s.width * abs(inverse) * max(abs(rises.x), abs(rises.y));
     float size = max(max(s.width, s.depth), largest(abs(ray.origin)));
     bool is_near = size <= 2 * max(abs(depth), origin_size) && size < 1e18;
     return Meeting(clearance_of(s) > s.error && blur <= 2 * s.depth && is_near, true, total > 0 != ray.speed > 0, t);
@@ -99,7 +98,7 @@ vec3 move_into(Instances instance, inout vec3 origin, inout vec3 direction) {
     FixedQuads at = FixedQuads(uint64_t(instance));
     vec4 a = uintBitsToFloat(at[0].v), b = uintBitsToFloat(at[1].v), c = uintBitsToFloat(at[2].v);
     mat3 to_mesh = mat3(a.xyz, vec3(a.w, b.xy), vec3(b.zw, c.x));
-    precise vec3 offset = origin - c.yzw, reach = (abs(offset) + uintBitsToFloat(at[4].v).xyz) * exp2(-21.0);
+    vec3 offset = origin - c.yzw, reach = (abs(offset) + uintBitsToFloat(at[4].v).xyz) * exp2(-21.0);
     origin = transform(to_mesh, offset);
     direction = transform(to_mesh, direction);
     return transform(absolute(to_mesh), reach);

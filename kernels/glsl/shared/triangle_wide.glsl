@@ -8,16 +8,15 @@
 #include "triangle.glsl"
 
 Wide3 axis_of(Corners c, uint axis) { return either(either(c.x, c.y, bvec3(axis == 1)), c.z, bvec3(axis == 2)); }
-float axis_of(vec3 v, uint axis) { return axis == 0 ? v.x : axis == 1 ? v.y : v.z; }
 
 // The axis on which the corners' depths along the ray differ least. There t cancels least, and not
 // at all for a face that lies square to an axis.
 uint flattest_axis(Corners c, vec3 direction, uint longest) {
     vec3 x = narrow(c.x), y = narrow(c.y), z = narrow(c.z);
-    precise vec3 spreads = vec3(largest(x) - smallest(x), largest(y) - smallest(y), largest(z) - smallest(z));
+    vec3 spreads = vec3(largest(x) - smallest(x), largest(y) - smallest(y), largest(z) - smallest(z));
     uint best = longest;
     [[unroll]] for (uint axis = 0; axis < 3; axis++) {
-        precise float own = spreads[axis] * abs(axis_of(direction, best)), other = axis_of(spreads, best) * abs(direction[axis]);
+        float own = spreads[axis] * abs(axis_of(direction, best)), other = axis_of(spreads, best) * abs(direction[axis]);
         if (own < other) best = axis;
     }
     return best;

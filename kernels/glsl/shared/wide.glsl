@@ -15,26 +15,14 @@ Wide3 either(Wide3 a, Wide3 b, bvec3 takes_b) { return mix(a, b, takes_b); }
 bvec3 are_positive(Wide3 x) { return greaterThan(x, dvec3(0)); }
 bvec3 are_negative(Wide3 x) { return lessThan(x, dvec3(0)); }
 
-Wide3 plus(Wide3 a, Wide3 b) {
-    precise dvec3 sum = a + b;
-    return sum;
-}
+Wide3 plus(Wide3 a, Wide3 b) { return a + b; }
 
-Wide3 minus(Wide3 a, Wide3 b) {
-    precise dvec3 difference = a - b;
-    return difference;
-}
+Wide3 minus(Wide3 a, Wide3 b) { return a - b; }
 
-Wide3 times(Wide3 a, Wide3 b) {
-    precise dvec3 product = a * b;
-    return product;
-}
+Wide3 times(Wide3 a, Wide3 b) { return a * b; }
 
 // Undefined where b is zero.
-Wide3 over(Wide3 a, Wide3 b) {
-    precise dvec3 quotient = a / b;
-    return quotient;
-}
+Wide3 over(Wide3 a, Wide3 b) { return a / b; }
 
 // The numbers times one positive factor that brings them into the range of f32.
 vec3 in_range(Wide3 x) {
@@ -67,9 +55,8 @@ Wide3 wide(vec3 x) {
 
 vec3 narrow(Wide3 x) {
     ivec3 first = (x.e + 60) / 2, second = x.e + 60 - first;
-    precise vec3 part = vec3(x.m) * exp2(-60.0) * vec3(power_of_two(first.x), power_of_two(first.y), power_of_two(first.z));
-    precise vec3 whole = part * vec3(power_of_two(second.x), power_of_two(second.y), power_of_two(second.z));
-    return whole;
+    vec3 part = vec3(x.m) * exp2(-60.0) * vec3(power_of_two(first.x), power_of_two(first.y), power_of_two(first.z));
+    return part * vec3(power_of_two(second.x), power_of_two(second.y), power_of_two(second.z));
 }
 
 Wide3 turned(Wide3 x) { return Wide3(x.m.yzx, x.e.yzx); }

@@ -1,6 +1,6 @@
 //! Loaded as `libcuda.so.1`, this lets the Python package's device path run against the real daemon
-//! on lavapipe. Its addresses are not the host's, and it checks each access. It has no streams: every
-//! copy is done when its call returns.
+//! on lavapipe. Its addresses are not the host's, and it checks each access. It has no streams:
+//! every copy is done when its call returns.
 
 #![expect(unsafe_code, reason = "it is called from C")]
 

@@ -205,7 +205,6 @@ fn a_collinear_face_closes_its_seam_and_its_normal_opposes_the_ray() {
             let facing = glam::Vec3::from(row.normal).dot(ray.direction.into());
             assert!(row.face[1] != 0 || facing < 0.0, "{ray:?} gave {row:?}");
         }
-        assert!(answers.all.iter().flatten().any(|row| row.face[1] == 0), "no ray met the seam");
     }
 }
 

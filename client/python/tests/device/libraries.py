@@ -40,7 +40,9 @@ class Library:
         if self.name == "torch":
             return self.module.from_numpy(array).cuda()[pick]
         if self.name == "warp":
-            whole = self.module.from_numpy(array, self.module.dtype_from_numpy(array.dtype), array.shape)
+            whole = self.module.from_numpy(
+                array, self.module.dtype_from_numpy(array.dtype), array.shape
+            )
             return whole if pick is ... else whole[pick]
         return (self.module.numpy if self.name == "jax" else self.module).asarray(array)[pick]
 
@@ -52,7 +54,9 @@ class Library:
             return _device.to_host(_device.take("array", array))
         if self.name == "torch":
             return array.cpu().numpy()
-        return {"warp": lambda: array.numpy(), "cupy": lambda: array.get()}.get(self.name, lambda: np.array(array))()
+        return {"warp": lambda: array.numpy(), "cupy": lambda: array.get()}.get(
+            self.name, lambda: np.array(array)
+        )()
 
     def assert_same(self, found, expected):
         """The same bits, in an array or in each field of `Hits`."""

@@ -38,7 +38,10 @@ def probe(mesh, shift=0):
 def test_a_mesh_is_that_of_the_host(library, client, shift):
     vertices, faces = cup(24)
     vertices = vertices + shift
-    mesh, expected = client.mesh(library.put(vertices), library.put(faces)), client.mesh(vertices, faces)
+    mesh, expected = (
+        client.mesh(library.put(vertices), library.put(faces)),
+        client.mesh(vertices, faces),
+    )
     for name in ("origin", "bounds", "vertices", "faces", "face_normals"):
         assert_array_equal(getattr(mesh, name), getattr(expected, name), name)
     for copy in (mesh, pickle.loads(pickle.dumps(mesh))):
@@ -66,11 +69,17 @@ def test_a_mesh_is_refitted_step_after_step(library, client, starts_on_device):
 def test_a_scene_is_that_of_the_host(library, cube, shift):
     rng = np.random.default_rng(2)
     bodies = crowd.placings(rng, *SHAPE, shift=shift)
-    scene, expected = crowd.scene(cube, library.put(bodies), SHAPE), crowd.scene(cube, bodies, SHAPE)
+    scene, expected = (
+        crowd.scene(cube, library.put(bodies), SHAPE),
+        crowd.scene(cube, bodies, SHAPE),
+    )
     assert_array_equal(scene.origin, expected.origin)
     assert_look_alike(scene, expected, shift)
     for _ in range(3):
-        positions, turns = crowd.placings(rng, *SHAPE, shift=shift)[..., :3, 3], crowd.quaternions(rng, *SHAPE)
+        positions, turns = (
+            crowd.placings(rng, *SHAPE, shift=shift)[..., :3, 3],
+            crowd.quaternions(rng, *SHAPE),
+        )
         scene = scene.refit(Poses(library.put(positions), library.put(turns)))
         expected = expected.refit(Poses(positions, turns))
         assert_look_alike(scene, expected, shift)
@@ -83,7 +92,9 @@ def test_partial_refits_add_up(first_library, cube):
     rng, put = np.random.default_rng(3), first_library.put
     scene = expected = crowd.scene(cube, crowd.placings(rng, *SHAPE), SHAPE)
     for step in range(40):
-        which = slice(step % 7, None, 9) if step % 3 == 0 else rng.permutation(30)[:3] - 30 * (step % 2)
+        which = (
+            slice(step % 7, None, 9) if step % 3 == 0 else rng.permutation(30)[:3] - 30 * (step % 2)
+        )
         moved = crowd.placings(rng, len(np.arange(30)[which])).astype("f4")
         given = put(which) if step % 3 == 1 else which
         scene = scene.refit(moved if step % 5 == 4 else put(moved), given)
@@ -120,7 +131,10 @@ def test_invalid_numbers_are_named_or_hidden(first_library, client, cube):
     broken[5, 1] = np.inf
     bent = cube.refit(put(np.float32(CUBE[0])))
     bent.occluded(DOWN, DOWN)
-    for geometry in (bent.refit(put(broken)), client.scene([cube]).refit(meshes={cube: bent.refit(put(broken))})):
+    for geometry in (
+        bent.refit(put(broken)),
+        client.scene([cube]).refit(meshes={cube: bent.refit(put(broken))}),
+    ):
         for _ in range(2):
             with pytest.raises(ValueError, match=r"vertices\[5\]: not finite"):
                 geometry.closest(DOWN, DOWN)
@@ -134,12 +148,16 @@ def test_invalid_numbers_are_named_or_hidden(first_library, client, cube):
         scene.refit(put(bodies)).closest(DOWN, DOWN)
     expected = crowd.scene(cube, bodies, SHAPE, invalid="hide", origin=scene.origin)
     assert_look_alike(scene.refit(put(bodies), invalid="hide"), expected)
-    assert_look_alike(crowd.scene(cube, put(bodies), SHAPE, invalid="hide", origin=scene.origin), expected)
+    assert_look_alike(
+        crowd.scene(cube, put(bodies), SHAPE, invalid="hide", origin=scene.origin), expected
+    )
 
 
 def daemon_of(client):
     named = client.address.removeprefix("unix:")
-    return next(one for one in psutil.Process().children() if any(named in word for word in one.cmdline()))
+    return next(
+        one for one in psutil.Process().children() if any(named in word for word in one.cmdline())
+    )
 
 
 def test_every_step_has_the_same_bits_though_the_worker_is_killed(first_library, cube):
@@ -150,12 +168,19 @@ def test_every_step_has_the_same_bits_though_the_worker_is_killed(first_library,
         scene, expected = crowd.scene(mesh, put(bodies), SHAPE), crowd.scene(cube, bodies, SHAPE)
         for step in range(12):
             moved, grown = crowd.placings(rng, 10), np.float32(CUBE[0] * (1 + step / 9))
-            scene = scene.refit(put(moved), slice(step, step + 10), meshes={mesh: mesh.refit(put(grown))})
-            expected = expected.refit(moved, slice(step, step + 10), meshes={cube: cube.refit(grown)})
+            scene = scene.refit(
+                put(moved), slice(step, step + 10), meshes={mesh: mesh.refit(put(grown))}
+            )
+            expected = expected.refit(
+                moved, slice(step, step + 10), meshes={cube: cube.refit(grown)}
+            )
             for look in range(2):
                 if step % 4 == 1 + look:
                     os.kill(daemon_of(client).children()[0].pid, signal.SIGKILL)
-                first_library.assert_same(crowd.look(scene, put(crowd.cameras(6)), 6), crowd.look(expected, crowd.cameras(6), 6))
+                first_library.assert_same(
+                    crowd.look(scene, put(crowd.cameras(6)), 6),
+                    crowd.look(expected, crowd.cameras(6), 6),
+                )
 
 
 def test_a_steady_loop_takes_no_more_memory(first_library):
@@ -171,7 +196,9 @@ def test_a_steady_loop_takes_no_more_memory(first_library):
                 scene = scene.refit(bodies, meshes={mesh: mesh.refit(vertices)})
                 crowd.look(scene, poses, 6, fields=("t", "label"))
             wait_for(lambda: (client.status().meshes, client.status().scenes) == (2, 2))
-            resident = [one.memory_info().rss for one in (psutil.Process(), daemon, *daemon.children())]
+            resident = [
+                one.memory_info().rss for one in (psutil.Process(), daemon, *daemon.children())
+            ]
             sizes.append([client._arena(None).size, client.status().device_bytes, *resident])
         print(sizes)
         assert (np.subtract(*sizes[::-1]) <= [0, 64 << 10, *[8 << 20] * 3]).all()

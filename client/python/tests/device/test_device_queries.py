@@ -42,7 +42,9 @@ def test_sums_and_sights(library, site):
         lambda put: scene.line_of_sight(put(points), put(points + 3 * aims)),
         lambda put: scene.ambient_occlusion(put(points), put(aims), samples=33),
         lambda put: scene.visibility(put(points), put(aims[:7])),
-        lambda put: scene.visibility(points, aims[:7], weights=put(weights), normals=aims, cosine=True),
+        lambda put: scene.visibility(
+            points, aims[:7], weights=put(weights), normals=aims, cosine=True
+        ),
         lambda put: scene.visibility(put(points), aims[:0]),
         lambda put: scene.tally(put(points), aims, sparse=True),
         lambda put: scene.all_hits(put(points), DOWN, t_max=0),
@@ -62,7 +64,9 @@ def test_options_of_every_type_beside_host_arrays(library, site):
         {"ignore_instance": first.instance.view(np.int32), "normals": aims.astype("f4")},
     ]:
         on_device = {name: library.put(value) for name, value in options.items()}
-        library.assert_same(scene.closest(origins, aims, **on_device), scene.closest(origins, aims, **options))
+        library.assert_same(
+            scene.closest(origins, aims, **on_device), scene.closest(origins, aims, **options)
+        )
     ignore = library.put(first.instance.astype(np.int64)), first.primitive
     expected = scene.closest(origins, aims, ignore=(first.instance, first.primitive))
     library.assert_same(scene.closest(origins, aims, ignore=ignore), expected)
@@ -72,7 +76,10 @@ def test_options_of_every_type_beside_host_arrays(library, site):
 def test_strided_and_broadcast_arrays(library, cube, pick):
     table = np.random.default_rng(4).uniform(-1, 2, (40, 6, 9)).astype("f4")
     aims = np.random.default_rng(5).normal(size=(5, 1, 1, 3))
-    library.assert_same(cube.closest(library.put(table, pick), library.put(aims), fields="t"), cube.closest(table[pick], aims, fields="t"))
+    library.assert_same(
+        cube.closest(library.put(table, pick), library.put(aims), fields="t"),
+        cube.closest(table[pick], aims, fields="t"),
+    )
 
 
 def test_sensors(library, site):
@@ -84,19 +91,30 @@ def test_sensors(library, site):
         lambda put: raycastd.Pinhole(9, 7, intrinsics=put(lenses), poses=put(poses)),
         lambda put: raycastd.Orthographic(9, 7, window=(4, 4), poses=put(poses[:, :3])),
         lambda put: raycastd.Pattern(put(aims), aims, Poses(put(poses[:, :3, 3]), turns, "wxyz")),
-        lambda put: raycastd.Lidar([1, 1.2], np.arange(6), poses, end_poses=Poses(origins[0], put(turns))),
+        lambda put: raycastd.Lidar(
+            [1, 1.2], np.arange(6), poses, end_poses=Poses(origins[0], put(turns))
+        ),
     ]:
         made, expected = sensor(put), sensor(np.asarray)
         fields = "t", "label", *["depth"] * isinstance(made, raycastd.Pinhole)
-        library.assert_same(scene.closest(made, world=put([2, 0, 1]), fields=fields), scene.closest(expected, world=[2, 0, 1], fields=fields))
+        library.assert_same(
+            scene.closest(made, world=put([2, 0, 1]), fields=fields),
+            scene.closest(expected, world=[2, 0, 1], fields=fields),
+        )
         library.assert_same(scene.rays(made), scene.rays(expected))
-        np.testing.assert_array_equal(scene.closest(pickle.loads(pickle.dumps(made))).t, scene.closest(expected).t)
+        np.testing.assert_array_equal(
+            scene.closest(pickle.loads(pickle.dumps(made))).t, scene.closest(expected).t
+        )
 
 
 def test_out(first_library, client, site):
     library, (scene, origins, aims) = first_library, site
     expected = scene.closest(origins, aims)
-    out = {"t": library.put(np.zeros(301, "f4")), "hit": client.empty(301, bool), "label": np.zeros(301, int)}
+    out = {
+        "t": library.put(np.zeros(301, "f4")),
+        "hit": client.empty(301, bool),
+        "label": np.zeros(301, int),
+    }
     hits = scene.closest(library.put(origins), aims, out=out)
     assert all(getattr(hits, name) is array for name, array in out.items())
     library.assert_same((hits.t, hits.normal), (expected.t, expected.normal))
@@ -107,7 +125,9 @@ def test_out(first_library, client, site):
     scene.closest(origins, aims, t_min=out["t"], fields="t", out=out["t"])
     library.assert_same(out["t"], scene.closest(origins, aims, t_min=expected.t).t)
     with pytest.raises(ValueError, match="must be contiguous"):
-        scene.closest(origins, aims, fields="t", out=library.put(np.zeros((301, 2), "f4"), np.s_[:, 0]))
+        scene.closest(
+            origins, aims, fields="t", out=library.put(np.zeros((301, 2), "f4"), np.s_[:, 0])
+        )
 
 
 def test_what_only_the_device_can_see_is_named(first_library, cube):
@@ -117,7 +137,10 @@ def test_what_only_the_device_can_see_is_named(first_library, cube):
         (r"masks\[2\]: not a whole number", lambda: cube.closest(*rays, mask=put([0, 1, 2**32]))),
         (r"worlds\[1\]: not a whole number", lambda: cube.closest(*rays, world=put([0, 0.5, 1]))),
         (r"poses\[1\]: .* transposed", lambda: cube.closest(raycastd.Lidar(0, 0, put(transposed)))),
-        (r"lenses\[0\]", lambda: cube.closest(raycastd.Pinhole(2, 2, intrinsics=put(np.ones((3, 3)))))),
+        (
+            r"lenses\[0\]",
+            lambda: cube.closest(raycastd.Pinhole(2, 2, intrinsics=put(np.ones((3, 3))))),
+        ),
         (r"origins must have shape \(..., 3\)", lambda: cube.closest(put(np.ones((3, 2))), DOWN)),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -131,8 +154,12 @@ def test_slices_and_pages_join_up(first_library, site):
     with raycastd.local(flags=["--slice-rays", 992]) as client:
         sliced = client.scene(scene.instances)
         for query in ("closest", "all_hits", "tally", "occluded"):
-            first_library.assert_same(getattr(sliced, query)(put(origins), aims), getattr(scene, query)(origins, aims))
-        first_library.assert_same(sliced.visibility(put(origins), aims[:7]), scene.visibility(origins, aims[:7]))
+            first_library.assert_same(
+                getattr(sliced, query)(put(origins), aims), getattr(scene, query)(origins, aims)
+            )
+        first_library.assert_same(
+            sliced.visibility(put(origins), aims[:7]), scene.visibility(origins, aims[:7])
+        )
 
 
 def test_a_daemon_out_of_reach_gives_the_same_after_one_warning(library, site, cube):
@@ -143,5 +170,7 @@ def test_a_daemon_out_of_reach_gives_the_same_after_one_warning(library, site, c
             mesh = client.mesh(put(cube.vertices), put(cube.faces.astype(np.int32)))
             remote = crowd.scene(mesh, put(bodies), (3, 5)).refit(put(bodies[0]), put(np.arange(5)))
             for query in ("closest", "all_hits", "tally"):
-                library.assert_same(getattr(remote, query)(put(origins), aims), getattr(scene, query)(origins, aims))
+                library.assert_same(
+                    getattr(remote, query)(put(origins), aims), getattr(scene, query)(origins, aims)
+                )
         assert len(warned) == 1

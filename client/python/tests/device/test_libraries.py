@@ -47,7 +47,9 @@ def test_a_freed_result_stays_as_it_is_for_a_queued_kernel(square):
         copy = t.clone()
     del t
     for _ in range(12):
-        square.closest(high[0] / 2, DOWN, t_min=high[:, 0], t_max=torch.ones(1 << 22, device="cuda"))
+        square.closest(
+            high[0] / 2, DOWN, t_min=high[:, 0], t_max=torch.ones(1 << 22, device="cuda")
+        )
     torch.cuda.synchronize()
     assert (copy == 7).all()
 
@@ -90,7 +92,9 @@ def test_an_array_is_written_unless_it_is_jaxs(library, square):
 )
 def test_an_example_ends_in_a_picture(name, promised, tmp_path):
     command = sys.executable, ROOT / f"client/python/examples/{name}.py"
-    output = subprocess.run(command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True).stdout
+    output = subprocess.run(
+        command, cwd=tmp_path, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
     print(output)
     assert re.search(promised, output)
     assert (tmp_path / f"{name}.png").stat().st_size > 10_000

@@ -41,7 +41,8 @@ impl Geometry {
             let (mut query, origin) = placed?;
             let wanted = query.fields.clone();
             // A miss stays at zero when the origin is added, so the misses must be known.
-            if wanted.contains(&Field::Point) && self.origin() != [0.0; 3] {
+            let may_miss = query.question != Question::Rays;
+            if wanted.contains(&Field::Point) && self.origin() != [0.0; 3] && may_miss {
                 query.fields.push(Field::Hit);
             }
             query.fields.sort_by_key(|field| field.info().number);

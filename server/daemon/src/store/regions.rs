@@ -132,16 +132,16 @@ fn checked_length(file: &OwnedFd) -> Result<u64> {
 }
 
 /// Only the driver can tell whether this is its memory. But it must not get what could block it,
-/// nor, where its memory is a file that it maps, one that is or could become too short.
+/// nor, where its memory is a file that it maps, one that is too short. Some builds of lavapipe
+/// export files that cannot be sealed; a client that shrinks one costs a recovery.
 fn checked_size(file: &OwnedFd, DeviceMemory { size, .. }: DeviceMemory) -> Result<u64> {
     let field = "device_memory";
     let whole = size > 0 && size.is_multiple_of(16);
     require(whole, field, format!("{size} bytes is not a positive multiple of 16"))?;
     let status = fstat(file).map_err(std::io::Error::from)?;
     let kind = FileType::from_raw_mode(status.st_mode);
-    let is_sealed = fcntl_get_seals(file).is_ok_and(|seals| seals.contains(SealFlags::SHRINK));
     let is_memory = match kind {
-        FileType::RegularFile => is_sealed && status.st_size as u64 >= size,
+        FileType::RegularFile => status.st_size as u64 >= size,
         // A dma-buf has no type.
         _ => matches!(kind, FileType::CharacterDevice | FileType::Unknown),
     };

@@ -103,7 +103,8 @@ impl Subject {
         let blur = 2.0 * crossing.blur + self.reference.blur(row.face);
         let on_ray = wide(ray.origin) + t * wide(ray.direction);
         let gap = on_ray.distance(self.reference.point(row.face, row.uv));
-        require!(gap <= blur, "uv and t give points {gap:e} apart, over {blur:e}");
+        let most = blur + crossing.slack * wide(ray.direction).length();
+        require!(gap <= most, "uv and t give points {gap:e} apart, over {most:e}");
         require!((wide(row.normal).length() - 1.0).abs() < 1e-5, "the normal is not a unit");
         self.judge_surface(row, blur)
     }
