@@ -46,7 +46,8 @@ fn compile(path: &Path, use_f64: bool) -> Result<Vec<u32>> {
     let input =
         ShaderInput::new(&source, ShaderStage::Compute, &options, no_defines, Some(&mut folder))?;
     let compiler = Compiler::acquire().ok_or("glslang did not start")?;
-    let mut module = Builder::new_from_module(load_words(compiler.create_shader(input)?.compile()?)?);
+    let mut module =
+        Builder::new_from_module(load_words(compiler.create_shader(input)?.compile()?)?);
     preserve_infinities(&mut module, use_f64);
     forbid_contraction(&mut module);
     Ok(module.module().assemble())
@@ -68,7 +69,9 @@ fn forbid_contraction(module: &mut Builder) {
     use Op::{Dot, ExtInst, FAdd, FDiv, FMul, FNegate, FSub, VectorTimesScalar};
     let is_arithmetic = |instruction: &&Instruction| match instruction.class.opcode {
         FAdd | FSub | FMul | FDiv | FNegate | VectorTimesScalar | Dot => true,
-        ExtInst => instruction.operands[1] == Operand::LiteralExtInstInteger(GlslStd450Op::Fma as u32),
+        ExtInst => {
+            instruction.operands[1] == Operand::LiteralExtInstInteger(GlslStd450Op::Fma as u32)
+        }
         _ => false,
     };
     let arithmetic = module.module_ref().all_inst_iter().filter(is_arithmetic);

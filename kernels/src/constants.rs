@@ -39,6 +39,8 @@ constants! {
     IS_EVEN = 1;
     IS_MIRRORED = 2;
     MAX_EVEN_CONDITION = 4;
+    /// Its group is in the traits from this bit on.
+    GROUP_SHIFT = 8;
 
     /// Faces that one thread of the bounds pass reads.
     FACES_PER_THREAD = 4;
@@ -63,10 +65,40 @@ constants! {
     SUM_RUN = 256;
     SUM_LANES = 8;
 
+    /// How `find_tiles` shapes a dispatch: a ray for each thread; a run of `NEAREST_RUN` tiles of
+    /// points; or, of a product, one direction from a run of `OCCLUDER_RUN` points.
+    TILE_RAYS = 0;
+    TILE_POINTS = 1;
+    TILE_RUNS = 2;
+    NEAREST_RUN = 8;
+    OCCLUDER_RUN = 8;
+
+    /// What a path is for: its hits, a tally, an echogram, or the light that it gathers.
+    PATH_RECORD = 0;
+    PATH_TALLY = 1;
+    PATH_ECHO = 2;
+    PATH_GATHER = 3;
+
+    /// These are the model's.
+    BY_PRIMITIVE = raycastd_model::Deposit::Primitive as u32;
+    BY_MATERIAL = raycastd_model::Deposit::Material as u32;
+    BAND_SHIFT = raycastd_model::paths::BAND_SHIFT;
+    ESCAPED = raycastd_model::paths::ESCAPED;
+    CARRIED = raycastd_model::paths::CARRIED;
+    MAX_PASSES = raycastd_model::paths::MAX_PASSES;
+    MIXED_GROUPS = raycastd_model::winding::MIXED_GROUPS;
+    ENCLOSING_PROBES = raycastd_model::winding::ENCLOSING_PROBES;
+
     WALK_CLOSEST = 0;
     WALK_ANY = 1;
     WALK_COUNT = 2;
-    WALK_INSIDE = 3;
+    WALK_PARITY = 3;
+    /// The signed crossings along +z.
+    WALK_WINDING = 4;
+    WALK_ENCLOSED = 5;
+    WALK_TRANSMIT = 6;
+    /// The closest hit of a path's ray.
+    WALK_PATH = 7;
 
     /// Flags of a walk.
     CULL_FRONT = 1;
@@ -77,7 +109,7 @@ constants! {
     START_OVER = 8;
     /// The dispatch is the one that `find_tiles` chose.
     IN_TILES = 16;
-    /// The result is a u32, which is 1 for a hit.
+    /// The result is a u32, which is 1 for a hit. Of a boundary, only the side matters.
     WRITE_WORD = 32;
     /// Rays that point behind their point's normal would get no weight, and need not be traced. It
     /// is for the pass that makes the rays, or for the walk if they are kept as a product.

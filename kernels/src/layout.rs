@@ -32,8 +32,8 @@ shared_structs! {
         /// reports when counting. The cells of a face tile all space. Otherwise `NONE`.
         cell: u32,
         z: [f32; 3],
-        /// 1 for one piece of each face.
-        is_first: u32,
+        /// Twice the material, plus 1 for one piece of each face.
+        marks: u32,
     }
 
     /// A leaf of a scene. Matrices are row-major, and act about `position`.
@@ -150,6 +150,63 @@ shared_structs! {
         /// The quad of the first group's root. A scene without worlds has no groups.
         roots: u32,
         group_count: u32,
+    }
+
+    /// Where a path stands, beside its ray.
+    Path {
+        /// What the ray's origin leaves out.
+        remainder: [f32; 3],
+        counts: u32,
+        /// The instance and the primitive that it has just left.
+        face: [u32; 2],
+        /// Up to its last hit.
+        travelled: f32,
+        /// The light that its shadow ray is cast to.
+        light: u32,
+    }
+
+    /// What the passes of one slice's paths work on. Arrays that they have no use for have no
+    /// address.
+    PathSettings {
+        tree: u64,
+        source: u64,
+        rays: u64,
+        paths: u64,
+        hits: u64,
+        /// An f32 for each band and path.
+        energies: u64,
+        /// `paused` is set if a path goes on, and `taken` if the deposits lack room.
+        status: u64,
+        /// A ray and a `Hit` for each path and each of its `most_hits`.
+        segments: u64,
+        records: u64,
+        /// The hash table of deposits: `NONE` and zeros at the start.
+        keys: u64,
+        amounts: u64,
+        /// During a shadow ray: the ray and the `Path` to go on with, and the light in each band.
+        waiting: u64,
+        shadows: u64,
+        /// An f32 for each path and channel.
+        gathered: u64,
+        first_ray: u64,
+        materials: Column,
+        weights: Column,
+        ignore: Column,
+        /// The receivers or the lights.
+        places: Column,
+        edges: Column,
+        count: u32,
+        seed: u32,
+        most_hits: u32,
+        most_reflections: u32,
+        bands: u32,
+        /// A bit for each band that the paths carry.
+        band_set: u32,
+        channels: u32,
+        key_mask: u32,
+        by: u32,
+        scale: f32,
+        padding: u32,
     }
 
     /// A mesh of a scene whose transforms lie on the device.

@@ -222,7 +222,8 @@ shared_structs! {
         groups: u32,
         /// The widest that a tile may be, as a share of the geometry's size.
         widest: f32,
-        padding: u32,
+        /// One of the `TILE_*` constants.
+        tiling: u32,
     }
 
     WalkParams {
@@ -233,10 +234,13 @@ shared_structs! {
         /// The rays that need more than one dispatch; in a later one, those to work on.
         long_rays: u64,
         paused: u64,
+        /// The `Page`, or each ray's `Path`.
         page: u64,
         crossings: u64,
         /// The `Filters`, or no address.
         filters: u64,
+        /// The first material's transmitted share in the walk's band, or the tree of caps.
+        table: u64,
         product: Product,
         count: u32,
         flags: u32,
@@ -244,14 +248,17 @@ shared_structs! {
         stack_size: u32,
         /// A subgroup that refills takes rays until it has had this many for each lane.
         quota: u32,
+        table_length: u32,
+        bands: u32,
     }
 
     FieldParams {
         tree: u64,
         rays: u64,
         hits: u64,
-        /// A u32 a point, not zero where it is inside; or no address.
+        /// An i32 and an f32 a point, which add up to its winding number; or no address.
         inside: u64,
+        boundary: u64,
         values: u64,
         /// The geometry's.
         origin: [f64; 3],
@@ -283,6 +290,9 @@ shared_structs! {
         runs: u32,
         group_count: u32,
         channels: u32,
+        /// Unless it is zero, `hits` has this many f32 a ray: one for all channels, or one each.
+        factors: u32,
+        padding: u32,
     }
 
     FinishParams {
@@ -330,6 +340,30 @@ shared_structs! {
         table_mask: u32,
         flags: u32,
         padding: u32,
+    }
+
+    PathParams {
+        settings: u64,
+        /// For the sink: where it writes which field, and the room for a tally's entries.
+        values: u64,
+        field: u32,
+        capacity: u32,
+    }
+
+    MaterialParams {
+        leaves: u64,
+        materials: u64,
+        count: u32,
+        padding: u32,
+    }
+
+    GridParams {
+        source: SourceParams,
+        /// Each as an f32 and what that leaves out.
+        lower: [[f32; 3]; 2],
+        upper: [[f32; 3]; 2],
+        shape: [u32; 3],
+        first: [u32; 3],
     }
 
     SpinParams {

@@ -16,7 +16,8 @@ pub fn kernel<C>(source: &Source<C>) -> &'static Kernel {
         Source::Vectors { .. } | Source::Points { .. } => &SOURCE_VECTORS,
         Source::Pinhole(_) | Source::Orthographic(_) => &SOURCE_CAMERA,
         Source::Lidar { .. } => &SOURCE_LIDAR,
-        Source::Hemispheres { .. } => &SOURCE_HEMISPHERES,
+        Source::Hemispheres { .. } | Source::Spheres { .. } => &SOURCE_HEMISPHERES,
+        Source::Grid(_) => &SOURCE_GRID,
     }
 }
 
@@ -41,6 +42,18 @@ pub fn params(
             padding: 0,
         })
     };
+    let spiral = |points, normals, samples: u32, seed, offset: Option<f32>| {
+        padded(HemisphereParams {
+            source: common,
+            points,
+            normals,
+            first_point: first_ray / u64::from(samples),
+            first_sample: (first_ray % u64::from(samples)) as u32,
+            samples,
+            seed,
+            offset: offset.unwrap_or(f32::NAN),
+        })
+    };
     match *source {
         Source::Packed { rays: column } => {
             padded(ColumnParams { rays: common.rays, column, count: common.count })
@@ -63,15 +76,20 @@ pub fn params(
             padded(LidarParams { source: common, elevations, azimuths })
         }
         Source::Hemispheres { points, normals, samples, seed, offset } => {
-            padded(HemisphereParams {
+            spiral(points, normals, samples, seed, offset)
+        }
+        Source::Spheres { points, samples, seed } => {
+            spiral(points, Column::default(), samples, seed, None)
+        }
+        Source::Grid(grid) => {
+            let [lower, upper] = [grid.lower, grid.upper]
+                .map(|end| [end.map(|x| x as f32), end.map(|x| (x - f64::from(x as f32)) as f32)]);
+            padded(GridParams {
                 source: common,
-                points,
-                normals,
-                first_point: first_ray / u64::from(samples),
-                first_sample: (first_ray % u64::from(samples)) as u32,
-                samples,
-                seed,
-                offset: offset.unwrap_or(f32::NAN),
+                lower,
+                upper,
+                shape: grid.shape,
+                first: grid.place(first_ray),
             })
         }
     }

@@ -39,8 +39,10 @@ impl<Storage> Column<Storage> {
         self.length.saturating_mul(self.repeat)
     }
 
-    pub fn window(&self, rays: &Range<u64>) -> Window {
-        Window::new(self.length, self.repeat, self.first_element, rays.clone())
+    /// What these rays read of it, if it holds `element`s.
+    pub fn window(&self, element: Element, rays: &Range<u64>) -> Window {
+        let rays = if element.is_by_ray() { rays.clone() } else { 0..u64::MAX };
+        Window::new(self.length, self.repeat, self.first_element, rays)
     }
 }
 
@@ -78,6 +80,8 @@ pub enum Element {
     Angle,
     /// One for each channel.
     Weights(u32),
+    /// A row of this many numbers. Its column is not by ray.
+    Row(u32),
 }
 
 impl Element {
@@ -89,12 +93,16 @@ impl Element {
             Self::Lens => 16,
             Self::Ray => 32,
             Self::Pose => 48,
-            Self::Weights(channels) => 4 * u64::from(channels.max(1)),
+            Self::Weights(channels) | Self::Row(channels) => 4 * u64::from(channels.max(1)),
         }
+    }
+
+    pub fn is_by_ray(self) -> bool {
+        !matches!(self, Self::OfInstance | Self::Row(_))
     }
 
     /// Whether its column is a table, which each request holds whole.
     pub fn is_table(self) -> bool {
-        matches!(self, Self::Angle | Self::Weights(_))
+        matches!(self, Self::Angle | Self::Weights(_) | Self::Row(_))
     }
 }

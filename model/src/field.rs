@@ -62,9 +62,10 @@ const ZEROS: [u32; 4] = [0; 4];
 const ONE: [u32; 4] = [1, 0, 0, 0];
 const FAR: [u32; 4] = [f32::INFINITY.to_bits(), 0, 0, 0];
 /// The questions that find places on the surface.
-const SURFACE: &[Question] = &[Closest, Any, All, ClosestPoint, SignedDistance];
-const PLACES: &[Question] = &[Closest, Any, All, ClosestPoint, SignedDistance, Rays];
-const YES_OR_NO: &[Question] = &[Closest, Any, Count, ClosestPoint, Contains, SignedDistance];
+const SURFACE: &[Question] = &[Closest, Any, All, ClosestPoint, SignedDistance, Paths];
+const PLACES: &[Question] = &[Closest, Any, All, ClosestPoint, SignedDistance, Paths, Rays];
+const YES_OR_NO: &[Question] =
+    &[Closest, Any, Count, ClosestPoint, Contains, SignedDistance, Paths];
 
 // New rows go last, since the order of the variants is public.
 fields! {
@@ -77,11 +78,11 @@ fields! {
     Point = 6, "point", [F32; 3], ZEROS, PLACES;
     Record = 7, "record", [U32; 4], [0, 0, NO_ID, NO_ID], SURFACE;
     /// A ray's crossings, as a u32. This and `Sums` are for results in device memory.
-    Count = 9, "count", [U32; 1], ZEROS, &[Count, All];
+    Count = 9, "count", [U32; 1], ZEROS, &[Count, All, Paths];
     #[doc(hidden)] Ray = 10, "ray", [F32; 8], ZEROS, &[Rays];
     /// An f64 for each point and channel.
-    Sums = 11, "sums", [F64; 1], ZEROS, &[Any];
-    #[doc(hidden)] Tally = 12, "tally", [U64; 2], ZEROS, &[Closest];
+    Sums = 11, "sums", [F64; 1], ZEROS, &[Any, Transmittance, Paths];
+    #[doc(hidden)] Tally = 12, "tally", [U64; 2], ZEROS, &[Closest, Paths];
     /// The distance along a camera's axis.
     Depth = 13, "depth", [F32; 1], FAR, &[Closest, Any, All];
     /// For all hits in device memory: the hits of each ray and of those before it, as a u64.
@@ -92,6 +93,16 @@ fields! {
     #[doc(hidden)] Label = 18, "label", [U64; 1], ZEROS, SURFACE;
     #[doc(hidden)] Direction = 19, "direction", [F32; 3], ZEROS, &[Rays];
     #[doc(hidden)] FaceTally = 20, "face_tally", [U64; 1], ZEROS, &[Closest];
+    /// A point's generalised winding number, as an f32.
+    Winding = 21, "winding", [F32; 1], ZEROS, &[WindingNumber];
+    /// The face's material, as uploaded.
+    Material = 22, "material", [U32; 1], [NO_ID; 4], SURFACE;
+    /// An f32 for each ray and band.
+    Transmittance = 23, "transmittance", [F32; 1], ZEROS, &[Transmittance];
+    /// A path's length up to its last hit.
+    Length = 24, "length", [F32; 1], ZEROS, &[Paths];
+    /// The share of its energy that a path still carries.
+    Energy = 25, "energy", [F32; 1], ZEROS, &[Paths];
 }
 
 impl Field {

@@ -4,7 +4,9 @@ use std::{convert::Infallible, ops::Range};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Element, Field, Question, Result, Role, Source, require};
+use crate::{
+    Column, Element, Field, InsideRule, Materials, Paths, Question, Result, Role, Source, require,
+};
 
 /// Ray numbers stay exact in an f64, and so in JSON. A billion rays a second get here in months.
 const MAX_RAY: u64 = 1 << 53;
@@ -35,6 +37,10 @@ pub struct Query<C> {
     #[serde(default)]
     pub cull: Cull,
     pub question: Question,
+    #[serde(default)]
+    pub inside_rule: InsideRule,
+    pub materials: Option<Materials<C>>,
+    pub paths: Option<Paths<C>>,
     pub fields: Vec<Field>,
     /// What [`Field::Sums`] adds up.
     pub sums: Option<Sums<C>>,
@@ -84,6 +90,9 @@ impl<C> Query<C> {
             instance_values: None,
             cull: Cull::None,
             question: Question::Closest,
+            inside_rule: InsideRule::Parity,
+            materials: None,
+            paths: None,
             fields: Vec::new(),
             sums: None,
         }
@@ -95,6 +104,10 @@ impl<C> Query<C> {
         mut convert: impl FnMut(Role, &'a C) -> Result<D, E>,
     ) -> Result<Query<D>, E> {
         let source = self.source.try_map(&mut convert)?;
+        let materials = self.materials.as_ref().map(|one| one.try_map(&mut convert)).transpose()?;
+        let channels = self.sums.as_ref().map_or(1, |sums| sums.channels);
+        let paths =
+            self.paths.as_ref().map(|one| one.try_map(channels, &mut convert)).transpose()?;
         let mut column = |name, element, column: &'a Option<C>| {
             column.as_ref().map(|column| convert(Role { name, element }, column)).transpose()
         };
@@ -113,6 +126,9 @@ impl<C> Query<C> {
             instance_values: column("instance_values", Element::OfInstance, &self.instance_values)?,
             cull: self.cull,
             question: self.question,
+            inside_rule: self.inside_rule,
+            materials,
+            paths,
             fields: self.fields.clone(),
             sums: match self.sums {
                 None => None,
@@ -157,12 +173,42 @@ impl<C> Query<C> {
         element == Element::Pose || (is_position && self.poses.is_none())
     }
 
+    pub fn bands(&self) -> u32 {
+        self.materials.as_ref().map_or(1, |materials| materials.bands)
+    }
+
+    /// Whether `field` has an element for each bounce of a path.
+    pub fn is_by_bounce(&self, field: Field) -> bool {
+        self.paths.is_some()
+            && !field.is_reduction()
+            && !matches!(field, Field::Length | Field::Energy | Field::Count)
+    }
+
+    /// The most numbers that a backend keeps for each ray in one array.
+    pub fn width(&self) -> u64 {
+        let channels =
+            self.sums.as_ref().filter(|_| self.paths.is_some()).map_or(1, |sums| sums.channels);
+        self.fields
+            .iter()
+            .map(|&field| self.elements_per_ray(field))
+            .fold(channels.max(self.bands()).into(), u64::max)
+    }
+
+    /// Of a field that has neither entries nor sums.
+    pub fn elements_per_ray(&self, field: Field) -> u64 {
+        match &self.paths {
+            Some(paths) if self.is_by_bounce(field) => paths.bounces.into(),
+            _ if field == Field::Transmittance => self.bands().into(),
+            _ => 1,
+        }
+    }
+
     /// The bytes of `field` for `rays` that find `entries`.
     pub fn output_bytes(&self, field: Field, rays: &Range<u64>, entries: u64) -> u64 {
         field.bytes(match &self.sums {
             Some(sums) => sums.group_count(rays).saturating_mul(sums.channels.into()),
             None if self.has_entries(field) => entries,
-            None => rays.end - rays.start,
+            None => (rays.end - rays.start).saturating_mul(self.elements_per_ray(field)),
         })
     }
 }
@@ -206,11 +252,14 @@ impl<Storage> Query<Column<Storage>> {
         require(start <= end && end <= MAX_RAY, "ray_count", problem)?;
         let has_no_pixels = self.source.pixels().is_some_and(|grid| grid.size.contains(&0));
         require(start == end || !has_no_pixels, "ray_count", "the camera has no pixels")?;
+        let has_no_points = matches!(self.source, Source::Grid(grid) if grid.point_count() == 0);
+        require(start == end || !has_no_points, "ray_count", "the grid has no points")?;
         for (role, column) in self.columns() {
             let may_be_empty = start == end || role.element == Element::OfInstance;
             require(may_be_empty || column.span() > 0, role.name, "empty")?;
         }
         self.check_fields()?;
+        self.check_paths()?;
         self.check_combination()
     }
 
@@ -254,6 +303,12 @@ impl<Storage> Query<Column<Storage>> {
         refuse(self.t_max.is_some() && own_interval, "t_max", "not for packed rays or targets")?;
         refuse(self.ignore.is_some() && points, "ignore", "not for points")?;
         refuse(self.cull != Cull::None && points, "cull", "not for points")?;
+        let has_sides = matches!(self.question, Question::Contains | Question::SignedDistance);
+        refuse(
+            self.inside_rule != InsideRule::Parity && !has_sides,
+            "inside_rule",
+            "only for contains and signed distance",
+        )?;
         let is_lidar = matches!(self.source, Source::Lidar { .. });
         refuse(
             self.end_poses.is_some() && !(is_lidar && posed),

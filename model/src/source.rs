@@ -4,7 +4,7 @@ use std::convert::Infallible;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Column, Element, Orthographic, Pinhole, PixelGrid, Result, Role, require};
+use crate::{Column, Element, Grid, Orthographic, Pinhole, PixelGrid, Result, Role, require};
 
 /// `C` is a column, wherever it lives. A distance of `None` follows the ray's coordinates.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,10 +36,17 @@ pub enum Source<C> {
         seed: u32,
         offset: Option<f32>,
     },
-    /// The source of the questions about points, and of no others.
+    /// The same, spread evenly over all directions.
+    Spheres {
+        points: C,
+        samples: u32,
+        seed: u32,
+    },
+    /// This and the next are the sources of the questions about points, and of no others.
     Points {
         points: C,
     },
+    Grid(Grid),
 }
 
 /// What rays from origins are aimed by.
@@ -84,6 +91,12 @@ impl<C> Source<C> {
                 seed: *seed,
                 offset: *offset,
             },
+            &Self::Spheres { ref points, samples, seed } => Source::Spheres {
+                points: column("spheres.points", Position, points)?,
+                samples,
+                seed,
+            },
+            Self::Grid(grid) => Source::Grid(*grid),
             Self::Points { points } => {
                 Source::Points { points: column("points", Position, points)? }
             }
@@ -113,7 +126,7 @@ impl<C> Source<C> {
     }
 
     pub(crate) fn is_points(&self) -> bool {
-        matches!(self, Self::Points { .. })
+        matches!(self, Self::Points { .. } | Self::Grid(_))
     }
 
     /// Whether its rays bring their own `t_min` and `t_max`.
@@ -138,6 +151,10 @@ impl<C> Source<C> {
                 require(samples > 0, "hemispheres.samples", "must be at least 1")?;
                 finite("hemispheres.offset", offset)
             }
+            Self::Spheres { samples, .. } => {
+                require(samples > 0, "spheres.samples", "must be at least 1")
+            }
+            Self::Grid(grid) => grid.check(),
             Self::Packed { .. } | Self::Lidar { .. } | Self::Points { .. } => Ok(()),
         }
     }
@@ -148,6 +165,9 @@ impl<Storage> Source<Column<Storage>> {
     pub fn ray_count(&self) -> u64 {
         if let Some(PixelGrid { size: [width, height], .. }) = self.pixels() {
             return u64::from(width) * u64::from(height);
+        }
+        if let Self::Grid(grid) = self {
+            return grid.point_count();
         }
         let mut spans = Vec::new();
         self.map(|_, column| spans.push(column.span()));

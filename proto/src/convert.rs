@@ -4,8 +4,8 @@ use bytemuck::{cast_slice, pod_collect_to_vec};
 use bytes::Bytes;
 use prost::encoding::{WireType, encode_key, encode_varint};
 use raycastd_model::{
-    Aim, Column, Cull, Field, Invalid, Orthographic, Pinhole, Query, Question, Result, Role,
-    Shared, Source, Sums, check_views, require,
+    Aim, Column, Cull, Deposit, Field, Grid, InsideRule, Invalid, Materials, Orthographic, Paths,
+    Pinhole, Query, Question, Result, Role, Shared, Source, Sums, check_views, require,
 };
 
 use crate::{
@@ -25,10 +25,11 @@ include!(concat!(env!("OUT_DIR"), "/column_tags.rs"));
 
 /// In the order of their numbers.
 const CULLS: [Cull; 3] = [Cull::None, Cull::Front, Cull::Back];
+const RULES: [InsideRule; 3] = [InsideRule::Parity, InsideRule::Winding, InsideRule::Enclosed];
+const DEPOSITS: [Deposit; 3] = [Deposit::Primitive, Deposit::Instance, Deposit::Material];
 
 /// Takes the query out of a request, with its defaults filled in. It is yet to be checked.
 pub fn take_query(request: &mut QueryRequest) -> Result<Query<Column<Storage>>> {
-    known(&[wire::InsideRule::Parity], request.inside_rule, "inside_rule")?;
     let field = |(index, &number): (usize, &i32)| {
         let unknown =
             || Invalid::new(format!("fields[{index}]"), format!("unknown value {number}"));
@@ -51,10 +52,16 @@ pub fn take_query(request: &mut QueryRequest) -> Result<Query<Column<Storage>>> 
             sums: request.sums.take().map(|sums| Sums {
                 group_size: sums.group_size,
                 channels: sums.channels.max(1),
-                weights: (!sums.weights.is_empty()).then(|| table(sums.weights, 1)),
+                weights: table_if_any(sums.weights),
                 cosine: sums.cosine,
                 mean: sums.mean,
             }),
+            inside_rule: known(&RULES, request.inside_rule, "inside_rule")?,
+            materials: request
+                .materials
+                .take()
+                .map(|given| Materials { bands: given.bands, table: table(given.table, 1) }),
+            paths: request.paths.take().map(paths).transpose()?,
             poses: request.poses.clone(),
             ..Query::new(source(request.source.take())?)
         }
@@ -104,11 +111,47 @@ fn table(data: Bytes, repeat: u64) -> wire::Column {
     wire::Column { storage: Some(column::Storage::Data(data)), repeat, first_element: 0 }
 }
 
+fn table_if_any(data: Bytes) -> Option<wire::Column> {
+    (!data.is_empty()).then(|| table(data, 1))
+}
+
+fn paths(given: wire::Paths) -> Result<Paths<wire::Column>> {
+    let wire::Paths { bounces, seed, weights, by, scale, receivers, edges, lights } = given;
+    require(edges.is_empty() || lights.is_empty(), "paths.edges", "not with lights")?;
+    let [receivers, edges, lights] = [receivers, edges, lights].map(table_if_any);
+    Ok(Paths {
+        bounces,
+        seed,
+        weights,
+        by: known(&DEPOSITS, by, "paths.by")?,
+        scale,
+        receivers,
+        edges,
+        lights,
+    })
+}
+
+/// A column whose elements each serve `samples` rays, unless it says otherwise.
+fn sampled(column: Option<wire::Column>, samples: u32) -> wire::Column {
+    let column = column.unwrap_or_default();
+    wire::Column {
+        repeat: if column.repeat == 0 { samples.into() } else { column.repeat },
+        ..column
+    }
+}
+
 fn source(source: Option<query_request::Source>) -> Result<Source<wire::Column>> {
     use query_request::Source as Wire;
     Ok(match source.ok_or_else(|| Invalid::new("source", "missing"))? {
         Wire::Packed(rays) => Source::Packed { rays },
         Wire::Points(points) => Source::Points { points },
+        Wire::Grid(wire::Grid { lower, upper, x_count, y_count, z_count }) => {
+            let [lower, upper] = [lower, upper].map(|end| end.unwrap_or_default().into());
+            Source::Grid(Grid { lower, upper, shape: [x_count, y_count, z_count] })
+        }
+        Wire::Spheres(wire::Spheres { points, samples, seed }) => {
+            Source::Spheres { points: sampled(points, samples), samples, seed }
+        }
         Wire::Rays(wire::Rays { origins, aim, normals, offset, margin }) => {
             let (aim, aims) = match aim {
                 Some(rays::Aim::Directions(aims)) => (Aim::Directions, aims),
@@ -130,11 +173,7 @@ fn source(source: Option<query_request::Source>) -> Result<Source<wire::Column>>
         },
         Wire::Hemispheres(wire::Hemispheres { points, normals, samples, seed, offset }) => {
             require(samples > 0, "hemispheres.samples", "must be at least 1")?;
-            let [points, normals] =
-                [points, normals].map(Option::unwrap_or_default).map(|column| {
-                    let repeat = if column.repeat == 0 { samples.into() } else { column.repeat };
-                    wire::Column { repeat, ..column }
-                });
+            let [points, normals] = [points, normals].map(|column| sampled(column, samples));
             Source::Hemispheres { points, normals, samples, seed, offset }
         }
     })
@@ -150,6 +189,18 @@ pub fn request(geometry_id: String, query: Query<wire::Column>) -> QueryRequest 
     let source = match query.source {
         Source::Packed { rays } => Wire::Packed(rays),
         Source::Points { points } => Wire::Points(points),
+        Source::Grid(Grid { lower, upper, shape: [x_count, y_count, z_count] }) => {
+            Wire::Grid(wire::Grid {
+                lower: Some(lower.into()),
+                upper: Some(upper.into()),
+                x_count,
+                y_count,
+                z_count,
+            })
+        }
+        Source::Spheres { points, samples, seed } => {
+            Wire::Spheres(wire::Spheres { points: Some(points), samples, seed })
+        }
         Source::Vectors { origins, aim, aims, normals, offset, margin } => {
             let aim = Some(match aim {
                 Aim::Directions => rays::Aim::Directions(aims),
@@ -190,6 +241,26 @@ pub fn request(geometry_id: String, query: Query<wire::Column>) -> QueryRequest 
         worlds: query.worlds,
         instance_values: query.instance_values,
         cull: query.cull as i32,
+        inside_rule: query.inside_rule as i32,
+        materials: query
+            .materials
+            .map(|Materials { bands, table }| wire::Materials { bands, table: bytes(table) }),
+        paths: query.paths.map(
+            |Paths { bounces, seed, weights, by, scale, receivers, edges, lights }| {
+                let [receivers, edges, lights] =
+                    [receivers, edges, lights].map(|table| table.map(bytes).unwrap_or_default());
+                wire::Paths {
+                    bounces,
+                    seed,
+                    weights,
+                    by: by as i32,
+                    scale,
+                    receivers,
+                    edges,
+                    lights,
+                }
+            },
+        ),
         fields: query.fields.iter().map(|field| field.info().number).collect(),
         sums: query.sums.map(|Sums { group_size, channels, weights, cosine, mean }| {
             let weights = weights.map(bytes).unwrap_or_default();

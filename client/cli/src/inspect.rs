@@ -24,19 +24,23 @@ impl Inspect {
         let summarise = |path| raycastd_mesh::read_model(path).map(|model| model.summary());
         let summary = model::read(&self.mesh, summarise).await?;
         let [low, high] = summary.bounds;
-        let closed = match summary.open_edges {
-            0 => "yes".into(),
-            count => format!("no: {count} open edges"),
+        let closed = match (summary.open_edges, summary.duplicate_faces) {
+            (0, 0) => "yes".into(),
+            (edges, 0) => format!("no: {edges} open edges"),
+            (0, faces) => format!("no: {faces} duplicate faces"),
+            (edges, faces) => format!("no: {edges} open edges and {faces} duplicate faces"),
         };
         let text = listing(&[
             ("triangles", summary.triangles.to_string()),
             ("area", format!("{:?}", summary.area as f32)),
             ("bounds", format!("{low:?} to {high:?}")),
             ("closed", closed),
+            ("oriented", if summary.oriented { "yes" } else { "no" }.into()),
         ]);
         let json = json!({
             "triangles": summary.triangles, "area": summary.area, "bounds": summary.bounds,
             "closed": summary.closed, "open_edges": summary.open_edges,
+            "duplicate_faces": summary.duplicate_faces, "oriented": summary.oriented,
         });
         Ok(Report { text, json })
     }

@@ -1,8 +1,7 @@
 //! The figures that describe a model at a glance.
 
-use std::collections::HashMap;
-
 use glam::{BVec3, DAffine3, DMat3, DVec3};
+use raycastd_model::topology::Topology;
 
 use crate::{Mesh, Model};
 
@@ -14,11 +13,15 @@ pub struct Summary {
     pub area: f64,
     /// The least and greatest coordinates of the vertices that faces use; zeros without faces.
     pub bounds: [[f64; 3]; 2],
-    /// Whether there are faces and no open edges, which is what makes "inside" well defined.
+    /// Whether there are faces, no open edges and no duplicates, so that parity tells the inside.
     pub closed: bool,
     /// The edges that border an odd number of their mesh's faces, as around a hole. Vertices at one
     /// position count as one.
     pub open_edges: u64,
+    /// The faces that have the corners of another of their mesh's.
+    pub duplicate_faces: u64,
+    /// Whether faces that share an edge agree on which side is their front.
+    pub oriented: bool,
 }
 
 impl Mesh {
@@ -38,13 +41,21 @@ impl Model {
 /// A forest may place a large mesh a million times, so an instance's faces are visited only where
 /// the mesh's own figures cannot give its share.
 fn summarise(meshes: &[Mesh], placed: impl IntoIterator<Item = (usize, DAffine3)>) -> Summary {
-    let own = |mesh| (Extent::of(mesh, DAffine3::IDENTITY), open_edge_count(mesh));
+    let own = |mesh| {
+        (
+            Extent::of(mesh, DAffine3::IDENTITY),
+            Topology::of_mesh(&mesh.vertices, &mesh.faces).check(),
+        )
+    };
     let own: Vec<_> = meshes.iter().map(own).collect();
     let (mut triangles, mut open_edges, mut whole) = (0, 0, Extent::EMPTY);
+    let (mut duplicate_faces, mut oriented) = (0, true);
     for (number, transform) in placed {
-        let (mesh, (extent, open)) = (&meshes[number], own[number]);
+        let (mesh, (extent, check)) = (&meshes[number], own[number]);
         triangles += mesh.faces.len() as u64;
-        open_edges += open;
+        open_edges += check.boundary_edges;
+        duplicate_faces += check.duplicate_faces;
+        oriented &= check.oriented;
         whole.add(match area_scale(transform) {
             _ if transform == DAffine3::IDENTITY => extent,
             Some(scale)
@@ -56,8 +67,8 @@ fn summarise(meshes: &[Mesh], placed: impl IntoIterator<Item = (usize, DAffine3)
         });
     }
     let bounds = if triangles == 0 { [[0.0; 3]; 2] } else { [whole.min.into(), whole.max.into()] };
-    let closed = open_edges == 0 && triangles > 0;
-    Summary { triangles, area: whole.area, bounds, closed, open_edges }
+    let closed = open_edges + duplicate_faces == 0 && triangles > 0;
+    Summary { triangles, area: whole.area, bounds, closed, open_edges, duplicate_faces, oriented }
 }
 
 /// The factor by which a transform scales every area, if there is one to within f32 rounding.
@@ -100,24 +111,4 @@ impl Extent {
     fn holds(&self, point: DVec3) -> bool {
         self.min.cmple(point).all() && point.cmple(self.max).all()
     }
-}
-
-fn open_edge_count(mesh: &Mesh) -> u64 {
-    let mut first_at = HashMap::new();
-    // CAD exporters write one zero as 0 here and 1e-17 there. A grid far finer than f32 joins
-    // those.
-    let used = mesh.faces.as_flattened().iter().flat_map(|&corner| mesh.vertices[corner as usize]);
-    let largest = used.fold(0.0, |most, x| x.abs().max(most));
-    let cell = largest / (1u64 << 44) as f64;
-    let key = |vertex: &[f64; 3]| vertex.map(|coordinate| (coordinate / cell).round() as i64);
-    let welded: Vec<u32> =
-        (0..).zip(&mesh.vertices).map(|(i, at)| *first_at.entry(key(at)).or_insert(i)).collect();
-    let mut edges = Vec::with_capacity(3 * mesh.faces.len());
-    for face in &mesh.faces {
-        let [a, b, c] = face.map(|corner| u64::from(welded[corner as usize]));
-        let proper = [(a, b), (b, c), (c, a)].into_iter().filter(|(from, to)| from != to);
-        edges.extend(proper.map(|(from, to)| (from.min(to) << 32) | from.max(to)));
-    }
-    edges.sort_unstable();
-    edges.chunk_by(u64::eq).filter(|uses| !uses.len().is_multiple_of(2)).count() as u64
 }

@@ -1,4 +1,4 @@
-"""Fits a sphere to range images of a lumpy body by gradient descent, in PyTorch. Writes fit_scan.png.
+"""Fits a sphere to scans of a lumpy body by gradient descent, in PyTorch. Writes fit_scan.png.
 
 The daemon says which face each ray hits. PyTorch computes t again from that face, with gradients.
 """

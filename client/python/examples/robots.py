@@ -1,4 +1,7 @@
-"""A thousand robots with lidar and depth cameras among moving bodies, in PyTorch. Writes robots.png."""
+"""A thousand robots with lidar and depth cameras among moving bodies, in PyTorch.
+
+Writes robots.png.
+"""
 
 import time
 

@@ -9,12 +9,14 @@
 
 from . import _native, _sensors
 from ._arguments import Poses
+from ._check import MeshCheck, ParityWarning
 from ._client import Client, Status, connect, local, receive_on
 from ._device import DeviceArray
 from ._errors import DeniedError, Error, ExhaustedError, UnavailableError
 from ._files import read_mesh, read_points, read_rays
 from ._geometry import Geometry
-from ._hits import NO_ID, Hits
+from ._hits import NO_ID, Hits, Paths
+from ._materials import Materials
 from ._mesh import Instance, Instances, Mesh
 from ._scene import Scene
 from ._sensors import *  # noqa: F403  # Its own list names the sources.
@@ -32,7 +34,11 @@ __all__ = [
     "Hits",
     "Instance",
     "Instances",
+    "Materials",
     "Mesh",
+    "MeshCheck",
+    "ParityWarning",
+    "Paths",
     "Poses",
     "Scene",
     "Status",

@@ -30,11 +30,14 @@ class Answer:
         self.has_origin = any(content.native.origin)
 
     def arrays(
-        self, names: Sequence[str], out: Any = None, shape: Shape | None = None
+        self, names: Sequence[str], out: Any = None, shape: Shape | None = None, **own: Shape
     ) -> dict[str, Any]:
-        """Results in `shape`, by default the batch's. Those that `out` has are the caller's own."""
+        """Results in their `own` shape, or in `shape`, or in the batch's.
+
+        Those that `out` has are the caller's arrays.
+        """
         shape, given = self.batch.shape if shape is None else shape, by_name(out, names)
-        outputs = {name: Output.of(name, shape, self.has_origin) for name in names}
+        outputs = {name: Output.of(name, own.get(name, shape), self.has_origin) for name in names}
         targets = {name: checked(name, value, outputs[name]) for name, value in given.items()}
         self.batch.note(*given.values())
         arena = self._arena()
@@ -77,9 +80,25 @@ class Answer:
         }
 
     def sparse_tally(self) -> list[Any]:
-        """The daemon joins the faces of its slices on the host, wherever the rays lie."""
-        entries = self._fetch(["tally"], {}, self._arena())["tally"].view(_TALLY_ENTRY)
+        entries = self.tally_entries()
         return [self._handed(entries[name], 1) for name in ("instance", "primitive", "rays")]
+
+    def tally_entries(self) -> Array:
+        """The daemon joins the entries of its slices on the host, wherever the rays lie."""
+        return self._fetch(["tally"], {}, self._arena())["tally"].view(_TALLY_ENTRY)
+
+    def on_host(self, name: str, shape: Shape) -> Array:
+        """A result for the host to work on, wherever the rays lie."""
+        return self._on_host({name: Output.of(name, shape, False)}, {}, self._arena())[name]
+
+    def given(self, array: Array, out: Any = None) -> Any:
+        """What the host has worked out: in `out`, or else where the batch's arguments lie."""
+        if out is None:
+            return self._handed(array, 1)
+        target = checked("result", out, Output("", array.dtype.name, array.shape, 1))
+        self.batch.note(out)
+        _deliver(array, target, self._arena())
+        return out
 
     def _arena(self) -> Arena | None:
         return None if self.batch.home is None else self.content.client._arena(self.batch.home[1])
@@ -128,7 +147,17 @@ class Answer:
         self, outputs: dict[str, Output], targets: dict[str, Tensor | Array], arena: Arena | None
     ) -> dict[str, Array]:
         # The daemon's bytes go straight to the caller's arrays where they need no more work.
-        plain = {"t", "primitive", "uv", "normal", "depth", "count"}
+        plain = {
+            "t",
+            "primitive",
+            "uv",
+            "normal",
+            "depth",
+            "count",
+            "material",
+            "length",
+            "winding",
+        }
         plain |= set() if self.has_origin else {"point"}
         plain |= set() if "label" in outputs else {"instance"}
         direct = {

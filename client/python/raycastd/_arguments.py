@@ -85,6 +85,10 @@ def _distances(name: str, value: ArrayLike) -> HostArgument:
     return HostArgument(name, array[..., None], array.shape, np.float32)
 
 
+def reals_by_ray(name: str, value: ArrayLike) -> Argument:
+    return _argument(partial(_distances, name), (name, value, "Whole", [()]))
+
+
 def ids(name: str, value: ArrayLike) -> Argument:
     """Whole numbers of 32 bits, of which -1 stands for all."""
     argument = _argument(partial(_ids, name), (name, value, "Whole", [()]))
@@ -168,7 +172,7 @@ def filters(
         ("t_max", "radius", radius, math.inf),
     ):
         if not (isinstance(value, int | float) and value == default):
-            arguments[role] = _argument(partial(_distances, name), (name, value, "Whole", [()]))
+            arguments[role] = reals_by_ray(name, value)
     for role, name, numbers in (
         ("masks", "mask", mask),
         ("worlds", "world", world),

@@ -100,15 +100,17 @@ class Client:
         *,
         origin: ArrayLike | None = None,
         preset: Literal["default", "fast"] = "default",
+        materials: ArrayLike | None = None,
     ) -> Mesh:
         """Uploads vertices of shape (V, 3) and faces of shape (F, 3), and builds their tree.
 
         Coordinates are rounded to float32 relative to `origin`, which by default is chosen so that
         map coordinates keep their precision. The "fast" `preset` builds sooner and traces slower.
+        `materials` is each face's row in a table of `Materials`; 0 by default.
         """
         if preset not in ("default", "fast"):
             raise ValueError(f'preset is {preset!r}, not "default" or "fast"')
-        return upload_mesh(self, vertices, faces, _origin(origin), preset == "fast")
+        return upload_mesh(self, vertices, faces, _origin(origin), preset == "fast", materials)
 
     def scene(
         self,
@@ -147,11 +149,19 @@ class Client:
 
         The result is a `Scene` if the file places meshes with nodes, and otherwise a `Mesh`.
         """
-        parts, nodes = _native.read_model(path, False)
+        parts, nodes, names = _native.read_model(path, False)
         meshes = []
-        for vertices, faces, polygons, objects in parts:
-            settings = Settings(len(polygons), polygons=polygons, objects=objects)
-            uploaded = self._session.mesh(vertices, faces, None, False)
+        for vertices, faces, polygons, materials, objects in parts:
+            settings = Settings(
+                len(polygons),
+                None,
+                False,
+                polygons,
+                objects,
+                materials if materials.any() else None,
+                tuple(names),
+            )
+            uploaded = self._session.mesh(vertices, (faces, settings.material_ids), None, False)
             meshes.append(Mesh(MeshContent(self, settings, uploaded)))
         if not nodes:
             return meshes[0]

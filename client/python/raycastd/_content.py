@@ -54,6 +54,18 @@ class Content(ABC):
             )
         return self.tables[field]
 
+    def material_count(self) -> int:
+        """The rows that a table of materials needs."""
+        return max((mesh.material_count() for mesh in self.parts()), default=1)
+
+    @abstractmethod
+    def parts(self) -> Sequence[MeshContent]:
+        """Its distinct meshes."""
+
+    def part_numbers(self) -> Array:
+        """Each instance's mesh among the `parts`."""
+        return np.zeros(1, np.int64)
+
     @abstractmethod
     def face_counts(self) -> Array:
         """The faces of each instance."""
@@ -73,6 +85,14 @@ class Settings(NamedTuple):
     polygons: Array | None = None
     #: Each object's name, first face and end.
     objects: Sequence[tuple[str, int, int]] = ()
+    #: `None` if all are zero.
+    materials: Array | None = None
+    material_names: tuple[str, ...] = ()
+
+    @property
+    def material_ids(self) -> Array:
+        """As the native module takes them."""
+        return flat(np.empty(0) if self.materials is None else self.materials, np.uint32)
 
 
 class Triangles(NamedTuple):
@@ -93,6 +113,8 @@ class MeshContent(Content):
         self, client: Client, settings: Settings, source: _native.Handle | Triangles
     ) -> None:
         self.settings = settings
+        #: What has been found out about its faces. Its refits share this.
+        self.findings: dict[str, Any] = {}
         self._copied = source if isinstance(source, Triangles) else None
         super().__init__(client, None if isinstance(source, Triangles) else source)
 
@@ -101,7 +123,9 @@ class MeshContent(Content):
         cls, client: Client, settings: Settings, arena: Arena, arrays: list[Tensor]
     ) -> MeshContent:
         """Of snapshots of the vertices and faces."""
-        uploaded = client._session.mesh_on_device(arena, arrays, settings.origin, settings.fast)
+        uploaded = client._session.mesh_on_device(
+            arena, arrays, settings.material_ids, settings.origin, settings.fast
+        )
         content = cls(client, settings, uploaded)
         content._device_vertices, content._device_faces = arrays
         content.device = arrays[0].device
@@ -130,7 +154,20 @@ class MeshContent(Content):
     def face_counts(self) -> Array:
         return np.array([self.settings.face_count])
 
+    def material_count(self) -> int:
+        if "materials" not in self.findings:
+            self.findings["materials"] = int(self.settings.material_ids.max(initial=0)) + 1
+        return int(self.findings["materials"])
+
+    def parts(self) -> Sequence[MeshContent]:
+        return [self]
+
     def refit(self, vertices: Argument) -> MeshContent:
+        content = self._refitted(vertices)
+        content.findings = self.findings
+        return content
+
+    def _refitted(self, vertices: Argument) -> MeshContent:
         device = vertices.device if isinstance(vertices, DeviceArgument) else self.device
         if device is not None and not (arena := self.client._arena(device)).obstacle:
             [(snapshot, _)] = snapshots(vertices, vertices.shape, arena)
@@ -163,8 +200,10 @@ class MeshContent(Content):
 
     def _send(self, triangles: Triangles, origin: Sequence[float] | None) -> _native.Handle:
         # Arrays that travelled outside the pickle, as Dask sends them, may lie unaligned.
-        arrays = flat(triangles.vertices), flat(triangles.faces, np.uint32)
-        return self.client._session.mesh(*arrays, origin, self.settings.fast)
+        faces = flat(triangles.faces, np.uint32), self.settings.material_ids
+        return self.client._session.mesh(
+            flat(triangles.vertices), faces, origin, self.settings.fast
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
         return MeshContent, (self.client, self.settings, self._triangles())
@@ -202,6 +241,12 @@ class SceneContent(Content):
     def face_counts(self) -> Array:
         counts = np.array([mesh.settings.face_count for mesh in self.meshes], np.int64)
         return counts.take(self.placings.meshes)
+
+    def parts(self) -> Sequence[MeshContent]:
+        return self.meshes
+
+    def part_numbers(self) -> Array:
+        return self.placings.meshes
 
     def transforms(self) -> Array:
         """Of shape (N, 3, 4)."""

@@ -23,7 +23,7 @@ class Rays(TypedDict):
 
 def read_mesh(path: Path) -> tuple[NDArray[np.float64], NDArray[np.uint32]]:
     """The vertices and faces of a file as for `Client.load`, with all instances joined."""
-    [(vertices, faces, _, _)], _ = _native.read_model(path, True)
+    [(vertices, faces, *_)], _, _ = _native.read_model(path, True)
     return vertices.reshape(-1, 3), faces.reshape(-1, 3)
 
 

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from math import inf
-from typing import Any, Literal, overload
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _hits, _sources
+from . import _deposits, _hits, _sources, _visibility
 from ._answer import Answer
 from ._arguments import Ignore, filters, vectors
-from ._arrays import Array, frozen, integer
+from ._arrays import Array, integer
 from ._batch import Batch
-from ._handle import Handle, remembered
+from ._deposits import By
 from ._hits import Fields, Hits
+from ._materials import Materials
+from ._path_queries import PathQueries
+from ._point_queries import PointQueries
 from ._progress import Progress
 from ._sensors import Sensor
-from ._sources import Cull
-
-_Counts = NDArray[np.int64]
-_SparseTally = tuple[NDArray[np.uint32], NDArray[np.uint32], _Counts]
+from ._sources import Cull, rays_of
 
 
-class Geometry(Handle):
+class Geometry(PointQueries, PathQueries):
     """What a `Mesh` and a `Scene` have in common: the queries.
 
     Positions and directions have shape (..., 3), in world space and any real dtype. Arguments
@@ -44,17 +44,11 @@ class Geometry(Handle):
       for each pose.
     - `cull`: "front" skips faces whose normal opposes the ray, and "back" the others.
     - `ignore`: a tuple (instance, primitive) of the face that each ray passes through.
-    - `fields`: the names of the arrays of `Hits` to return; by default all but `depth`. Fewer are
-      faster.
+    - `fields`: the names of the arrays of `Hits` to return; by default all but `depth` and
+      `material`. Fewer are faster.
     - `out`: your own array for the result, or a dict of them by field, on the host or the device.
     - `progress`: `True` for a bar, or a function of the rays answered and the rays in all.
     """
-
-    @property
-    @remembered
-    def face_offsets(self) -> _Counts:
-        """Where each instance starts in `faces`, `face_normals` and a tally, and then the total."""
-        return frozen(self._content.face_offsets())
 
     def closest(
         self,
@@ -75,7 +69,7 @@ class Geometry(Handle):
         progress: Progress = None,
     ) -> Hits:
         """Each ray's nearest hit; of equal t, the lowest (instance, primitive)."""
-        return self._hits("Closest", _rays(locals()), fields, out, progress)
+        return self._hits("Closest", rays_of(locals()), fields, out, progress)
 
     def occluded(
         self,
@@ -95,7 +89,7 @@ class Geometry(Handle):
         progress: Progress = None,
     ) -> NDArray[np.bool_]:
         """Whether each ray hits anything."""
-        return self._array("Any", "hit", _rays(locals()), out, progress)
+        return self._array("Any", "hit", rays_of(locals()), out, progress)
 
     def count(
         self,
@@ -115,7 +109,7 @@ class Geometry(Handle):
         progress: Progress = None,
     ) -> NDArray[np.uint32]:
         """How many times each ray crosses the surface. A shared edge or vertex counts once."""
-        return self._array("Count", "count", _rays(locals()), out, progress)
+        return self._array("Count", "count", rays_of(locals()), out, progress)
 
     def all_hits(
         self,
@@ -135,30 +129,10 @@ class Geometry(Handle):
         progress: Progress = None,
     ) -> Hits:
         """Every crossing, by ray and then t. Ray i, in C order, has `offsets[i]:offsets[i + 1]`."""
-        answer = Answer(self._content, "All", _rays(locals()), progress)
-        return _hits.assemble(answer.all_hits(_hits.chosen(fields)))
+        answer = Answer(self._content, "All", rays_of(locals()), progress)
+        return _hits.assemble(Hits, answer.all_hits(_hits.chosen(fields)))
 
-    @overload
     def tally(
-        self,
-        origins: ArrayLike | Sensor,
-        directions: ArrayLike | None = None,
-        *,
-        sparse: Literal[False] = False,
-        **options: Any,
-    ) -> _Counts: ...
-
-    @overload
-    def tally(
-        self,
-        origins: ArrayLike | Sensor,
-        directions: ArrayLike | None = None,
-        *,
-        sparse: Literal[True],
-        **options: Any,
-    ) -> _SparseTally: ...
-
-    def tally(  # type: ignore[misc]  # The overloads leave the options to this signature.
         self,
         origins: ArrayLike | Sensor,
         directions: ArrayLike | None = None,
@@ -172,19 +146,40 @@ class Geometry(Handle):
         ignore_instance: ArrayLike | None = None,
         cull: Cull = None,
         ignore: Ignore = None,
+        by: By = "primitive",
+        weights: ArrayLike | None = None,
+        materials: Materials | None = None,
+        bounces: int = 0,
+        seed: int = 0,
+        remainder: bool = False,
         sparse: bool = False,
         out: Any = None,
         progress: Progress = None,
     ) -> Any:
         """For each of `faces`, how many rays have it as their closest hit.
 
-        With `sparse`, the arrays (instance, primitive, rays) of only the faces that were hit.
+        `by` groups the faces: by "instance", "label" or "material" instead. With `weights`, one for
+        each ray, it adds those up. With `materials`, it is what each group absorbs, over up to
+        `bounces` reflections and any faces that the rays pass through.
+
+        With `sparse`, it gives only the groups that got some: the arrays (instance, primitive,
+        amount), or (group, amount). With `remainder`, two more follow: what escaped, and what the
+        paths still carried at their ends.
         """
-        answer = Answer(self._content, "Closest", _rays(locals()), progress)
+        batch = rays_of(locals())
+        if sparse and out is not None:
+            raise TypeError("out is not for a sparse tally, whose size is not known before")
+        if (
+            by != "primitive"
+            or weights is not None
+            or materials is not None
+            or bounces
+            or remainder
+        ):
+            return _deposits.tally(self._content, batch, locals())
+        answer = Answer(self._content, "Closest", batch, progress)
         if not sparse:
             return answer.arrays(["face_tally"], out, (int(self.face_offsets[-1]),))["face_tally"]
-        if out is not None:
-            raise TypeError("out is not for a sparse tally, whose size is not known before")
         return tuple(answer.sparse_tally())
 
     def rays(self, sensor: Sensor) -> tuple[Array, Array]:
@@ -217,7 +212,7 @@ class Geometry(Handle):
         default it just clears the rounding of their coordinates.
         """
         ends = {"origins": vectors("points", points), "aims": vectors("targets", targets)}
-        options, margin = filters(**_seen(locals())), _sources.distance("margin", margin)
+        options, margin = filters(**_sources.seen(locals())), _sources.distance("margin", margin)
         batch = _sources.lifted(ends, normals, offset, options, aim="Targets", margin=margin)
         return self._array("Any", "clear", _sources.culled(batch, cull), out, progress)
 
@@ -229,6 +224,10 @@ class Geometry(Handle):
         weights: ArrayLike | None = None,
         normals: ArrayLike | None = None,
         cosine: bool = False,
+        materials: Materials | None = None,
+        bounces: int = 0,
+        samples: int = 256,
+        seed: int = 0,
         offset: float | None = None,
         t_max: ArrayLike = inf,
         mask: ArrayLike | None = None,
@@ -244,16 +243,13 @@ class Geometry(Handle):
         Weights of shape (M,), ones by default, give a sum for each point; (M, K) give K sums. Given
         `normals`, `cosine` scales each weight by the cosine to the normal, or by 0 behind it. The
         other options broadcast against the points.
+
+        With `materials`, each weight is scaled by its ray's transmittance. `bounces` adds the light
+        that is reflected up to that often, from `samples` paths a point: what falls on the side of
+        its normal, or without normals what comes from all sides.
         """
-        if cosine and normals is None:
-            raise ValueError("cosine needs normals")
-        places, sky = {"origins": vectors("points", points)}, vectors("directions", directions)
-        if len(sky.shape) > 1:
-            raise ValueError(f"directions must have shape (N, 3), not {sky.given}")
-        size, options = (*sky.shape, 1)[0], filters(**_seen(locals()))
-        batch = _sources.lifted(places, normals, offset, options, rays_each=size, aim="Directions")
-        batch.source["aims"] = batch.column(*sky.column(sky.shape))
-        return self._sums(_sources.culled(batch, cull), weights, out, progress, cosine=bool(cosine))
+        sums: Array = _visibility.visibility(self._content, locals())
+        return sums
 
     def ambient_occlusion(
         self,
@@ -278,82 +274,10 @@ class Geometry(Handle):
         """
         samples, seed = integer("samples", samples, least=1), integer("seed", seed)
         surface = {"points": vectors("points", points), "normals": vectors("normals", normals)}
-        options, offset = filters(**_seen(locals())), _sources.distance("offset", offset)
+        options, offset = filters(**_sources.seen(locals())), _sources.distance("offset", offset)
         source = {"samples": samples, "seed": seed, "offset": offset}
         batch = Batch.broadcast("Hemispheres", surface, options, rays_each=samples, **source)
-        return self._sums(_sources.culled(batch, cull), None, out, progress, mean=True)
-
-    def closest_point(
-        self,
-        points: ArrayLike,
-        *,
-        radius: ArrayLike = inf,
-        mask: ArrayLike | None = None,
-        world: ArrayLike | None = None,
-        ignore_instance: ArrayLike | None = None,
-        fields: Fields = None,
-        out: Any = None,
-        progress: Progress = None,
-    ) -> Hits:
-        """The nearest point of the surface, with its distance as `t`; a miss beyond `radius`."""
-        return self._hits("ClosestPoint", _points(locals()), fields, out, progress)
-
-    def contains(
-        self,
-        points: ArrayLike,
-        *,
-        mask: ArrayLike | None = None,
-        world: ArrayLike | None = None,
-        ignore_instance: ArrayLike | None = None,
-        out: Any = None,
-        progress: Progress = None,
-    ) -> NDArray[np.bool_]:
-        """Whether each point is inside an instance. Winding does not matter."""
-        return self._array("Contains", "hit", _points(locals()), out, progress)
-
-    def signed_distance(
-        self,
-        points: ArrayLike,
-        *,
-        radius: ArrayLike = inf,
-        mask: ArrayLike | None = None,
-        world: ArrayLike | None = None,
-        ignore_instance: ArrayLike | None = None,
-        out: Any = None,
-        progress: Progress = None,
-    ) -> NDArray[np.float32]:
-        """Each point's distance to the surface, negative inside; infinite beyond `radius`."""
-        return self._array("SignedDistance", "t", _points(locals()), out, progress)
-
-    def _array(self, question: str, name: str, batch: Batch, out: Any, progress: Progress) -> Array:
-        array: Array = Answer(self._content, question, batch, progress).arrays([name], out)[name]
-        return array
-
-    def _hits(
-        self, question: str, batch: Batch, fields: Fields, out: Any, progress: Progress
-    ) -> Hits:
-        answer = Answer(self._content, question, batch, progress)
-        return _hits.assemble(answer.arrays(_hits.chosen(fields), out))
-
-    def _sums(
-        self, batch: Batch, weights: ArrayLike | None, out: Any, progress: Progress, **more: bool
-    ) -> Array:
-        sums, shape = _sources.sums(batch, weights, **more)
-        answer = Answer(self._content, "Any", batch, progress, sums=sums)
-        array: Array = answer.arrays(["sums"], out, shape)["sums"]
-        return array
-
-
-def _seen(arguments: dict[str, Any]) -> dict[str, Any]:
-    """Those of a query's arguments that say what its rays see."""
-    names = "t_min", "t_max", "radius", "mask", "world", "ignore_instance", "ignore"
-    return {name: arguments[name] for name in names if name in arguments}
-
-
-def _rays(arguments: dict[str, Any]) -> Batch:
-    source = (arguments[name] for name in ("origins", "directions", "normals", "offset", "cull"))
-    return _sources.rays(*source, **_seen(arguments))
-
-
-def _points(arguments: dict[str, Any]) -> Batch:
-    return _sources.points(arguments["points"], **_seen(arguments))
+        sums, shape = _sources.sums(batch, None, mean=True)
+        answer = Answer(self._content, "Any", _sources.culled(batch, cull), progress, sums=sums)
+        shares: Array = answer.arrays(["sums"], out, shape)["sums"]
+        return shares

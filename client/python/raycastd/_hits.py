@@ -1,7 +1,7 @@
 """The fields that a query returns."""
 
-from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, get_args
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, TypeAlias, TypeVar, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,11 +13,12 @@ from ._arrays import U32_MAX
 NO_ID = U32_MAX
 
 Field: TypeAlias = Literal[
-    "hit", "t", "primitive", "instance", "label", "uv", "normal", "point", "depth"
+    "hit", "t", "primitive", "instance", "label", "uv", "normal", "point", "depth", "material"
 ]
 Fields: TypeAlias = Field | Iterable[str] | None
 
 _FIELDS: tuple[str, ...] = get_args(Field)
+PATH_FIELDS = "length", "count", "energy"
 _DEFAULTS = [*_native.DEFAULT_FIELDS, "label"]
 
 
@@ -49,6 +50,8 @@ class Hits:
     """Shape (..., 3), in world space; float64 unless the geometry's origin is zero."""
     depth: NDArray[np.float32]
     """The distance along a camera's axis, infinite for a miss. It comes only when asked for."""
+    material: NDArray[np.uint32]
+    """The face's material, or `NO_ID` for a miss. It comes only when asked for."""
     offsets: NDArray[np.int64]
     """From `all_hits` only: ray i, in C order, has the hits `offsets[i]:offsets[i + 1]`."""
 
@@ -60,20 +63,44 @@ class Hits:
 
     def __repr__(self) -> str:
         fields = ", ".join(f"{name} {array.shape}" for name, array in vars(self).items())
-        return f"<raycastd.Hits: {fields}>"
+        return f"<raycastd.{type(self).__name__}: {fields}>"
 
 
-def chosen(fields: Fields) -> list[str]:
-    """The names that `fields` stands for, each once."""
+class Paths(Hits):
+    """From `Geometry.paths`. The fields of `Hits` have an axis for the bounces after the batch's.
+
+    `t` is the distance from the hit before. After a path's end they are those of a miss.
+    """
+
+    length: NDArray[np.float32]
+    """Of each path, up to its last hit."""
+    count: NDArray[np.uint32]
+    """Each path's hits."""
+    energy: NDArray[np.float32]
+    """The share that each path still carries."""
+
+
+def chosen(fields: Fields, more: Sequence[str] = ()) -> list[str]:
+    """The names that `fields` stands for, each once. The query has `more` besides a hit's."""
+    known = (*_FIELDS, *more)
     if not isinstance(fields, Iterable | None):
         raise TypeError(f"fields must be a name or a list of names, not {type(fields).__name__}")
-    names = _DEFAULTS if fields is None else [fields] if isinstance(fields, str) else list(fields)
-    if not names or any(name not in _FIELDS for name in names):
-        raise ValueError(f"fields is {names}; choose one or more of {', '.join(_FIELDS)}")
-    return [name for name in _FIELDS if name in names]
+    names = (
+        [*_DEFAULTS, *more]
+        if fields is None
+        else [fields]
+        if isinstance(fields, str)
+        else list(fields)
+    )
+    if not names or any(name not in known for name in names):
+        raise ValueError(f"fields is {names}; choose one or more of {', '.join(known)}")
+    return [name for name in known if name in names]
 
 
-def assemble(arrays: dict[str, Any]) -> Hits:
-    hits = Hits()
+_Result = TypeVar("_Result", bound=Hits)
+
+
+def assemble(kind: type[_Result], arrays: dict[str, Any]) -> _Result:
+    hits = kind()
     vars(hits).update(arrays)
     return hits

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._arguments import Poses, Transforms, table, transforms
-from ._arrays import U32_MAX, flat, frozen, reals, words
+from ._arrays import U32_MAX, Array, flat, frozen, reals, words
 from ._broadcast import DeviceArgument, on_host, snapshots
+from ._check import MeshCheck, check
 from ._content import MeshContent, Settings
 from ._geometry import Geometry
 from ._handle import remembered
@@ -71,6 +72,13 @@ class Mesh(Geometry):
         polygons, count = self._content.settings.polygons, self._content.settings.face_count
         return frozen(np.arange(count, dtype=np.uint32) if polygons is None else polygons)
 
+    def check(self) -> MeshCheck:
+        """Whether it is closed and oriented, and what keeps it from that."""
+        return check(self._content)
+
+    def _triangles(self) -> Array:
+        return self.vertices[self.faces]
+
     def refit(self, vertices: ArrayLike) -> Mesh:
         """A new mesh with the same faces and these vertices, which are all that is sent.
 
@@ -86,15 +94,26 @@ def upload_mesh(
     faces: ArrayLike,
     origin: Sequence[float] | None,
     fast: bool,
+    materials: ArrayLike | None = None,
 ) -> Mesh:
     arrays = [table("vertices", vertices), table("faces", faces)]
     settings = Settings(arrays[1].shape[0], origin, fast)
+    if materials is not None:
+        ids = words("materials", materials)
+        if ids.shape not in ((), (settings.face_count,)):
+            raise ValueError(
+                f"materials must have shape ({settings.face_count},), one for each face, "
+                f"not {ids.shape}"
+            )
+        settings = settings._replace(materials=np.broadcast_to(ids, settings.face_count).copy())
     devices = [array.device for array in arrays if isinstance(array, DeviceArgument)]
     if devices and not (arena := client._arena(devices[0])).obstacle:
         copies = [snapshots(array, array.shape, arena)[0][0] for array in arrays]
         return Mesh(MeshContent.on_device(client, settings, arena, copies))
     corners = flat(words("faces", on_host(arrays[1]).array), np.uint32)
-    uploaded = client._session.mesh(flat(on_host(arrays[0]).array), corners, origin, fast)
+    uploaded = client._session.mesh(
+        flat(on_host(arrays[0]).array), (corners, settings.material_ids), origin, fast
+    )
     return Mesh(MeshContent(client, settings, uploaded))
 
 

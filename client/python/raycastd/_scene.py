@@ -101,14 +101,26 @@ class Scene(Geometry):
     @property
     @remembered
     def _joined(self) -> Mesh:
-        """All of it as one mesh. Mirrored faces turn round, to keep their normals."""
+        """All of it as one mesh."""
+        materials = self.materials if self._content.material_count() > 1 else None
+        mesh = upload_mesh(
+            self.client, self.vertices, self._fronted_faces(), None, False, materials
+        )
+        mesh._content.settings = mesh._content.settings._replace(material_names=self.material_names)
+        return mesh
+
+    def _fronted_faces(self) -> Array:
+        """Mirrored faces turn round, to keep their normals."""
         faces, is_mirrored = (
             self.faces.copy(),
             np.linalg.det(self._content.transforms()[..., :3]) < 0,
         )
         turned = np.repeat(is_mirrored, np.diff(self.face_offsets))
         faces[turned] = faces[turned][:, [0, 2, 1]]
-        return upload_mesh(self.client, self.vertices, faces, None, False)
+        return faces
+
+    def _triangles(self) -> Array:
+        return np.asarray(self.vertices[self._fronted_faces()])
 
     def _placed(self) -> Iterator[tuple[Mesh, Array]]:
         placings = self._content.placings

@@ -1,20 +1,32 @@
-"""Rays that are made on the GPU from a few numbers."""
+"""Rays and points that are made on the GPU from a few numbers."""
 
 import copy
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from . import _native
 from ._arguments import Transforms, lenses, of_matrices, transforms, vectors
-from ._arrays import Array, Shape, integer, number, reals
+from ._arrays import Array, Shape, flat, integer, number, point, reals
 from ._batch import Batch
 from ._broadcast import Argument, common_shape
 from ._device import is_on_device
 from ._format1 import upgraded
 
-__all__ = ["Lidar", "Orthographic", "Pattern", "Pinhole", "Sensor"]
+__all__ = [
+    "Grid",
+    "Hemisphere",
+    "Lidar",
+    "Orthographic",
+    "Pattern",
+    "Pinhole",
+    "Sensor",
+    "Sphere",
+    "Surface",
+]
 
 
 class Sensor:
@@ -151,6 +163,77 @@ class Pattern(Sensor):
         # The caller may go on to change its arrays.
         pattern = copy.deepcopy(Batch.broadcast("Vectors", rays, {}, aim="Directions"))
         super().__init__(pattern, poses=transforms("poses", poses))
+
+
+class Sphere(Sensor):
+    """`samples` unit rays from each point, evenly in all directions: (points, samples) of them."""
+
+    def __init__(self, points: ArrayLike, samples: int, *, seed: int = 0) -> None:
+        self._batch = _sampled("Spheres", {"points": vectors("points", points)}, samples, seed)
+
+
+class Hemisphere(Sensor):
+    """`samples` unit rays from each point, weighted by the cosine to its normal, as a matt surface
+    sends them. Results are (points, samples). They start `offset` along the normal.
+    """
+
+    def __init__(
+        self,
+        points: ArrayLike,
+        normals: ArrayLike,
+        samples: int,
+        *,
+        seed: int = 0,
+        offset: float | None = None,
+    ) -> None:
+        surface = {"points": vectors("points", points), "normals": vectors("normals", normals)}
+        self._batch = _sampled("Hemispheres", surface, samples, seed)
+        self._batch.source["offset"] = None if offset is None else number("offset", offset)
+
+
+class Surface(Sensor):
+    """`samples` rays from the fronts of a mesh's or a scene's faces, evenly by area, and
+    weighted by the cosine. Results are (samples,).
+    """
+
+    def __init__(self, mesh: Any, samples: int, *, seed: int = 0) -> None:
+        if not hasattr(mesh, "_triangles"):
+            raise TypeError(f"mesh must be a Mesh or a Scene, not {type(mesh).__name__}")
+        samples, seed = integer("samples", samples, least=1, most=2**53), integer("seed", seed)
+        points, normals = _native.spread_over(flat(mesh._triangles(), np.float64), samples, seed)
+        if not points.size:
+            raise ValueError("the mesh has no area")
+        self._batch = batch = Batch("Hemispheres", (samples,), samples=1, seed=seed)
+        batch.source |= {"points": batch.column(points, 1), "normals": batch.column(normals, 1)}
+
+
+class Grid:
+    """Evenly spaced points from `lower` to `upper`, both included, for any query about points.
+
+    Results have its `shape`, and are indexed by x, y and z.
+    """
+
+    def __init__(self, lower: ArrayLike, upper: ArrayLike, shape: int | Sequence[int]) -> None:
+        self.lower, self.upper = point("lower", lower), point("upper", upper)
+        if not np.isfinite([self.lower, self.upper]).all():
+            raise ValueError("lower and upper must be finite")
+        sides = [shape] * 3 if np.ndim(shape) == 0 else list(shape)  # type: ignore[arg-type]
+        if len(sides) != 3:
+            raise ValueError(f"shape must be one count or three, not {shape}")
+        self.shape: Shape = tuple(integer("shape", side, most=1 << 24) for side in sides)  # type: ignore[arg-type]
+
+    def __repr__(self) -> str:
+        return f"<raycastd.Grid of shape {self.shape}>"
+
+
+def _sampled(kind: str, columns: dict[str, Argument], samples: int, seed: int) -> Batch:
+    """Each point counts as a pose."""
+    samples = integer("samples", samples, least=1)
+    batch = Batch.broadcast(
+        kind, columns, {}, rays_each=samples, samples=samples, seed=integer("seed", seed)
+    )
+    batch.shape, batch.pose_rank, batch.rays_each = (*batch.shape, samples), len(batch.shape), 1
+    return copy.deepcopy(batch)
 
 
 def _angles(name: str, value: ArrayLike) -> Array:

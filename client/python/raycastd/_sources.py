@@ -11,7 +11,7 @@ from ._arguments import filters, vectors
 from ._arrays import Shape, flat, number, reals, require
 from ._batch import Batch
 from ._broadcast import Argument, DeviceColumn, require_within
-from ._sensors import Sensor
+from ._sensors import Grid, Sensor
 
 Cull: TypeAlias = Literal["front", "back"] | None
 
@@ -25,17 +25,17 @@ def rays(
     normals: ArrayLike | None = None,
     offset: float | None = None,
     cull: Cull = None,
-    **seen: Any,
+    **options: Any,
 ) -> Batch:
-    """`seen` are the arguments of `filters`."""
+    """`options` are the arguments of `filters`."""
     if isinstance(origins, Sensor) and directions is None:
         if normals is not None or offset is not None:
             raise TypeError("normals and offset are for rays from origins, not for a sensor")
-        return culled(_sensed(origins, filters(**seen)), cull)
+        return culled(_sensed(origins, filters(**options)), cull)
     if isinstance(origins, Sensor) or directions is None:
         raise TypeError("give either origins and directions, or a sensor such as a Pinhole")
     ends = {"origins": vectors("origins", origins), "aims": vectors("directions", directions)}
-    return culled(lifted(ends, normals, offset, filters(**seen), aim="Directions"), cull)
+    return culled(lifted(ends, normals, offset, filters(**options), aim="Directions"), cull)
 
 
 def lifted(
@@ -65,8 +65,26 @@ def _sensed(sensor: Sensor, options: dict[str, Argument]) -> Batch:
     return batch
 
 
-def points(places: ArrayLike, **seen: Any) -> Batch:
-    return Batch.broadcast("Points", {"points": vectors("points", places)}, filters(**seen))
+def seen(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Those of a query's arguments that say what its rays see."""
+    names = "t_min", "t_max", "radius", "mask", "world", "ignore_instance", "ignore"
+    return {name: arguments[name] for name in names if name in arguments}
+
+
+def rays_of(arguments: dict[str, Any]) -> Batch:
+    source = (arguments[name] for name in ("origins", "directions", "normals", "offset", "cull"))
+    return rays(*source, **seen(arguments))
+
+
+def points_of(arguments: dict[str, Any]) -> Batch:
+    places, options = arguments["points"], filters(**seen(arguments))
+    if not isinstance(places, Grid):
+        return Batch.broadcast("Points", {"points": vectors("points", places)}, options)
+    batch = Batch("Grid", places.shape)
+    batch.source = {"lower": places.lower, "upper": places.upper, "shape": places.shape}
+    require_within(batch.shape, options, "the grid")
+    batch.options |= batch.columns(options)
+    return batch
 
 
 def sums(batch: Batch, weights: ArrayLike | None, **more: bool) -> tuple[dict[str, Any], Shape]:

@@ -72,17 +72,22 @@ impl Session {
         Ok(fields)
     }
 
+    /// `faces` has their corners and their materials.
     fn mesh(
         &self,
         py: Python<'_>,
         vertices: Reals<'_>,
-        faces: PyReadonlyArray1<'_, u32>,
+        faces: [PyReadonlyArray1<'_, u32>; 2],
         origin: Option<[f64; 3]>,
         fast: bool,
     ) -> PyResult<Handle> {
         let build = placed(origin).preset(if fast { Preset::Fast } else { Preset::Default });
-        let call =
-            with_vectors!(&vertices, |vertices| self.0.mesh_with(vertices, rows(&faces)?, build));
+        let call = with_vectors!(&vertices, |vertices| self.0.mesh_with_materials(
+            vertices,
+            rows(&faces[0])?,
+            faces[1].as_slice()?,
+            build
+        ));
         wait(py, call, None).map(Handle::from)
     }
 
@@ -92,13 +97,15 @@ impl Session {
         py: Python<'_>,
         arena: &Arena,
         arrays: [Tensor; 2],
+        materials: PyReadonlyArray1<'_, u32>,
         origin: Option<[f64; 3]>,
         fast: bool,
     ) -> PyResult<Handle> {
         let build = placed(origin).preset(if fast { Preset::Fast } else { Preset::Default });
         let (vertices, faces) =
             (arena.kept(&arrays[0], Part::Whole)?, arena.kept(&arrays[1], Part::Whole)?);
-        wait(py, self.0.mesh_on_device(&vertices, &faces, build), None).map(Handle::from)
+        wait(py, self.0.mesh_on_device(&vertices, &faces, materials.as_slice()?, build), None)
+            .map(Handle::from)
     }
 
     /// Each of the `runs` has transforms in an arena for the instances from its number on.

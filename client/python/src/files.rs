@@ -8,36 +8,48 @@ use raycastd_mesh::{Instance, Mesh, Model, Ray};
 use crate::array::give;
 
 type Array<'py> = Bound<'py, PyAny>;
-/// Vertices, faces, each face's polygon, and each object's name, first face and end.
-type MeshParts<'py> = (Array<'py>, Array<'py>, Array<'py>, Vec<(String, u32, u32)>);
+/// Vertices, faces, each face's polygon and material, and each object's name, first face and end.
+type MeshParts<'py> = (Array<'py>, Array<'py>, Array<'py>, Array<'py>, Vec<(String, u32, u32)>);
 /// The mesh's number, the transform and the name.
 type InstanceParts = (usize, [[f64; 4]; 3], String);
 
-/// Reads meshes and their instances. A model that is flattened, or needs no scene, has one mesh
-/// and no instances.
+/// Reads meshes, their instances and the names of their materials. A model that is flattened, or
+/// needs no scene, has one mesh and no instances.
 #[pyfunction]
 pub fn read_model(
     py: Python<'_>,
     path: PathBuf,
     flatten: bool,
-) -> PyResult<(Vec<MeshParts<'_>>, Vec<InstanceParts>)> {
+) -> PyResult<(Vec<MeshParts<'_>>, Vec<InstanceParts>, Vec<String>)> {
     let read = || {
         if flatten {
-            return Ok((vec![raycastd_mesh::read_mesh(&path)?], Vec::new()));
+            return Ok((vec![raycastd_mesh::read_mesh(&path)?], Vec::new(), Vec::new()));
         }
-        match raycastd_mesh::read_model(&path)? {
-            model if model.is_single_mesh() => Ok((vec![model.flatten()?], Vec::new())),
-            Model { meshes, instances, .. } => Ok((meshes, instances)),
+        let model = raycastd_mesh::read_model(&path)?;
+        let names = model.material_names.clone();
+        match model {
+            model if model.is_single_mesh() => Ok((vec![model.flatten()?], Vec::new(), names)),
+            Model { meshes, instances, .. } => Ok((meshes, instances, names)),
         }
     };
-    let (meshes, instances) = py.detach(read).map_err(exception)?;
-    let mesh = |Mesh { vertices, faces, polygons, objects, .. }| {
+    let (meshes, instances, names) = py.detach(read).map_err(exception)?;
+    let mesh = |Mesh { vertices, faces, polygons, materials, objects, .. }| {
         let objects = objects.into_iter().map(|run| (run.name, run.faces.start, run.faces.end));
         let (vertices, faces) = (vertices.into_flattened(), faces.into_flattened());
-        (give(py, vertices), give(py, faces), give(py, polygons), objects.collect())
+        (
+            give(py, vertices),
+            give(py, faces),
+            give(py, polygons),
+            give(py, materials),
+            objects.collect(),
+        )
     };
     let instance = |Instance { mesh, transform, name, .. }| (mesh, transform, name);
-    Ok((meshes.into_iter().map(mesh).collect(), instances.into_iter().map(instance).collect()))
+    Ok((
+        meshes.into_iter().map(mesh).collect(),
+        instances.into_iter().map(instance).collect(),
+        names,
+    ))
 }
 
 /// Eight numbers a ray: origin, direction, t_min and t_max.

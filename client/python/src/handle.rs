@@ -103,6 +103,15 @@ impl Handle {
         Ok(give(py, py.detach(|| mesh.face_normals()).into_flattened()))
     }
 
+    fn view_factors<'py>(
+        &self,
+        py: Python<'py>,
+        samples: u64,
+        seed: u32,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        Ok(give(py, wait(py, self.mesh()?.view_factors(samples, seed), None)?.concat()))
+    }
+
     fn refit(&self, py: Python<'_>, vertices: Reals<'_>) -> PyResult<Self> {
         let mesh = self.mesh()?;
         wait(py, with_vectors!(&vertices, |vertices| mesh.refit(vertices)), None).map(Self::from)

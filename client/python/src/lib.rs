@@ -12,6 +12,7 @@ mod files;
 mod handle;
 mod poses;
 mod query;
+mod rules;
 
 use std::collections::HashMap;
 
@@ -22,6 +23,11 @@ use raycastd_model::{Field, Scalar};
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("VERSION", env!("CARGO_PKG_VERSION"))?;
     module.add("DEFAULT_ADDRESS", raycastd_client::DEFAULT_ADDRESS)?;
+    rules::add_limits(module)?;
+    module.add_function(wrap_pyfunction!(rules::check_mesh, module)?)?;
+    module.add_function(wrap_pyfunction!(rules::check_materials, module)?)?;
+    module.add_function(wrap_pyfunction!(rules::scale_for, module)?)?;
+    module.add_function(wrap_pyfunction!(rules::spread_over, module)?)?;
     let layout = |field: &Field| {
         let dtype = match field.info().scalar {
             Scalar::Bit | Scalar::Bool => "bool",

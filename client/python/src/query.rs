@@ -96,7 +96,7 @@ impl<'py> Asked<'py> {
         let (query, mut given) = (query?, Vec::new());
         for (name, array) in &mut out {
             let (field, bytes) = (field_named(name)?, array.as_slice_mut()?);
-            if bytes.len() as u64 != field.bytes(query.ray_count()) {
+            if bytes.len() as u64 != query.output_bytes(field, &query.rays, 0) {
                 return Err(PyValueError::new_err(format!("out[{name:?}] has the wrong size")));
             }
             given.push((field, bytes));

@@ -40,10 +40,13 @@ pub use mesh::Mesh;
 pub use moves::Moves;
 pub use options::{Options, Tls};
 pub use origin::Real;
-pub use query::{Column, DeviceResults, Hits, Points, Positions, Rays, Weights, look_at};
+pub use query::{
+    Absorbed, Bounces, Column, Deposits, DeviceResults, Hits, Materials, Points, Positions, Rays,
+    Weights, look_at,
+};
 pub use raycastd_model::{
-    Cull, Field, IDENTITY, NO_ID, Number, Orthographic, Pinhole, Preset, Ray, Record, TallyEntry,
-    Transform, pose,
+    Cull, Deposit, Field, IDENTITY, InsideRule, NO_ID, Number, Orthographic, Pinhole, Preset, Ray,
+    Record, TallyEntry, Transform, pose, topology::Check,
 };
 pub use raycastd_proto::{DEFAULT_ADDRESS, v1::GetStatusResponse as Status};
 pub use scene::{Instance, Instances, Scene};

@@ -2,14 +2,18 @@
 
 use std::sync::Arc;
 
-use raycastd_model::{Element, geometry::Bounds};
+use raycastd_model::{Element, geometry::Bounds, topology::Topology};
 
 use crate::{
-    Build, Call, Client, Column, DeviceArray, Error, Geometry, Real, Result,
+    Bounces, Build, Call, Check, Client, Column, Deposit, DeviceArray, Error, Geometry, Rays, Real,
+    Result,
     geometry::{close, is_geometry},
     net::{Content, MeshData, Shape},
     origin,
 };
+
+/// Their view factors take 2 GiB.
+const MAX_GROUPS: usize = 1 << 14;
 
 /// Vertices and faces. It can be queried like a scene.
 ///
@@ -31,7 +35,7 @@ impl Mesh {
     async fn upload<R: Real>(
         client: &Client,
         vertices: &[[R; 3]],
-        faces: Arc<Vec<[u32; 3]>>,
+        (faces, materials): (Arc<Vec<[u32; 3]>>, Arc<Vec<u32>>),
         build: Build,
         refit_of: Option<String>,
     ) -> Result<Self> {
@@ -41,6 +45,7 @@ impl Mesh {
         let data = MeshData {
             vertices: Arc::new(vertices),
             faces,
+            materials,
             preset: build.preset,
             ..MeshData::default()
         };
@@ -59,7 +64,14 @@ impl Mesh {
                 ));
             }
             let base = (!self.content().is_shared).then(|| self.id().to_owned());
-            Self::upload(self.client(), vertices, self.data().faces.clone(), self.build, base).await
+            Self::upload(
+                self.client(),
+                vertices,
+                (self.data().faces.clone(), self.data().materials.clone()),
+                self.build,
+                base,
+            )
+            .await
         })
     }
 
@@ -105,6 +117,62 @@ impl Mesh {
         self.faces().iter().map(|face| normal(face.map(corner)).as_vec3().into()).collect()
     }
 
+    /// Whether it is closed and oriented, and what keeps it from that.
+    pub fn check(&self) -> Check {
+        let faces = if self.content().is_shared { &[] } else { self.faces() };
+        Topology::of_mesh(self.relative_vertices(), faces).check()
+    }
+
+    /// The corners of each face in world space, as [`Rays::surface`] takes them.
+    pub fn triangles(&self) -> Vec<[[f64; 3]; 3]> {
+        let (vertices, faces) =
+            (self.vertices(), if self.content().is_shared { &[] } else { self.faces() });
+        faces.iter().map(|face| face.map(|corner| vertices[corner as usize])).collect()
+    }
+
+    /// Of what the fronts of each material's faces send out diffusely, the share that first meets
+    /// each material, and then the share that meets none. There is a row for every number up to the
+    /// highest material; that of one with no area is zeros.
+    pub fn view_factors(&self, samples: u64, seed: u32) -> Call<'_, Vec<Vec<f64>>> {
+        Call::new(move |_| async move {
+            if self.content().is_shared || samples == 0 {
+                return Err(Error::Invalid(
+                    "view factors need samples, and a mesh from the host".into(),
+                ));
+            }
+            let materials = &self.data().materials;
+            let count = materials.iter().max().map_or(1, |&most| most as usize + 1);
+            if count > MAX_GROUPS {
+                return Err(Error::Invalid(format!(
+                    "{count} groups are over the limit of {MAX_GROUPS}"
+                )));
+            }
+            let (mut groups, mut rows) =
+                (vec![Vec::new(); count], vec![vec![0.0; count + 1]; count]);
+            for ((face, triangle), normal) in
+                self.triangles().into_iter().enumerate().zip(self.face_normals())
+            {
+                groups[materials.get(face).map_or(0, |&group| group as usize)]
+                    .extend((normal != [0.0; 3]).then_some(triangle));
+            }
+            for ((triangles, row), index) in
+                groups.iter().zip(&mut rows).zip(0u32..).filter(|((all, _), _)| !all.is_empty())
+            {
+                let rays = Rays::surface(
+                    triangles,
+                    samples,
+                    seed.wrapping_mul(MAX_GROUPS as u32).wrapping_add(index),
+                );
+                let met = self.absorbed(&rays, Bounces::new(0), Deposit::Material).await?;
+                met.absorbed
+                    .iter()
+                    .for_each(|one| row[one.number as usize % count] = one.energy / samples as f64);
+                row[count] = met.escaped[0] / samples as f64;
+            }
+            Ok(rows)
+        })
+    }
+
     /// Drops this handle and, if it was the last, waits until the daemon has been told.
     pub fn close(self) -> Call<'static, ()> {
         close(self)
@@ -130,7 +198,36 @@ impl Client {
         faces: &'a [[u32; 3]],
         build: Build,
     ) -> Call<'a, Mesh> {
-        Call::new(move |_| Mesh::upload(self, vertices, Arc::new(faces.to_vec()), build, None))
+        self.mesh_with_materials(vertices, faces, &[], build)
+    }
+
+    /// As [`mesh_with`](Self::mesh_with), with each face's row in a table of
+    /// [`Materials`](crate::Materials). With none, all have row 0.
+    pub fn mesh_with_materials<'a, R: Real>(
+        &'a self,
+        vertices: &'a [[R; 3]],
+        faces: &'a [[u32; 3]],
+        materials: &'a [u32],
+        build: Build,
+    ) -> Call<'a, Mesh> {
+        Call::new(move |_| async move {
+            let materials = self.kept_materials(materials, faces.len() as u64).await?;
+            Mesh::upload(self, vertices, (Arc::new(faces.to_vec()), materials), build, None).await
+        })
+    }
+
+    /// A daemon that knows no materials gets none, and refuses every query that needs them.
+    async fn kept_materials(&self, materials: &[u32], faces: u64) -> Result<Arc<Vec<u32>>> {
+        if !materials.is_empty() && materials.len() as u64 != faces {
+            return Err(Error::Invalid(format!(
+                "materials has {} elements for {faces} faces",
+                materials.len()
+            )));
+        }
+        let is_known =
+            self.session().daemon().await?.limits.is_some_and(|limits| limits.worlds > 0);
+        let is_needed = is_known && materials.iter().any(|&material| material != 0);
+        Ok(Arc::new(if is_needed { materials.to_vec() } else { Vec::new() }))
     }
 
     /// A mesh from vertices in device memory, and faces there or on the host. Those arrays must
@@ -140,6 +237,7 @@ impl Client {
         &'a self,
         vertices: &DeviceArray,
         faces: impl Into<Column<'a, [u32; 3]>>,
+        materials: &'a [u32],
         build: Build,
     ) -> Call<'a, Mesh> {
         let faces = faces.into();
@@ -151,6 +249,10 @@ impl Client {
             ..MeshData::default()
         };
         Call::new(move |_| async move {
+            let data = MeshData {
+                materials: self.kept_materials(materials, data.face_count()).await?,
+                ..data
+            };
             let content = Content::new(Shape::Mesh(data), build.origin_of(|| None)?, None);
             let geometry = Geometry::upload(self, content, None, build.origin.is_none()).await?;
             Ok(Mesh { geometry, build })

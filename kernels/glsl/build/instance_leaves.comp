@@ -1,5 +1,5 @@
 // Writes a leaf for each instance, with its group as its `piece`, and surveys them. It also gives
-// each instance its extent.
+// each instance its extent and its group.
 layout(local_size_x = GROUP_SIZE) in;
 
 #include "survey.glsl"
@@ -44,6 +44,7 @@ void main() {
         Instances instance = Instances(p.instances) + i;
         Box box = instance.v.tree == 0 ? Box(vec3(0), vec3(0)) : bounds_of(instance);
         uint group = p.worlds == 0 ? 0 : Words(p.worlds)[instance.v.index].v + 1;
+        instance.v.traits |= group << GROUP_SHIFT;
         store_leaf(leaf_address(p.leaves, i), Leaf(box.low, i, box.high, group));
         add_to_survey(box);
     }

@@ -36,11 +36,11 @@ void main() {
     } else if ((slots.y >> slot & 1u) != 0) {
         uint quad = old.first_leaf + rank_of(slot, slots.y) * TRIANGLE_QUADS;
         Triangles was = Triangles(quad_address(p.old_tree, quad));
-        uvec3 tags = uvec3(was.v.primitive, was.v.cell, was.v.is_first);
+        uvec3 tags = uvec3(was.v.primitive, was.v.cell, was.v.marks);
         mat3 corners = face_corners(p.items, p.faces, tags.x);
         store_triangle(quad_address(p.tree, quad), corners, tags);
         box = box_of(corners);
-        is_live_face = tags.z != 0 && is_live(corners);
+        is_live_face = (tags.z & 1u) != 0 && is_live(corners);
     }
     uint live = subgroupBallotBitCount(subgroupBallot(is_live_face));
     Surveys survey = Surveys(p.survey);

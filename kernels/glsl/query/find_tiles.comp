@@ -15,6 +15,7 @@ layout(push_constant, scalar) uniform TileParams {
     uint count;
     uint groups;
     float widest;
+    uint tiling;
 } p;
 
 const uint SHORTEST_ROW = 8, ROW_BITS = 13;
@@ -76,7 +77,7 @@ void main() {
     Node root = load_node(p.tree, 0);
     centre = root.origin + 127.5 * root.step;
     inverse_size = 1 / (255 * length(root.step));
-    uint row = find_row_length();
+    uint row = p.tiling == TILE_RUNS ? p.product.row_length : find_row_length();
 
     // Multiples of the golden ratio fall evenly on rows of any length.
     uint index = uint(uint64_t(local_index() * 0x9e3779b9u) * (p.count - row) >> 32);
@@ -99,7 +100,14 @@ void main() {
     Status status = Status(0, 0, uvec2(0), uvec2(0), 0, 0, uvec3(p.groups, 1, 1), uvec3(0), 0, 0);
     uint columns = SMALL_GROUP_SIZE >> uint(rows), band = row << uint(rows);
     uint bands = (p.count + band - 1) / band;
-    if (max(sides.x, sides.y) <= p.widest && row >= 4 * columns && bands <= MOST_GROUPS) {
+    bool are_close = max(sides.x, sides.y) <= p.widest && row >= 4 * columns;
+    if (p.tiling == TILE_POINTS) columns *= NEAREST_RUN;
+    if (p.tiling == TILE_RUNS) {
+        are_close = exp2(gaps.y) * OCCLUDER_RUN <= p.widest;
+        columns = 1;
+        bands = ((p.count + p.product.phase) / row) / (SMALL_GROUP_SIZE * OCCLUDER_RUN) + 1;
+    }
+    if (are_close && max(bands, row / columns) < MOST_GROUPS) {
         status.refill_groups = uvec3(0);
         status.tile_groups = uvec3((row + columns - 1) / columns, bands, 1);
         status.tiles = row << 3 | uint(rows);

@@ -11,6 +11,7 @@ layout(push_constant, scalar) uniform FieldParams {
     uint64_t rays;
     uint64_t hits;
     uint64_t inside;
+    uint64_t boundary;
     uint64_t values;
     uint64_t origin[3];
     Column table;
@@ -31,16 +32,16 @@ uvec4 surface_value(Hit hit, Ray ray) {
     Instances instance = instance_at(p.tree, hit.instance);
     Face face = Face(has(OF_SCENE) ? instance.v.tree : p.tree, hit.triangle, has(OF_SCENE), uint64_t(instance));
     if (p.field == FIELD_NORMAL) {
-        vec3 normal = unit(normal_direction(load_corners(face.tree, face.quad)));
+        vec3 normal = unit(in_range(normal_of(corners_of(Face(face.tree, face.quad, false, 0ul), false))));
         if (has(OF_SCENE)) normal = unit(instance.v.to_mesh * normal);
         if (normal != vec3(0)) return uvec4(floatBitsToUint(without_negative_zero(normal)), 0);
     }
     ray.direction = scaled_direction(ray.direction);
     Corners corners = corners_of(face, false);
+    bool is_uv = p.field == FIELD_UV || p.field == FIELD_RECORD;
+    if (is_uv && !has(OF_POINTS)) return uvec4(floatBitsToUint(uv_of_hit(face, ray)), instance_of(hit), hit.primitive);
     Wide3 weights = has(OF_POINTS) ? nearest_weights(seen_from(ray.origin, corners)) : weights_of_hit(face, ray);
-    if (p.field == FIELD_UV || p.field == FIELD_RECORD) {
-        return uvec4(floatBitsToUint(uv_of(weights)), instance_of(hit), hit.primitive);
-    }
+    if (is_uv) return uvec4(floatBitsToUint(uv_of(weights)), instance_of(hit), hit.primitive);
     vec3 point = point_at(corners, weights);
     // A face with no area is turned towards whoever found it.
     vec3 back = without_negative_zero(unit(has(OF_POINTS) ? ray.origin - point : -ray.direction));
@@ -57,10 +58,14 @@ float depth_of(float t, uint ray) {
     return t * stable_dot(load_ray(p.rays, ray).direction, axis);
 }
 
+// Under the other rules it is 1 or 0.
+float winding_of(uint i) { return float(int(Words(p.inside)[i].v)) + (p.boundary != 0 ? Floats(p.boundary)[i].v : 0.0); }
+
 // False for a miss.
 bool find_value(uint i, out uvec4 value) {
     value = uvec4(uint(p.field != FIELD_CLEAR));
-    if (has(OF_COUNTS)) return Words(p.hits)[i].v != 0;
+    if (p.field == FIELD_WINDING) value.x = floatBitsToUint(winding_of(i));
+    if (has(OF_COUNTS)) return p.inside == 0 ? Words(p.hits)[i].v != 0 : p.field == FIELD_WINDING || abs(winding_of(i)) >= 0.5;
     if (has(OF_RAYS)) {
         Ray ray = load_ray(p.rays, i);
         value.xyz = floatBitsToUint(p.field == FIELD_DIRECTION ? ray.direction : ray.origin);
@@ -68,7 +73,7 @@ bool find_value(uint i, out uvec4 value) {
     }
     Hit hit = load_hit(p.hits, has(OF_PAGE) ? 2 * i : i);
     // A point that is inside and finds nothing within its radius is at minus infinity.
-    bool is_inside = p.field == FIELD_T && p.inside != 0 && Words(p.inside)[i].v != 0 && hit.t > 0;
+    bool is_inside = p.field == FIELD_T && p.inside != 0 && abs(winding_of(i)) >= 0.5 && hit.t > 0;
     if (hit.triangle == NONE && !is_inside) return false;
     uint ray = has(OF_PAGE) ? Crossings(p.hits)[i].v.ray : i;
     if (NEEDS_FACE) value = surface_value(hit, load_ray(p.rays, ray));
@@ -76,6 +81,7 @@ bool find_value(uint i, out uvec4 value) {
     else if (p.field == FIELD_DEPTH) value.x = floatBitsToUint(depth_of(hit.t, ray));
     else if (p.field == FIELD_PRIMITIVE) value.x = hit.primitive;
     else if (p.field == FIELD_INSTANCE) value.x = instance_of(hit);
+    else if (p.field == FIELD_MATERIAL) value.x = material_of(has(OF_SCENE) ? instance_at(p.tree, hit.instance).v.tree : p.tree, hit.triangle);
     else if (p.field == FIELD_LABEL) value.xy = unpackUint2x32(value_of_instance(p.table, instance_of(hit)));
     return true;
 }

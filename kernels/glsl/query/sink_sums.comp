@@ -1,4 +1,4 @@
-// Adds up the weights of clear rays in 64-bit integers, so that no split of the batch changes a sum.
+// Adds up the weights of clear rays, or each weight times a factor, in 64-bit integers, so that no split of the batch changes a sum.
 // Eight lanes take one channel of a run of one group's rays.
 
 layout(local_size_x = GROUP_SIZE) in;
@@ -18,6 +18,7 @@ layout(push_constant, scalar) uniform SumParams {
     uint runs;
     uint group_count;
     uint channels;
+    uint factors;
 } p;
 
 void main() {
@@ -29,8 +30,9 @@ void main() {
 
     uint64_t sum = 0;
     for (uint i = first + lane; i < min(end, first + SUM_RUN); i += SUM_LANES) {
-        if (Words(p.hits)[i].v != 0) continue;
-        float weight = Floats(element(p.weights, i, 4 * p.channels))[channel].v;
+        float factor = p.factors == 0 ? float(Words(p.hits)[i].v == 0) : Floats(p.hits)[i * p.factors + min(channel, p.factors - 1)].v;
+        if (factor == 0) continue;
+        float weight = factor * Floats(element(p.weights, i, 4 * p.channels))[channel].v;
         if (p.normals.count != 0) weight *= clamped_cosine(load_ray(p.rays, p.product, i).direction, vector_of(p.normals, i));
         sum += uint64_t(int64_t(weight));
     }

@@ -9,3 +9,6 @@ vec2 on_circle(uint turn) {
     if ((quarter & 1u) != 0) v = vec2(-v.y, v.x);
     return (quarter & 2u) != 0 ? -v : v;
 }
+
+// 2^32 over the golden ratio.
+const uint GOLDEN_TURN = 0x9e3779b9u;

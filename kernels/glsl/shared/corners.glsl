@@ -25,9 +25,9 @@ Wide3 placed_axis(Instances instance, uint axis, Corners own, bool snaps) {
     sum = plus(sum, times(plus(wide(row.y), wide(rest.y)), own.y));
     sum = plus(sum, times(plus(wide(row.z), wide(rest.z)), own.z));
     if (!snaps) return sum;
-    vec3 rounded = clamp(narrow(sum), -LARGEST, LARGEST);
-    vec3 limits = mix(vec3(largest(instance.v.extent) * TRANSFORM_NOISE), vec3(0), equal(narrow(minus(sum, wide(rounded))), vec3(0)));
-    return wide(mix(rounded, vec3(0), lessThan(abs(rounded), limits)));
+    vec3 snapped = rounded(sum);
+    vec3 limits = mix(vec3(largest(instance.v.extent) * TRANSFORM_NOISE), vec3(0), equal(narrow(minus(sum, wide(snapped))), vec3(0)));
+    return wide(mix(snapped, vec3(0), lessThan(abs(snapped), limits)));
 }
 
 Corners corners_of(Face face, bool snaps) {
@@ -45,8 +45,7 @@ Corners seen_from(vec3 point, Corners c) {
 
 // The mean of the corners under `weights`, which share a sign and are not all zero.
 vec3 point_at(Corners c, Wide3 weights) {
-    Wide3 sums = either(total_of(times(weights, c.x)), total_of(times(weights, c.y)), bvec3(false, true, false));
-    sums = either(sums, total_of(times(weights, c.z)), bvec3(false, false, true));
+    Wide3 sums = gathered(total_of(times(weights, c.x)), total_of(times(weights, c.y)), total_of(times(weights, c.z)));
     return without_negative_zero(narrow(over(sums, total_of(weights))));
 }
 
@@ -54,8 +53,12 @@ vec2 uv_of(Wide3 weights) {
     return min(abs(narrow(times(weights, over(wide(1.0), total_of(weights)))).yz), 1.0);
 }
 
-// The direction of the triangle's normal, or zero if its corners are collinear.
-vec3 normal_direction(mat3 corners) {
-    Wide3 a = minus(wide(corners[1]), wide(corners[0])), b = minus(wide(corners[2]), wide(corners[0]));
-    return in_range(determinant_of(turned(a), turned_back(b), turned_back(a), turned(b)));
+// From the first corner to the second and to the third.
+Wide3 sides_of(Wide3 axis) { return minus(axis, first_of(axis)); }
+
+// Twice the area along the normal, or zero if the corners are collinear.
+Wide3 normal_of(Corners c) {
+    Wide3 x = sides_of(c.x), y = sides_of(c.y), z = sides_of(c.z);
+    Wide3 a = gathered(turned(x), turned(y), turned(z)), b = gathered(turned_back(x), turned_back(y), turned_back(z));
+    return determinant_of(turned(a), turned_back(b), turned_back(a), turned(b));
 }

@@ -20,9 +20,11 @@ struct Status {
 };
 struct Column { uvec2 address; uint count; uint repeat; uint phase; };
 struct Filters { Column masks; Column ignore; Column ignore_instance; Column worlds; uint roots; uint group_count; };
+struct Path { vec3 remainder; uint counts; uvec2 face; float travelled; uint light; };
 struct Product { uint row_length; uint phase; };
 
 POINTER(Crossings, Crossing, 16);
+POINTER(Paths, Path, 16);
 POINTER(Pages, Page, 4);
 POINTER(FilterSets, Filters, 8);
 POINTER(Statuses, Status, 8);
@@ -54,6 +56,9 @@ void store_ray(uint64_t rays, uint index, Ray ray) {
 }
 
 Hit no_hit() { return Hit(INFINITY, NONE, NONE, NONE); }
+
+// The result of a path's walk that is not done, or that the path has gone on from.
+Hit pending_hit() { return Hit(0, NONE, NONE, NONE); }
 
 Hit load_hit(uint64_t hits, uint index) {
     uvec4 words = Quads(hits)[index].v;

@@ -3,7 +3,7 @@
 #include "base.glsl"
 
 struct Node { vec3 origin; uint first_node; vec3 step; uint first_leaf; uint planes[12]; };
-struct Triangle { vec3 x; uint primitive; vec3 y; uint cell; vec3 z; uint is_first; };
+struct Triangle { vec3 x; uint primitive; vec3 y; uint cell; vec3 z; uint marks; };
 struct Instance {
     mat3 to_mesh; // These are row-major, so vectors multiply them from the left.
     vec3 position;
@@ -71,6 +71,8 @@ mat3 load_corners(uint64_t tree, uint quad) {
 }
 
 uint primitive_of(uint64_t tree, uint quad) { return Triangles(quad_address(tree, quad)).v.primitive; }
+
+uint material_of(uint64_t tree, uint quad) { return Triangles(quad_address(tree, quad)).v.marks >> 1; }
 
 Instances instance_at(uint64_t tree, uint quad) { return Instances(quad_address(tree, quad)); }
 

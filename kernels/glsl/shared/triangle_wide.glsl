@@ -22,6 +22,15 @@ uint flattest_axis(Corners c, vec3 direction, uint longest) {
     return best;
 }
 
+Wide3 edge_functions(Wide3 x, Wide3 y) { return determinant_of(turned(x), turned_back(y), turned(y), turned_back(x)); }
+
+// Whether each edge function is positive after a tiny step along x and a far tinier one along y.
+bvec3 sides_after_step(Wide3 x, Wide3 y, Wide3 edges) {
+    Wide3 fall = minus(turned(y), turned_back(y));
+    bvec3 side = mix(mix(are_negative(minus(turned(x), turned_back(x))), bvec3(false), are_negative(fall)), bvec3(true), are_positive(fall));
+    return mix(mix(side, bvec3(false), are_negative(edges)), bvec3(true), are_positive(edges));
+}
+
 // `weights` are those of the corners in the hit.
 Meeting meet(Corners corners, Ray ray, out Wide3 weights) {
     Corners c = seen_from(ray.origin, corners);
@@ -29,22 +38,25 @@ Meeting meet(Corners corners, Ray ray, out Wide3 weights) {
     float speed = axis_of(ray.direction, axes.z);
     Wide3 x = determinant_of(axis_of(c, axes.x), wide(speed), axis_of(c, axes.z), wide(axis_of(ray.direction, axes.x)));
     Wide3 y = determinant_of(axis_of(c, axes.y), wide(speed), axis_of(c, axes.z), wide(axis_of(ray.direction, axes.y)));
-    weights = determinant_of(turned(x), turned_back(y), turned(y), turned_back(x));
-    bvec3 above = are_positive(weights), below = are_negative(weights);
-
-    // The side of each edge after a tiny step along x and a far tinier one along y.
-    Wide3 fall = minus(turned(y), turned_back(y));
-    bvec3 side = mix(mix(are_negative(minus(turned(x), turned_back(x))), bvec3(false), are_negative(fall)), bvec3(true), are_positive(fall));
-    side = mix(mix(side, bvec3(false), below), bvec3(true), above);
+    weights = edge_functions(x, y);
+    bvec3 above = are_positive(weights), below = are_negative(weights), side = sides_after_step(x, y, weights);
 
     uint axis = flattest_axis(c, ray.direction, axes.z);
     Wide3 t = over(total_of(times(weights, axis_of(c, axis))), times(total_of(weights), wide(axis_of(ray.direction, axis))));
     return Meeting(any(above) != any(below), side == bvec3(any(above)), any(above) != speed > 0, narrow(t).x);
 }
 
-// In an instance, the snapped corners decide whether the ray meets the face, and the exact ones
-// where, if it meets those too.
-Meeting meet_exactly(Face face, Ray ray, out Wide3 weights) {
+// Where a ray meets the plane of a face that it surely touches.
+float meet_plane(Corners c, Ray ray) {
+    Wide3 normal = normal_of(c), offset = minus(gathered(c.x, c.y, c.z), wide(ray.origin));
+    return narrow(over(total_of(times(normal, offset)), total_of(times(normal, wide(ray.direction))))).x;
+}
+
+bool is_mirrored(Face face) { return face.is_placed && (Instances(face.instance).v.traits & IS_MIRRORED) != 0; }
+
+// In an instance, the snapped corners decide whether the ray meets the face. Unless the face
+// `is_small`, the exact ones then say where, if it meets those too.
+Meeting meet_exactly(Face face, Ray ray, bool is_small, out Wide3 weights) {
     if (!face.is_placed) return meet(corners_of(face, false), ray, weights);
     Meeting meeting;
     [[dont_unroll]] for (uint turn = 0; turn < 2; turn++) {
@@ -54,16 +66,34 @@ Meeting meet_exactly(Face face, Ray ray, out Wide3 weights) {
         if (!own.touches) break;
         meeting.t = own.t;
         weights = own_weights;
+        if (is_small) break;
     }
-    meeting.is_front = meeting.is_front != ((Instances(face.instance).v.traits & IS_MIRRORED) != 0);
+    meeting.is_front = meeting.is_front != is_mirrored(face);
     return meeting;
 }
 
-// The weights that `meet_exactly` gives, for a ray that is known to touch the face.
+// The corners' weights, for a ray that is known to touch the face.
 Wide3 weights_of_hit(Face face, Ray ray) {
     Wide3 weights;
     [[dont_unroll]] for (uint turn = 0; turn < 2; turn++) {
         if (meet(corners_of(face, turn == 1), ray, weights).touches || !face.is_placed) break;
     }
     return weights;
+}
+
+// The same as u and v, for which the corners in f32 will do unless the face is seen edge on.
+// `shear` is the ray in the mesh's space.
+vec2 uv_of_hit(Face face, Ray ray, Shear shear, float ray_error) {
+    Sheared s = load_sheared(shear, face.tree, face.quad, ray_error);
+    vec3 edges = narrow(edge_functions(wide(s.x), wide(s.y)));
+    float total = edges.x + edges.y + edges.z;
+    if (!(clearance_of(s) > s.error && abs(total) < 1e37)) return uv_of(weights_of_hit(face, ray));
+    vec2 guess = edges.yz / total;
+    return min(fma(fma(-guess, vec2(total), edges.yz), vec2(1 / total), guess), 1.0);
+}
+
+vec2 uv_of_hit(Face face, Ray ray) {
+    if (!face.is_placed) return uv_of_hit(face, ray, shear_of(ray.origin, ray.direction), 0.0);
+    Moved moved = move_into(Instances(face.instance), ray.origin, ray.direction);
+    return uv_of_hit(face, ray, shear_of(moved.near_origin, moved.direction), moved.near_error);
 }

@@ -104,3 +104,11 @@ Wide3 total_of(Wide3 x) { return first_of(plus(plus(x, turned(x)), turned_back(x
 
 // a * b - c * d. Rounding is monotonic, so it has the right sign or is zero.
 Wide3 determinant_of(Wide3 a, Wide3 b, Wide3 c, Wide3 d) { return minus(times(a, b), times(c, d)); }
+
+// The first number of each.
+Wide3 gathered(Wide3 x, Wide3 y, Wide3 z) {
+    return either(either(first_of(x), first_of(y), bvec3(false, true, false)), first_of(z), bvec3(false, false, true));
+}
+
+// As `narrow`, for numbers that go back to wide: Mesa takes the two conversions alone for no change.
+vec3 rounded(Wide3 x) { return clamp(narrow(x), -LARGEST, LARGEST); }

@@ -42,6 +42,10 @@ pub trait Backend: Sized {
         faces: &[[u32; 3]],
     ) -> Result<Self::Geometry>;
 
+    /// Gives each face its material, in a mesh or a mesh's template that was just made.
+    fn with_materials(&mut self, mesh: Self::Geometry, materials: &[u32])
+    -> Result<Self::Geometry>;
+
     /// The transforms take the meshes' coordinates to the scene's. `worlds` is empty, or has one
     /// for each instance.
     fn build_scene(

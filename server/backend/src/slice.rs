@@ -24,7 +24,9 @@ pub struct MemoryRange {
 /// A backend leaves reductions unfinished, so that the slices of a query can be added up:
 /// - The weights of [`Field::Sums`] are always given, and scaled so that no sum overflows. Each is
 ///   truncated to an integer, and the sums are i64.
-/// - The entries of [`Field::Tally`] come in no order, and a face may have several.
+/// - The entries of [`Field::Tally`] come in no order, and a face may have several. Of paths, a
+///   report of more entries than the page holds says that the slice was too large.
+/// - A light's direction has unit length, and its weights are divided by its chance.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Slice {
     pub query: Query<Column<Shared<MemoryRange>>>,
@@ -39,6 +41,8 @@ pub struct Slice {
     /// If not empty, the slice has whole groups, and their sums are divided by these, channel by
     /// channel, and written as f64.
     pub divisors: Vec<f64>,
+    /// Those of the materials of paths (see [`band_sets`](raycastd_model::paths::band_sets)).
+    pub band_sets: Vec<u32>,
 }
 
 /// Room for entries. A tally needs one for each ray; all hits may end before the slice does.
@@ -73,8 +77,8 @@ impl Slice {
     /// A slice of packed columns that finds no entries.
     pub fn new(query: Query<Column<MemoryRange>>, outputs: Vec<MemoryRange>) -> Self {
         let query = query.map(|_, column| column.with(Shared::Packed(column.data)));
-        let (page, view_origin, origin, divisors) = Default::default();
-        Self { query, outputs, page, view_origin, origin, divisors }
+        let (page, view_origin, origin, divisors, band_sets) = Default::default();
+        Self { query, outputs, page, view_origin, origin, divisors, band_sets }
     }
 
     /// Checks all but the regions, which the backend does as it resolves them.
@@ -83,12 +87,26 @@ impl Slice {
         query.check_part()?;
         let rule = |holds, problem| require(holds, "slice", problem);
         rule((1..=most).contains(&query.ray_count()), "too few or too many rays")?;
+        rule(query.ray_count() * query.width() < 1 << 29, "too many bands, channels or bounces")?;
+        let bands = self.band_sets.iter().fold(0, |all, set| all | set);
+        rule(
+            query.paths.is_none() || bands == u32::MAX >> (32 - query.bands()),
+            "each band needs its set",
+        )?;
+        rule(
+            query
+                .paths
+                .as_ref()
+                .is_none_or(|paths| paths.lights.is_none() || paths.edges.is_some()),
+            "lights need their chances",
+        )?;
         rule(self.outputs.len() == query.fields.len(), "each field needs a region")?;
         let capacities = match (query.question, &query.fields[..]) {
             (Question::All, fields) => {
                 fields.iter().any(|&field| query.has_entries(field)).into()
                     ..=device.max_page_hits.into()
             }
+            (Question::Paths, [Field::Tally]) => 1..=u64::from(u32::MAX >> 4),
             (_, [Field::Tally]) => query.ray_count()..=most,
             _ => 0..=0,
         };

@@ -60,6 +60,10 @@ impl Backend for Vulkan {
         build::refit(&mut self.gpu, base, vertices, faces)
     }
 
+    fn with_materials(&mut self, mesh: Geometry, materials: &[u32]) -> Result<Geometry> {
+        crate::materials::give(&mut self.gpu, &mesh, materials).map(|()| mesh)
+    }
+
     fn build_scene(
         &mut self,
         meshes: &[Geometry],

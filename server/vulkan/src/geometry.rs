@@ -1,11 +1,17 @@
 //! A built mesh or scene.
 
-use std::{ops::Range, sync::Arc};
+use std::{
+    ops::Range,
+    sync::{Arc, OnceLock},
+};
 
 use raycastd_backend::{Filling, Result, Summary};
 use raycastd_gpu::{Access, Span};
-use raycastd_kernels::{constants::HEADER_BYTES, layout::QUAD_BYTES};
-use raycastd_model::Preset;
+use raycastd_kernels::{
+    constants::{HEADER_BYTES, NODE_QUADS},
+    layout::QUAD_BYTES,
+};
+use raycastd_model::{Preset, winding::Triangle};
 
 use crate::gather::Gatherer;
 
@@ -22,16 +28,30 @@ pub(crate) struct Built {
     pub nanos: u64,
     /// Of a filled template: waits for the device, and says what it found.
     pub verdict: Option<Box<dyn Fn() -> Result<Summary> + Send + Sync>>,
+    /// Found by the first query that needs them: a mesh's caps, and the tree of all of them.
+    pub caps: OnceLock<Vec<Triangle>>,
+    pub clusters: OnceLock<Option<Span>>,
+}
+
+impl Built {
+    pub fn new(tree: Option<Tree>, kind: Kind, nanos: u64) -> Self {
+        Self { tree, kind, nanos, verdict: None, caps: OnceLock::new(), clusters: OnceLock::new() }
+    }
 }
 
 /// What the geometry of successive steps has in common.
 pub(crate) trait Template: Send + Sync {
     fn fill(&self, gatherer: Gatherer, meshes: &[Geometry], filling: &Filling) -> Result<Geometry>;
+
+    /// Where a mesh's keeps each face's material.
+    fn materials(&self) -> Option<&OnceLock<Span>> {
+        None
+    }
 }
 
 pub(crate) enum Kind {
     Mesh { face_count: usize, preset: Preset, refitted: bool },
-    Scene { mesh_depth: u32, mesh_leaves: u64 },
+    Scene { meshes: Vec<Geometry>, mesh_depth: u32, mesh_leaves: u64 },
     Template(Box<dyn Template>),
 }
 
@@ -61,6 +81,11 @@ impl Tree {
         self.whole.part(0, BOUNDS_BYTES)
     }
 
+    pub fn leaves(&self) -> Span {
+        let start = u64::from(self.node_count() * NODE_QUADS) * QUAD_BYTES;
+        self.memory.part(start, u64::from(self.first_cell) * QUAD_BYTES - start)
+    }
+
     /// What follows the leaves, which a refit keeps.
     pub fn tail(&self) -> Span {
         let start = u64::from(self.first_cell) * QUAD_BYTES;
@@ -74,7 +99,7 @@ impl Tree {
 
 impl Geometry {
     pub(crate) fn new(tree: Option<Tree>, kind: Kind, nanos: u64) -> Self {
-        Self(Arc::new(Built { tree, kind, nanos, verdict: None }))
+        Self(Arc::new(Built::new(tree, kind, nanos)))
     }
 
     pub(crate) fn settle(&self) -> Result<Summary> {

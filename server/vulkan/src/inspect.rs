@@ -147,7 +147,8 @@ impl Inspector<'_> {
 
     /// A piece of a split face answers for the corners in its cell.
     fn triangle(&mut self, quad: u32) -> Result<Bounds> {
-        let Triangle { x, y, z, primitive, cell, is_first } = self.visit(quad)?;
+        let Triangle { x, y, z, primitive, cell, marks } = self.visit(quad)?;
+        let is_first = marks & 1;
         self.stats.references += 1;
         ensure(is_first == 0 || self.items.insert(primitive), quad, "repeats a face")?;
         let [low, high] = if cell == NONE {

@@ -2,12 +2,14 @@
 
 mod attached;
 mod backend;
+mod boundary;
 mod build;
 mod capabilities;
 mod gather;
 mod geometry;
 mod gpu;
 mod inspect;
+mod materials;
 mod pipelines;
 mod query;
 mod self_test;

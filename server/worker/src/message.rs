@@ -40,6 +40,8 @@ pub enum Load {
     Mesh {
         vertices: Transfer,
         faces: Transfer,
+        /// Empty if all are zero.
+        materials: Transfer,
         preset: Preset,
         base: Option<Key>,
     },
@@ -52,6 +54,7 @@ pub enum Load {
     MeshTemplate {
         /// Empty if there is a view.
         faces: Transfer,
+        materials: Transfer,
         view: Option<View<MemoryRange>>,
         vertex_count: u32,
         preset: Preset,

@@ -177,14 +177,18 @@ impl<'a, B: Backend> Session<'a, B> {
                 let attached = self.load_with(|backend| backend.attach(key, &file, device))?;
                 return Ok(attached.map(|()| _ = self.regions.insert(key)));
             }
-            Load::Mesh { vertices, faces, preset, base } => {
+            Load::Mesh { vertices, faces, materials, preset, base } => {
                 let (vertices, faces) = (self.link.array(vertices)?, self.link.array(faces)?);
+                let materials = self.link.array(materials)?;
                 let (vertices, faces) = (vertices.elements(), faces.elements());
                 // If there is no room for both, the base can go and the mesh be built afresh.
                 let mut base = base.and_then(|base| self.trees.get(base));
-                self.load_with(|backend| match base.take() {
-                    Some(base) => backend.refit_mesh(&base, vertices, faces),
-                    None => backend.build_mesh(vertices, faces, preset),
+                self.load_with(|backend| {
+                    let mesh = match base.take() {
+                        Some(base) => backend.refit_mesh(&base, vertices, faces),
+                        None => backend.build_mesh(vertices, faces, preset),
+                    };
+                    with_materials(backend, mesh?, materials.elements())
                 })?
             }
             Load::Scene { meshes, instances, worlds, frame } => {
@@ -198,10 +202,13 @@ impl<'a, B: Backend> Session<'a, B> {
                     )
                 })?
             }
-            Load::MeshTemplate { faces, view, vertex_count, preset } => {
-                let faces = self.link.array(faces)?;
+            Load::MeshTemplate { faces, materials, view, vertex_count, preset } => {
+                let (faces, materials) = (self.link.array(faces)?, self.link.array(materials)?);
                 let faces = || view.as_ref().map_or(Faces::Host(faces.elements()), Faces::Shared);
-                self.load_with(|backend| backend.mesh_template(faces(), vertex_count, preset))?
+                self.load_with(|backend| {
+                    let template = backend.mesh_template(faces(), vertex_count, preset)?;
+                    with_materials(backend, template, materials.elements())
+                })?
             }
             Load::SceneTemplate { instances, worlds } => {
                 let (instances, worlds) = (self.link.array(instances)?, self.link.array(worlds)?);
@@ -369,4 +376,12 @@ impl<'a, B: Backend> Session<'a, B> {
         }
         Ok(())
     }
+}
+
+fn with_materials<B: Backend>(
+    backend: &mut B,
+    mesh: B::Geometry,
+    materials: &[u32],
+) -> Result<B::Geometry, Error> {
+    if materials.is_empty() { Ok(mesh) } else { backend.with_materials(mesh, materials) }
 }

@@ -116,7 +116,7 @@ fn mesa26_refits_outlast_lost_workers_and_a_restart() {
     let (sizes, first) = ([shape.vertices.len() as u32, 3], placings(BODIES, rng));
     let vertices = own.put(&memory, &shape.vertices, Float32, &sizes);
     let mut mesh =
-        client.mesh_on_device(&vertices.array, &shape.faces, Build::default()).wait().unwrap();
+        client.mesh_on_device(&vertices.array, &shape.faces, &[], Build::default()).wait().unwrap();
     let mut scene = crowd(&mesh, &own.put(&memory, &first, Float64, &[BODIES, 3, 4]).array);
     let (mut expected, mut host_mesh) = (crowd(&host_mesh, first), host_mesh);
     let rays =
@@ -170,7 +170,7 @@ fn mesa26_a_client_that_scribbles_on_its_memory_and_leaves_harms_no_other() {
     let [from, along] = [&origins, &aims].map(|all| own.put(&memory, all, Float32, &[RAYS, 3]));
     let (which, ids) = (own.room(&memory, Int32, &[BODIES]), own.room(&memory, Uint32, &[RAYS]));
     let mesh =
-        client.mesh_on_device(&vertices.array, &faces.array, Build::default()).wait().unwrap();
+        client.mesh_on_device(&vertices.array, &faces.array, &[], Build::default()).wait().unwrap();
     let scene = crowd(&mesh, &bodies.array);
     thread::scope(|scope| {
         scope.spawn(|| {
@@ -195,7 +195,7 @@ fn mesa26_a_client_that_scribbles_on_its_memory_and_leaves_harms_no_other() {
             let listed = scene.refit(moves.which(&which.array)).wait().unwrap();
             [
                 client
-                    .mesh_on_device(&vertices.array, &faces.array, Build::default())
+                    .mesh_on_device(&vertices.array, &faces.array, &[], Build::default())
                     .wait()
                     .map(drop),
                 bent.all_hits(&rays, Field::ALL).wait().map(drop),

@@ -38,6 +38,8 @@ pub(crate) enum Shape {
 pub(crate) struct MeshData {
     pub vertices: Arc<Vec<[f32; 3]>>,
     pub faces: Arc<Vec<[u32; 3]>>,
+    /// Empty if all are zero.
+    pub materials: Arc<Vec<u32>>,
     pub vertex_view: Option<View<Span>>,
     pub face_view: Option<View<Span>>,
     pub preset: Preset,

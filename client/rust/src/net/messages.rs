@@ -62,6 +62,7 @@ impl MeshData {
             vertex_count: self.vertex_count(),
             face_count: if has_faces { self.face_count() } else { 0 },
             preset: preset.into(),
+            has_materials: has_faces && !self.materials.is_empty(),
             vertex_view: self.vertex_view.as_ref().map(named),
             face_view: self.face_view.as_ref().filter(|_| has_faces).map(named),
             ..header
@@ -72,6 +73,8 @@ impl MeshData {
         messages.extend(vertices.map(|vertices| UploadMeshRequest { vertices, ..empty() }));
         let faces = parts(&self.faces, part_bytes).take_while(|_| has_faces);
         messages.extend(faces.map(|faces| UploadMeshRequest { faces, ..empty() }));
+        let materials = parts(&self.materials, part_bytes).take_while(|_| has_faces);
+        messages.extend(materials.map(|materials| UploadMeshRequest { materials, ..empty() }));
         messages
     }
 }

@@ -55,14 +55,17 @@ impl Geometry {
                 }
                 _ => {
                     query.fields.retain(|field| given.iter().all(|(other, _)| other != field));
-                    let mut results = Results::zeroed(&query.fields, query.ray_count())?;
+                    let count =
+                        |field| query.ray_count().saturating_mul(query.elements_per_ray(field));
+                    let (mut results, count) =
+                        (Results::zeroed(&query.fields, count)?, count(Field::Hit));
                     let mut outputs = results.outputs();
                     for (field, array) in given {
                         query.fields.push(field);
                         outputs.push(array);
                     }
                     pipeline::run(self, (&query, origin), outputs, &mut controls, drop).await?;
-                    (results, query.ray_count())
+                    (results, count)
                 }
             };
             Ok(results.finish(&wanted, count, self.origin()))
@@ -98,7 +101,7 @@ impl Geometry {
             *offset = hit_count;
         }
 
-        let mut results = Results::zeroed(&fields, hit_count)?;
+        let mut results = Results::zeroed(&fields, |_| hit_count)?;
         let (mut outputs, mut filled) = (results.outputs(), vec![0; fields.len()]);
         pages
             .into_iter()
@@ -116,7 +119,8 @@ impl Geometry {
         let add = |mut response| {
             for bytes in take_field(&mut response, Field::Tally).as_chunks::<16>().0 {
                 let entry: TallyEntry = cast(*bytes);
-                *totals.entry((entry.instance, entry.primitive)).or_insert(0) += entry.rays;
+                let total = totals.entry((entry.instance, entry.primitive)).or_insert(0u64);
+                *total = total.wrapping_add(entry.rays);
             }
         };
         pipeline::run(self, placed, Vec::new(), controls, add).await?;
@@ -142,8 +146,9 @@ impl Geometry {
         let affordable = limits.request_bytes / 2 / (4 * u64::from(sums.group_size.max(1)));
         let per_pass = affordable.min(limits.sum_channels.into()).max(1) as usize;
         let (channels, groups) = (sums.channels as usize, sums.group_count(&query.rays));
-        let mut results = Results::zeroed(&[Field::Sums], groups.saturating_mul(channels as u64))?;
-        if channels <= per_pass {
+        let mut results =
+            Results::zeroed(&[Field::Sums], |_| groups.saturating_mul(channels as u64))?;
+        if channels <= per_pass || query.paths.is_some() || query.bands() > 1 {
             pipeline::run(self, (query, origin), results.outputs(), controls, drop).await?;
             return Ok(results);
         }

@@ -3,7 +3,7 @@
 use raycastd_model::{Field, Question};
 
 use super::{
-    Points, Query, Rays, Weights,
+    Bounces, Materials, Points, Query, Rays, Weights,
     ask::QueryWithOrigin,
     pipeline::{self, Outputs},
 };
@@ -66,6 +66,21 @@ impl<'a> DeviceResults<'a> {
     /// As [`Geometry::signed_distance`], into [`Field::T`].
     pub fn signed_distance(self, points: &Points<'a>) -> Call<'a, ()> {
         self.of(&points.0, Question::SignedDistance)
+    }
+
+    /// As [`Geometry::winding_number`], into [`Field::Winding`].
+    pub fn winding_number(self, points: &Points<'a>) -> Call<'a, ()> {
+        self.of(&points.0, Question::WindingNumber)
+    }
+
+    /// As [`Geometry::transmittance`], into [`Field::Transmittance`].
+    pub fn transmittance(self, rays: &Rays<'a>, materials: &'a Materials) -> Call<'a, ()> {
+        self.answer(materials.transmittance(rays, self.geometry.origin())).map(drop)
+    }
+
+    /// As [`Geometry::paths`].
+    pub fn paths(self, rays: &Rays<'a>, bounces: Bounces<'a>) -> Call<'a, ()> {
+        self.answer(bounces.query((rays, self.geometry.origin()), &[], |_, _| ())).map(drop)
     }
 
     /// The query's positions are in world space, and its own fields are replaced.

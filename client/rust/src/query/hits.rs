@@ -27,6 +27,13 @@ pub struct Hits {
     pub record: Vec<Record>,
     /// The distance along a camera's axis; infinite for a miss.
     pub depth: Vec<f32>,
+    /// The face's material; [`NO_ID`](crate::NO_ID) for a miss.
+    pub material: Vec<u32>,
+    /// From `paths` only, one for each path: its length up to its last hit, its hits, and the share
+    /// of its energy that it still carries.
+    pub length: Vec<f32>,
+    pub count: Vec<u32>,
+    pub energy: Vec<f32>,
     /// From `all_hits` only: ray `i` has the hits `offsets[i]..offsets[i + 1]`.
     pub offsets: Vec<u64>,
 }
@@ -73,6 +80,10 @@ impl Hits {
             },
             record: results.take(Field::Record),
             depth: results.take(Field::Depth),
+            material: results.take(Field::Material),
+            length: results.take(Field::Length),
+            count: results.take(Field::Count),
+            energy: results.take(Field::Energy),
             offsets: results.offsets,
         }
     }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytes::Bytes;
-use raycastd_model::{self as model, Column, Element, Field, Shared};
+use raycastd_model::{self as model, Column, Element, Field, Shared, Source};
 use raycastd_proto::wire::GetStatusResponse;
 use raycastd_transport::framing::{LEAST_KEPT_BYTES, PIECE_BYTES};
 
@@ -60,7 +60,7 @@ impl<'a> Plan<'a> {
         memory: Option<&Memory>,
     ) -> Self {
         let (mut inputs, mut envelope) = (Vec::new(), ENVELOPE_BYTES);
-        let numbered = query.map(|model::Role { element, .. }, column| {
+        let mut numbered = query.map(|model::Role { element, .. }, column| {
             let is_in_world = query.is_in_world(element);
             let data =
                 Conversion::new(column, element, if is_in_world { origin } else { [0.0; 3] });
@@ -78,6 +78,9 @@ impl<'a> Plan<'a> {
             inputs.push(Input { column: column.with(data), element, in_place });
             inputs.len() - 1
         });
+        if let Source::Grid(grid) = &mut numbered.source {
+            *grid = grid.relative_to(origin);
+        }
         let mut plan = Self {
             query: numbered,
             inputs,
@@ -174,7 +177,10 @@ impl<'a> Plan<'a> {
     /// so that the device starts sooner and the caller has less to wait for at the end.
     pub fn next_chunk_rays(&self, rest: &Range<u64>, most: u64) -> u64 {
         let (left, short) = (rest.end - rest.start, most.div_ceil(4).next_multiple_of(self.unit()));
-        let tapers = self.query.sums.is_some() && self.query.ray_count() > most && left > short;
+        let tapers = matches!(self.outputs[..], [None])
+            && self.query.sums.is_some()
+            && self.query.ray_count() > most
+            && left > short;
         match rest.start {
             0 if tapers => short,
             _ if tapers => most.min(left - short),
@@ -199,7 +205,7 @@ impl<'a> Plan<'a> {
             if let Some(table) = column.data.as_wire().filter(|_| element.is_table()) {
                 return column.with(Storage::Inline(Bytes::copy_from_slice(table)));
             }
-            let window = column.window(&rays);
+            let window = column.window(*element, &rays);
             let length = (window.element_count() * element.bytes()) as usize;
             let storage = match &mut slot {
                 Some(slot) => {
@@ -245,7 +251,7 @@ impl<'a> Plan<'a> {
         let Input { column, element, .. } = &self.inputs[number];
         let size = element.bytes() as usize;
         let mut skip = (start / size) as u64;
-        for part in column.window(rays).parts {
+        for part in column.window(*element, rays).parts {
             let first = part.end.min(part.start + skip);
             let count = (target.len() / size).min((part.end - first) as usize);
             let (head, tail) = target.split_at_mut(count * size);

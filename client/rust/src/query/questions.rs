@@ -72,7 +72,7 @@ impl Geometry {
         self.hits(&points.0, Question::ClosestPoint, fields)
     }
 
-    /// Whether each point is inside an instance: whether most of three fixed rays count odd.
+    /// Whether each point is inside, by its [`rule`](Points::rule).
     pub fn contains<'a>(&'a self, points: &'a Points<'a>) -> Call<'a, Vec<bool>> {
         self.hits(&points.0, Question::Contains, &[Field::Hit]).map(|hits| hits.hit)
     }
@@ -80,6 +80,12 @@ impl Geometry {
     /// Each point's distance to the surface, negative inside.
     pub fn signed_distance<'a>(&'a self, points: &'a Points<'a>) -> Call<'a, Vec<f32>> {
         self.array(&points.0, Question::SignedDistance, Field::T)
+    }
+
+    /// How many times the surface winds about each point: 1 inside a solid, 0 outside, and in
+    /// between near a hole.
+    pub fn winding_number<'a>(&'a self, points: &'a Points<'a>) -> Call<'a, Vec<f32>> {
+        self.array(&points.0, Question::WindingNumber, Field::Winding)
     }
 
     fn hits<'a>(&'a self, rays: &Rays<'a>, question: Question, fields: &[Field]) -> Call<'a, Hits> {

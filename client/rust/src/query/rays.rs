@@ -1,4 +1,4 @@
-//! Descriptions of a batch of rays or points.
+//! Descriptions of a batch of rays.
 
 use bytemuck::Pod;
 use raycastd_model::{
@@ -10,14 +10,16 @@ use crate::{Error, Real, Result};
 
 /// A [`Column`] with its type erased.
 #[derive(Clone)]
-struct ErasedColumn<'a> {
+pub(super) struct ErasedColumn<'a> {
     data: Array<'a>,
     length: u64,
     /// `None` if the caller did not set it.
     repeat: Option<u64>,
 }
 
-fn given<'a, T: Pod + Send + Sync>(column: impl Into<Column<'a, T>>) -> ErasedColumn<'a> {
+pub(super) fn given<'a, T: Pod + Send + Sync>(
+    column: impl Into<Column<'a, T>>,
+) -> ErasedColumn<'a> {
     let column = column.into();
     let (length, mut data) = (column.length(), Array::new(column.elements));
     data.parts = column.parts;
@@ -30,17 +32,25 @@ fn given<'a, T: Pod + Send + Sync>(column: impl Into<Column<'a, T>>) -> ErasedCo
 /// A ray hits where `t_min <= t < t_max`, in multiples of its direction.
 #[derive(Clone)]
 pub struct Rays<'a> {
-    query: model::Query<ErasedColumn<'a>>,
+    pub(super) query: model::Query<ErasedColumn<'a>>,
     relative: bool,
     /// The rays of each point, in a product or of hemispheres.
     pub(super) group_size: Option<u64>,
+    /// The number of rays, where the columns go round as often as that takes.
+    count: Option<u64>,
     /// The first thing that was asked of this source and does not apply to it.
     misuse: Option<&'static str>,
 }
 
 impl<'a> Rays<'a> {
-    fn from_source(source: Source<ErasedColumn<'a>>) -> Self {
-        Self { query: model::Query::new(source), relative: false, group_size: None, misuse: None }
+    pub(super) fn from_source(source: Source<ErasedColumn<'a>>) -> Self {
+        Self {
+            query: model::Query::new(source),
+            relative: false,
+            group_size: None,
+            count: None,
+            misuse: None,
+        }
     }
 
     fn aimed(origins: ErasedColumn<'a>, aim: Aim, aims: ErasedColumn<'a>) -> Self {
@@ -118,6 +128,27 @@ impl<'a> Rays<'a> {
         rays.require(samples > 0, "hemispheres need at least one sample");
         rays.require(is_plain, "the points and normals of hemispheres cannot be repeated");
         Self { group_size: Some(samples.into()), ..rays }
+    }
+
+    /// `samples` unit rays from each point, spread evenly over all directions.
+    pub fn spheres<R: Real>(
+        points: impl Into<Column<'a, [R; 3]>>,
+        samples: u32,
+        seed: u32,
+    ) -> Self {
+        let points = ErasedColumn { repeat: Some(samples.into()), ..given(points) };
+        let mut rays = Self::from_source(Source::Spheres { points, samples, seed });
+        rays.require(samples > 0, "spheres need at least one sample");
+        Self { group_size: Some(samples.into()), ..rays }
+    }
+
+    /// `samples` cosine-weighted unit rays from the fronts of these triangles, evenly by area.
+    pub fn surface(triangles: &[[[f64; 3]; 3]], samples: u64, seed: u32) -> Self {
+        let (points, normals) = model::surface::spread(triangles, samples, seed);
+        let has_area = !points.is_empty() || samples == 0;
+        let mut rays = Self::hemispheres(points, normals, 1, seed);
+        rays.require(has_area, "the surface has no area");
+        Self { group_size: None, count: Some(samples), ..rays }
     }
 
     /// Pairs every origin with every direction or target, by origin. Normals go with the origins;
@@ -296,7 +327,11 @@ impl<'a> Rays<'a> {
         } else if count == u64::MAX {
             return Err(Error::Invalid("the batch has 2^64 rays or more".into()));
         }
-        for ((role, column), (_, own)) in columns.iter().zip(&given).filter(|_| count > 0) {
+        count = self.count.unwrap_or(count);
+        let unchecked = if self.count.is_some() { 2 } else { 0 };
+        for ((role, column), (_, own)) in
+            columns.iter().zip(&given).skip(unchecked).filter(|_| count > 0)
+        {
             // Going round is a mistake unless it was asked for, or is half of a product.
             let span = column.span();
             let goes_round = own.repeat.is_some()
@@ -312,7 +347,15 @@ impl<'a> Rays<'a> {
                 )));
             }
         }
-        let query = model::Query { rays: 0..count, question, fields: fields.to_vec(), ..query };
+        let has_sides = matches!(question, Question::Contains | Question::SignedDistance);
+        let inside_rule = if has_sides { query.inside_rule } else { Default::default() };
+        let query = model::Query {
+            rays: 0..count,
+            question,
+            inside_rule,
+            fields: fields.to_vec(),
+            ..query
+        };
         Ok((query, if self.relative { [0.0; 3] } else { origin }))
     }
 
@@ -322,42 +365,6 @@ impl<'a> Rays<'a> {
 
     fn require(&mut self, condition: bool, misuse: &'static str) {
         self.misuse = self.misuse.or((!condition).then_some(misuse));
-    }
-}
-
-/// A batch of points in world space.
-#[derive(Clone)]
-pub struct Points<'a>(pub(super) Rays<'a>);
-
-impl<'a> Points<'a> {
-    /// Points of f32 or f64.
-    pub fn new<R: Real>(points: impl Into<Column<'a, [R; 3]>>) -> Self {
-        Self(Rays::from_source(Source::Points { points: given(points) }))
-    }
-
-    /// Looks only for surface points that are nearer than this.
-    pub fn radius(self, radius: impl Into<Column<'a, f32>>) -> Self {
-        Self(self.0.t_max(radius))
-    }
-
-    /// As [`Rays::mask`].
-    pub fn mask(self, mask: impl Into<Column<'a, u32>>) -> Self {
-        Self(self.0.mask(mask))
-    }
-
-    /// As [`Rays::ignore_instance`].
-    pub fn ignore_instance(self, instances: impl Into<Column<'a, u32>>) -> Self {
-        Self(self.0.ignore_instance(instances))
-    }
-
-    /// As [`Rays::world`].
-    pub fn world(self, worlds: impl Into<Column<'a, u32>>) -> Self {
-        Self(self.0.world(worlds))
-    }
-
-    /// As [`Rays::relative`].
-    pub fn relative(self) -> Self {
-        Self(self.0.relative())
     }
 }
 

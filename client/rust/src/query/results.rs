@@ -33,9 +33,10 @@ pub struct Results {
 }
 
 impl Results {
-    /// Room for `count` elements of each field, in the wire's layout.
-    pub(super) fn zeroed(fields: &[Field], count: u64) -> Result<Self> {
+    /// Room for the `count` of elements of each field, in the wire's layout.
+    pub(super) fn zeroed(fields: &[Field], count: impl Fn(Field) -> u64) -> Result<Self> {
         let array = |&field: &Field| {
+            let count = count(field);
             let bytes = field.bytes(count);
             let values = match field.info().scalar {
                 Scalar::Bit | Scalar::Bool | Scalar::U32 => Values::U32(zeroed(bytes / 4, count)?),

@@ -2,7 +2,7 @@
 
 use raycastd_model::{Column, Field, Question, Sums};
 
-use super::{Array, Rays, allocation::zeroed, ask::QueryWithOrigin};
+use super::{Array, Materials, Rays, allocation::zeroed, ask::QueryWithOrigin};
 use crate::{Call, Error, Geometry, Result};
 
 /// What each clear ray of a point adds to its sums: 1 by default.
@@ -11,12 +11,13 @@ pub struct Weights<'a> {
     /// The values, and how many there are for each direction.
     table: Option<(&'a [f32], usize)>,
     cosine: bool,
+    materials: Option<&'a Materials>,
 }
 
 impl<'a> Weights<'a> {
     /// `channels` weights for each direction, row-major, which give `channels` sums for each point.
     pub fn new(values: &'a [f32], channels: usize) -> Self {
-        Self { table: Some((values, channels)), cosine: false }
+        Self { table: Some((values, channels)), ..Self::default() }
     }
 
     /// Multiplies each weight by the cosine between the ray and its point's normal, or by zero
@@ -25,12 +26,21 @@ impl<'a> Weights<'a> {
         Self { cosine, ..self }
     }
 
+    /// Multiplies each weight by its ray's transmittance. The materials have one band, or one for
+    /// each channel.
+    pub fn through(self, materials: &'a Materials) -> Self {
+        Self { materials: Some(materials), ..self }
+    }
+
     fn channels(&self) -> usize {
-        self.table.map_or(1, |(_, channels)| channels)
+        self.table.map_or(self.materials.map_or(1, Materials::bands), |(_, channels)| channels)
     }
 
     pub(super) fn query(self, rays: &Rays<'a>, origin: [f64; 3]) -> Result<QueryWithOrigin<'a>> {
-        let (mut query, origin) = rays.query(Question::Any, &[Field::Sums], origin)?;
+        let question =
+            if self.materials.is_some() { Question::Transmittance } else { Question::Any };
+        let (mut query, origin) = rays.query(question, &[Field::Sums], origin)?;
+        query.materials = self.materials.map(Materials::table);
         let ungrouped = "sums need hemispheres, or a product of points and directions";
         let size = rays.group_size.and_then(|size| u32::try_from(size).ok());
         let group_size = size.ok_or_else(|| Error::Invalid(ungrouped.into()))?;

@@ -43,10 +43,15 @@ fn keys<'a>(parts: impl IntoIterator<Item = &'a Arc<Geometry>>) -> Vec<Key> {
 /// Has the worker build a geometry, and gives its size in bytes.
 fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
     let (load, arrays) = match &geometry.shape {
-        &Shape::Mesh { ref vertices, ref faces, preset, base } => {
-            let load =
-                Load::Mesh { vertices: transfer(vertices), faces: transfer(faces), preset, base };
-            (load, vec![vertices, faces])
+        &Shape::Mesh { ref vertices, ref faces, ref materials, preset, base } => {
+            let load = Load::Mesh {
+                vertices: transfer(vertices),
+                faces: transfer(faces),
+                materials: transfer(&materials.ids),
+                preset,
+                base,
+            };
+            (load, vec![vertices, faces, &materials.ids])
         }
         Shape::Scene { meshes, instances, worlds, frame } => {
             let (meshes, frame) = (keys(meshes), frame.clone());
@@ -58,9 +63,15 @@ fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
             };
             (load, vec![instances, worlds])
         }
-        &Shape::MeshTemplate { ref faces, ref view, vertex_count, preset } => (
-            Load::MeshTemplate { faces: transfer(faces), view: view.clone(), vertex_count, preset },
-            vec![faces],
+        &Shape::MeshTemplate { ref faces, ref materials, ref view, vertex_count, preset } => (
+            Load::MeshTemplate {
+                faces: transfer(faces),
+                materials: transfer(&materials.ids),
+                view: view.clone(),
+                vertex_count,
+                preset,
+            },
+            vec![faces, &materials.ids],
         ),
         Shape::SceneTemplate { instances, worlds, .. } => (
             Load::SceneTemplate { instances: transfer(instances), worlds: transfer(worlds) },

@@ -82,6 +82,7 @@ impl Chunks {
         let chunk_bytes = CHUNK_BYTES.min(share / (SLICES_AHEAD as u64 + 1));
         let result_bytes = match plan.query.question {
             Question::All => 2 * chunk_bytes,
+            Question::Paths if plan.query.fields == [Field::Tally] => u64::MAX,
             _ => plan.streamed_bytes(&plan.query.rays, plan.query.ray_count()),
         };
         let ahead = result_bytes.min(chunk_bytes * (SLICES_AHEAD as u64 + 1));
@@ -123,7 +124,9 @@ impl Chunks {
                 Ok(answer) => {
                     let chunk = self.commit(rays.start, answer).await?;
                     let query = &self.plan.query;
-                    let is_by_ray = query.question != Question::All && query.sums.is_none();
+                    let is_by_ray = query.question != Question::All
+                        && query.sums.is_none()
+                        && query.width() == 1;
                     self.ready = if is_by_ray { pieces::cut(chunk) } else { [chunk].into() };
                 }
                 Err(Failure::TooLarge(error)) => self.shrink(rays, error)?,
@@ -171,11 +174,19 @@ impl Chunks {
                     <= device.max_slice_rays.into();
             } else if plan.accumulates() {
                 page.before = rays.start - query.rays.start;
+            } else if let (Some(paths), [Field::Tally]) = (&query.paths, &query.fields[..]) {
+                // Paths seldom pass through many faces, and a slice whose paths do is cut smaller.
+                let [likely, most] = [paths.bounces + 1, query.path_limits()[0]]
+                    .map(|hits| plan.most_deposits(count * u64::from(hits)));
+                let room = (self.chunk_bytes / Field::Tally.bytes(1)).max(plan.most_deposits(0));
+                (page.capacity, fits) = (most.min(room) as u32, likely <= room);
             } else if query.fields == [Field::Tally] {
                 page.capacity = count.min(left) as u32;
             }
             let extent = SliceRange { cost: count.min(left) as f32 / usual as f32, rays, page };
-            fits &= plan.streamed_bytes(&extent.rays, page.capacity.into()) <= self.chunk_bytes
+            let entries = if query.paths.is_some() { 0 } else { page.capacity.into() };
+            fits &= plan.streamed_bytes(&extent.rays, entries) <= self.chunk_bytes
+                && count * query.width() <= 4 * u64::from(device.max_slice_rays)
                 && extent.slot_bytes(plan) <= Arena::SLOT_BYTES;
             if fits || count == step {
                 return extent;

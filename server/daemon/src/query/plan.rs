@@ -5,14 +5,14 @@ use std::{ops::Range, sync::Arc, time::Duration};
 use bytemuck::{cast_slice, pod_collect_to_vec};
 use bytes::Bytes;
 use raycastd_backend::SLICE_STEP;
-use raycastd_model::{Column, Element, Field, Query, Role, all_finite};
+use raycastd_model::{Column, Deposit, Element, Field, Query, Role, all_finite};
 use raycastd_proto::{
     convert::{Storage, take_query},
     wire::{QueryRequest, SharedOutput, SharedRange},
 };
 use raycastd_transport::polling;
 
-use super::sums;
+use super::{materials, sums};
 use crate::{
     clients::Client,
     error::{Error, Result, require},
@@ -31,6 +31,7 @@ pub struct Plan {
     pub view_origin: [f64; 3],
     /// What each channel of its sums is to be divided by.
     pub scales: Vec<f64>,
+    pub band_sets: Vec<u32>,
     /// How long its threads poll for it.
     pub polling: Duration,
 }
@@ -51,10 +52,18 @@ impl Plan {
             matches!(query.instance_values, Some(Column { data: Storage::Data(_), .. }));
         require(!is_inline, "instance_values", "must lie in shared memory")?;
         let mut query = query.try_map(with_cosines_and_sines)?;
+        let mut scales =
+            query.sums.as_mut().map(sums::scale_weights).transpose()?.unwrap_or_default();
+        let shared_outputs = by_field(&query, request.shared_outputs)?;
+        let geometry = state.store.get(&client.id, &request.geometry_id)?;
+        let needed = query.materials.as_ref().map_or(1, |_| geometry.shape.material_count());
+        let band_sets = materials::check(&query, needed)?;
+        materials::weigh_lights(&mut query, &mut scales)?;
         let mut plan = Self {
-            scales: query.sums.as_mut().map(sums::scale_weights).transpose()?.unwrap_or_default(),
-            shared_outputs: by_field(&query, request.shared_outputs)?,
-            geometry: state.store.get(&client.id, &request.geometry_id)?,
+            scales,
+            band_sets,
+            shared_outputs,
+            geometry,
             polling: Duration::ZERO,
             view_origin,
             state,
@@ -85,6 +94,16 @@ impl Plan {
     /// Whether every slice adds to the same output, so that none can be run twice.
     pub fn accumulates(&self) -> bool {
         self.query.fields == [Field::FaceTally]
+    }
+
+    /// The most entries in the tally of paths that have so many `hits` in all.
+    pub fn most_deposits(&self, hits: u64) -> u64 {
+        let groups = match self.query.paths.as_ref().map(|paths| paths.by) {
+            Some(Deposit::Material) => self.geometry.shape.material_count().into(),
+            Some(Deposit::Instance) => self.geometry.shape.instance_count(),
+            _ => self.geometry.triangle_count,
+        };
+        self.query.most_deposits(groups.min(hits))
     }
 
     /// The most hits that its shared outputs hold.

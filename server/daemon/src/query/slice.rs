@@ -38,9 +38,9 @@ pub struct Answer {
 impl SliceRange {
     pub fn slot_bytes(&self, plan: &Plan) -> u64 {
         let inputs = plan.query.columns().into_iter().map(|(role, column)| match &column.data {
-            Storage::Data(data) if plan.state.device.arena.offset_of(data).is_none() => {
-                padded(column.window(&self.rays).element_count() * role.element.bytes())
-            }
+            Storage::Data(data) if plan.state.device.arena.offset_of(data).is_none() => padded(
+                column.window(role.element, &self.rays).element_count() * role.element.bytes(),
+            ),
             _ => 0,
         });
         inputs.sum::<u64>() + self.result_bytes(plan)
@@ -74,6 +74,10 @@ pub async fn run(plan: Arc<Plan>, extent: SliceRange) -> Result<Answer, Failure>
     state.metrics.slices.inc();
     state.metrics.gpu_seconds.inc_by(report.gpu_nanos as f64 / 1e9);
 
+    if query.paths.is_some() && report.entry_count > extent.page.capacity {
+        let problem = "a few paths reach more groups of faces than a chunk of results holds";
+        return Err(Failure::TooLarge(Error::too_large("queue-memory", problem)));
+    }
     let is_lent = slot.as_ref().is_some_and(Slot::is_lent);
     let result_bytes = plan.streamed_bytes(&extent.rays, report.entry_count.into());
     let fields = offload(if is_lent { 0 } else { result_bytes }, move || {
@@ -177,6 +181,7 @@ impl Placer<'_> {
             page: *page,
             view_origin: plan.view_origin,
             origin: plan.geometry.origin,
+            band_sets: plan.band_sets.clone(),
             divisors: if plan.has_shared_sums() { plan.scales.clone() } else { Vec::new() },
         };
         Ok(Payload { slice: Some(slice), ..self.payload })
@@ -202,7 +207,7 @@ impl Placer<'_> {
                 length: data.len() as u64,
             })));
         }
-        let (window, size) = (column.window(&self.extent.rays), role.element.bytes());
+        let (window, size) = (column.window(role.element, &self.extent.rays), role.element.bytes());
         let room = self.payload.slot.as_deref_mut().unwrap_or_default();
         let (start, mut end) = (self.used, self.used as usize);
         for part in &window.parts {

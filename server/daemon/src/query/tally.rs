@@ -1,4 +1,4 @@
-//! Closest hits per face, added up over a query's slices.
+//! Closest hits per face, or the deposits of paths, added up over a query's slices.
 
 use std::{collections::BTreeMap, iter, mem};
 
@@ -26,7 +26,9 @@ impl Tally {
         // An insertion takes about as long as copying a few hundred bytes.
         let add = offload(entries.len() as u64 * 32, move || {
             for TallyEntry { instance, primitive, rays } in read(&entries) {
-                *total.entry((instance, primitive)).or_default() += rays;
+                let sum = total.entry((instance, primitive)).or_default();
+                // The amounts of paths are signed.
+                *sum = sum.wrapping_add(rays);
             }
             Ok(total)
         });
@@ -58,7 +60,7 @@ pub fn condense(entries: &[u8]) -> Bytes {
     let mut entries: Vec<_> = read(entries).collect();
     entries.sort_unstable_by_key(face);
     entries.dedup_by(|next, kept| {
-        (face(next) == face(kept)).then(|| kept.rays += next.rays).is_some()
+        (face(next) == face(kept)).then(|| kept.rays = kept.rays.wrapping_add(next.rays)).is_some()
     });
     Bytes::copy_from_slice(cast_slice(&entries))
 }

@@ -39,6 +39,7 @@ pub enum Shape {
         vertices: Arc<Array>,
         /// Shared between a mesh and its refits.
         faces: Arc<Array>,
+        materials: FaceMaterials,
         preset: Preset,
         /// A mesh with the same faces, whose tree can be refitted if it is still on the device.
         base: Option<Key>,
@@ -52,6 +53,7 @@ pub enum Shape {
     MeshTemplate {
         /// Empty if there is a view.
         faces: Arc<Array>,
+        materials: FaceMaterials,
         view: Option<View<MemoryRange>>,
         vertex_count: u32,
         preset: Preset,
@@ -69,7 +71,33 @@ pub enum Shape {
     },
 }
 
+#[derive(Clone)]
+pub struct FaceMaterials {
+    /// Empty if all are zero.
+    pub ids: Arc<Array>,
+    /// One more than the highest.
+    pub count: u32,
+}
+
 impl Shape {
+    /// The rows that a table of materials needs.
+    pub fn material_count(&self) -> u32 {
+        match self {
+            Self::Mesh { materials, .. } | Self::MeshTemplate { materials, .. } => materials.count,
+            _ => self.parts().iter().map(|part| part.shape.material_count()).fold(1, u32::max),
+        }
+    }
+
+    pub fn instance_count(&self) -> u64 {
+        match self {
+            Self::Scene { instances, .. } | Self::SceneTemplate { instances, .. } => {
+                instances.elements::<Instance>().len() as u64
+            }
+            Self::Filled { parts, .. } => parts[0].shape.instance_count(),
+            _ => 1,
+        }
+    }
+
     pub(super) fn scene_template(instances: Arc<Array>, worlds: Arc<Array>) -> Self {
         let mut uses = BTreeMap::new();
         instances

@@ -8,6 +8,7 @@ use raycastd_backend::Filling;
 use raycastd_model::{
     Element, Preset, Role,
     geometry::{Bounds, check_mesh},
+    paths::check_face_materials,
 };
 use raycastd_proto::{
     views,
@@ -18,7 +19,7 @@ use tonic::Status;
 use super::{
     Array, Content, Geometry, Shape,
     array::PartialArray,
-    geometry::{check_count, checked_origin, content_id},
+    geometry::{FaceMaterials, check_count, checked_origin, content_id},
     shared::filled,
     uploader::Uploader,
 };
@@ -57,44 +58,61 @@ pub async fn receive_mesh(
     let arrays =
         [(header.vertex_count, &header.vertex_view), (header.face_count, &header.face_view)];
     let sizes = arrays.map(|(count, view)| if view.is_some() { 0 } else { count * ELEMENT_BYTES });
-    let mut charge = store.reserve(client, sizes.iter().sum())?;
+    let material_bytes = if header.has_materials { 4 * header.face_count } else { 0 };
+    let mut charge = store.reserve(client, sizes.iter().sum::<u64>() + material_bytes)?;
     let host_bytes = charge.bytes();
     let mut vertices = PartialArray::new("vertices", charge.split(sizes[0]))?;
     let mut faces = PartialArray::new("faces", charge.split(sizes[1]))?;
+    let mut ids = PartialArray::new("materials", charge.split(material_bytes))?;
     while let Some(part) = next {
         require(part.header.is_none(), "header", "only the first message may have one")?;
-        (vertices, faces) = offload((part.vertices.len() + part.faces.len()) as u64, move || {
-            vertices.append(&part.vertices)?;
-            faces.append(&part.faces)?;
-            Ok((vertices, faces))
-        })
+        (vertices, faces, ids) = offload(
+            (part.vertices.len() + part.faces.len() + part.materials.len()) as u64,
+            move || {
+                vertices.append(&part.vertices)?;
+                faces.append(&part.faces)?;
+                ids.append(&part.materials)?;
+                Ok((vertices, faces, ids))
+            },
+        )
         .await?;
         next = stream.try_next().await?;
     }
     let (vertices, faces) = (Arc::new(vertices.finish()?), Arc::new(faces.finish()?));
+    let ids = Arc::new(ids.finish()?);
+    let materials = offload(material_bytes, move || {
+        Ok(FaceMaterials { count: check_face_materials(ids.elements())?, ids })
+    })
+    .await?;
     if is_shared {
-        let content = shared(uploader, header, base, (faces, preset, origin), charge)?;
+        let content = shared(uploader, header, base, (faces, materials, preset, origin), charge)?;
         return Ok(Content { host_bytes, ..content });
     }
     let slice_sizes = base.as_ref().map(|base| base.slice_sizes.clone()).unwrap_or_default();
-    let (faces, preset, base) = match base.as_ref().map(|base| (&base.shape, base.key.get())) {
-        None => (faces, preset, None),
-        Some((Shape::Mesh { faces, preset, .. }, key)) => (faces.clone(), *preset, Some(key)),
-        Some(_) => {
-            return Err(
-                Error::invalid("header.vertex_view", "a shared mesh's refits need it").into()
-            );
-        }
-    };
+    let (faces, materials, preset, base) =
+        match base.as_ref().map(|base| (&base.shape, base.key.get())) {
+            None => (faces, materials, preset, None),
+            Some((Shape::Mesh { faces, materials, preset, .. }, key)) => {
+                (faces.clone(), materials.clone(), *preset, Some(key))
+            }
+            Some(_) => {
+                return Err(
+                    Error::invalid("header.vertex_view", "a shared mesh's refits need it").into()
+                );
+            }
+        };
     let bytes = (vertices.bytes().len() + faces.bytes().len()) as u64;
     let content = offload(bytes, move || {
         let fast = [u8::from(matches!(preset, Preset::Fast))];
         let parts = [bytes_of(&origin), &fast, vertices.bytes(), faces.bytes()];
         Ok(Content {
             bounds: checked_bounds(vertices.elements(), faces.elements())?,
-            id: content_id("raycastd.v1 mesh", parts),
+            id: content_id(
+                "raycastd.v1 mesh",
+                parts.into_iter().chain((materials.count > 1).then(|| materials.ids.bytes())),
+            ),
             triangle_count: faces.bytes().len() as u64 / ELEMENT_BYTES,
-            shape: Shape::Mesh { vertices, faces, preset, base },
+            shape: Shape::Mesh { vertices, faces, materials, preset, base },
             origin,
             regions: Vec::new(),
             slice_sizes,
@@ -132,7 +150,7 @@ fn shared(
     uploader: Uploader,
     header: MeshHeader,
     base: Option<Arc<Geometry>>,
-    (faces, preset, origin): (Arc<Array>, Preset, [f64; 3]),
+    (faces, materials, preset, origin): (Arc<Array>, FaceMaterials, Preset, [f64; 3]),
     mut charge: Charge,
 ) -> Result<Content> {
     let resolve = |name, element, view: wire::View, count: u64, regions: &mut _| {
@@ -154,6 +172,7 @@ fn shared(
             });
             let shape = Shape::MeshTemplate {
                 faces,
+                materials,
                 view: view.transpose()?,
                 vertex_count: vertex_count as u32,
                 preset,

@@ -33,10 +33,11 @@ impl Store {
     pub(super) fn template_of(&self, client: &str, base: &Geometry) -> Result<Arc<Geometry>> {
         let shape = match &base.shape {
             Shape::Filled { parts, .. } => return Ok(parts[0].clone()),
-            Shape::Mesh { vertices, faces, preset, .. } => {
+            Shape::Mesh { vertices, faces, materials, preset, .. } => {
                 let vertex_count = vertices.elements::<[f32; 3]>().len() as u32;
                 Shape::MeshTemplate {
                     faces: faces.clone(),
+                    materials: materials.clone(),
                     view: None,
                     vertex_count,
                     preset: *preset,

@@ -93,6 +93,7 @@ pub(crate) fn scene_kind(
         .sum::<Option<u64>>()
         .ok_or_else(|| Error::Invalid("instances: no such mesh".into()))?;
     Ok(Kind::Scene {
+        meshes: meshes.to_vec(),
         mesh_depth: meshes.iter().map(Geometry::depth).max().unwrap_or(0),
         mesh_leaves,
     })

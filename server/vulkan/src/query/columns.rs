@@ -47,11 +47,11 @@ pub(super) struct Stager<'a> {
 impl Stager<'_> {
     /// The parts of the column that the slice reads, from its first ray's element on.
     fn parts<Storage>(&self, column: &Column<Storage>, element: Element) -> [Range<u64>; 2] {
-        if element == Element::OfInstance {
+        if !element.is_by_ray() {
             return [0..column.length, 0..0];
         }
-        let start = column.window(&(self.rays.start..self.rays.start + 1)).parts[0].start;
-        let count = column.window(&self.rays).element_count();
+        let start = column.window(element, &(self.rays.start..self.rays.start + 1)).parts[0].start;
+        let count = column.window(element, &self.rays).element_count();
         let before_end = count.min(column.length - start);
         [start..start + before_end, 0..count - before_end]
     }

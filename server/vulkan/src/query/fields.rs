@@ -2,10 +2,10 @@
 
 use raycastd_backend::Result;
 use raycastd_gpu::{CommandList, Span};
-use raycastd_kernels::{SINK_FIELD, constants::*, params::FieldParams, questions::walks};
+use raycastd_kernels::{SINK_FIELD, constants::*, params::FieldParams};
 use raycastd_model::{Field, Query, Question};
 
-use super::columns::Staged;
+use super::{answers::Answers, columns::Staged};
 use crate::{
     Geometry,
     gpu::{Gpu, groups_of},
@@ -21,15 +21,6 @@ pub(super) struct Fields {
     flags: u32,
 }
 
-/// What the walks found.
-pub(super) struct Answers {
-    /// Hits or crossings, or for a counting question the counts.
-    pub results: Span,
-    /// Of `results`.
-    pub count: u32,
-    pub inside: Option<Span>,
-}
-
 impl Fields {
     pub fn new(
         geometry: &Geometry,
@@ -41,7 +32,7 @@ impl Fields {
         let flags = match query.question {
             Question::All => OF_PAGE,
             Question::Rays => OF_RAYS,
-            question if walks(question).first().is_some_and(|walk| walk.counts()) => OF_COUNTS,
+            Question::Count | Question::Contains | Question::WindingNumber => OF_COUNTS,
             question if question.is_about_points() => OF_POINTS,
             _ => 0,
         };
@@ -59,7 +50,7 @@ impl Fields {
     pub fn record(&self, gpu: &mut Gpu, list: &mut CommandList, answers: &Answers) -> Result<()> {
         for (field, output) in &self.outputs {
             match field {
-                Field::Count => list.copy(&answers.results, output),
+                Field::Count | Field::Transmittance => list.copy(&answers.results, output),
                 Field::Ray => list.copy(&self.rays, output),
                 _ => self.write(gpu, list, answers, (*field, output))?,
             }
@@ -83,6 +74,7 @@ impl Fields {
                 rays: access.read(&self.rays),
                 hits: access.read(&answers.results),
                 inside: answers.inside.as_ref().map_or(0, |inside| access.read(inside)),
+                boundary: answers.boundary.as_ref().map_or(0, |terms| access.read(terms)),
                 values: access.write(output),
                 origin: self.origin,
                 table: if field == Label { &self.labels } else { &self.poses }.read(access),

@@ -4,18 +4,17 @@ use std::collections::VecDeque;
 
 use raycastd_backend::{MemoryRange, Report, Result, Slice};
 use raycastd_gpu::{CommandList, Span};
-use raycastd_kernels::{
-    constants::{WRITE_RECORD, WRITE_WORD},
-    questions,
-};
+use raycastd_kernels::{constants::WRITE_RECORD, questions};
 use raycastd_model::{Column, Element, Field, Query, Question, Shared, Source, require};
 
 use super::{
+    answers::Answers,
     columns::{Staged, Stager},
-    fields::{Answers, Fields},
+    fields::Fields,
     filter::Filter,
     page::Pager,
     pass::{EndOfRound, Pass, commands},
+    paths,
     reductions::{Sums, Tally, face_tally},
     source,
     walk::Walk,
@@ -36,6 +35,8 @@ pub struct Job {
     outputs: Vec<Output>,
     /// Of the views that the first round gathers.
     checks: Vec<Check>,
+    /// Of its page.
+    capacity: u32,
     report: Report,
 }
 
@@ -71,7 +72,8 @@ impl Job {
             gathers.iter().try_for_each(|gather| gather.record(gpu, list))
         })]);
         if let Some(rays) = direct {
-            let (kind, filter) = (questions::walks(query.question)[0], Filter::of(&query));
+            let (kind, filter) =
+                (questions::walks(query.question, query.inside_rule)[0], Filter::of(&query));
             let mut walk = Walk::new(gpu, kind, geometry, &filter, &rays.into(), spans[0].clone())?;
             walk.flags |= WRITE_RECORD;
             passes.push_back(Box::new(vec![walk]));
@@ -85,6 +87,7 @@ impl Job {
             query: Box::new(query.map(|_, _| ())),
             outputs,
             checks,
+            capacity: slice.page.capacity,
             report,
         })
     }
@@ -121,6 +124,9 @@ impl Job {
             return Ok(None);
         }
         let Self { query, report, .. } = &*self;
+        if query.paths.is_some() && report.entry_count > self.capacity {
+            return Ok(Some(*report));
+        }
         let rays = query.rays.start..query.rays.start + u64::from(report.ray_count);
         for (&field, output) in query.fields.iter().zip(&self.outputs) {
             output.deliver(query.output_bytes(field, &rays, report.entry_count.into()));
@@ -161,22 +167,17 @@ fn source_walks_and_sink(
     outputs: Vec<Span>,
 ) -> Result<Vec<Box<dyn Pass>>> {
     let (rays, mut passes) = source::make(gpu, query, &slice.query)?;
-    let (mut walks, filter) = (Vec::new(), Filter::of(query));
-    for &kind in questions::walks(query.question) {
-        let (bytes, flags) =
-            if query.sums.is_some() { (4, WRITE_WORD) } else { (kind.result_bytes(), 0) };
-        let results = gpu.array(rays.count, bytes)?;
-        let mut walk = Walk::new(gpu, kind, geometry, &filter, &rays, results)?;
-        walk.flags |= flags | if rays.is_product() { source::horizon_flag(query) } else { 0 };
-        walks.push(walk);
+    if let Some(given) = &query.paths {
+        passes.extend(paths::passes(gpu, geometry, slice, (query, given), rays, outputs)?);
+        return Ok(passes);
     }
+    let (answers, mut walks) = Answers::with_walks(gpu, geometry, query, &rays)?;
     if query.question == Question::All {
         let fields = Fields::new(geometry, slice.origin, query, &rays.span, outputs);
         passes.push(Box::new(Pager::new(gpu, walks.remove(0), fields, rays.count, slice.page)?));
         return Ok(passes);
     }
-    let mut results = walks.iter().map(|walk| walk.results.clone());
-    let (results, inside) = (results.next().unwrap_or(rays.span.clone()), results.next());
+    let results = answers.results.clone();
     let sink: Box<dyn Pass> = match (&query.sums, &query.fields[..]) {
         (Some(sums), _) => {
             Box::new(Sums::new(gpu, query, sums, rays, results, (&outputs[0], &slice.divisors))?)
@@ -192,7 +193,6 @@ fn source_walks_and_sink(
         }
         _ => {
             let fields = Fields::new(geometry, slice.origin, query, &rays.span, outputs);
-            let answers = Answers { results, count: rays.count, inside };
             commands(move |gpu, list| fields.record(gpu, list, &answers))
         }
     };

@@ -16,11 +16,7 @@ use raycastd_kernels::{
 };
 use raycastd_model::Field;
 
-use super::{
-    fields::{Answers, Fields},
-    pass::Pass,
-    walk::Walk,
-};
+use super::{answers::Answers, fields::Fields, pass::Pass, walk::Walk};
 use crate::gpu::{Gpu, first};
 
 const CROSSING_BYTES: u64 = size_of::<Crossing>() as u64;
@@ -133,8 +129,7 @@ impl Pager {
         if self.walk.crossings.is_none() {
             return Ok(());
         }
-        let answers =
-            Answers { results: self.sorted(gpu, list)?, count: self.hit_count(), inside: None };
+        let answers = Answers::of(self.sorted(gpu, list)?, self.hit_count());
         self.fields.record(gpu, list, &answers)
     }
 }

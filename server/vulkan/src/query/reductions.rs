@@ -8,7 +8,7 @@ use raycastd_kernels::{
     layout::Status,
     params::{FaceTallyParams, FinishParams, SumParams, TallyParams},
 };
-use raycastd_model::Query;
+use raycastd_model::{Query, Question};
 
 use super::{
     columns::Staged,
@@ -52,6 +52,11 @@ impl Sums {
             runs: group_size.min(count).div_ceil(SUM_RUN),
             group_count: sums.group_count(&query.rays) as u32,
             channels: sums.channels,
+            factors: match query.question {
+                Question::Transmittance => query.bands(),
+                Question::Paths => sums.channels,
+                _ => 0,
+            },
             ..SumParams::default()
         };
         Ok(Self {

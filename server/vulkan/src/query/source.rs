@@ -96,7 +96,10 @@ fn as_product(query: &Query<Staged>) -> Option<(Product, [Source<Staged>; 2])> {
     };
     let (normals, row_length, phase) =
         (Staged::of(normals.as_ref()), origins.shape.repeat, origins.shape.phase);
-    let is_product = (aim == Aim::Directions && query.sums.is_some() && query.poses.is_none())
+    let is_product = (aim == Aim::Directions
+        && query.sums.is_some()
+        && query.poses.is_none()
+        && query.paths.is_none())
         && (aims.shape.count, aims.shape.repeat) == (row_length, 1)
         && (2..=query.ray_count() / 2).contains(&row_length.into())
         && (normals.shape.count <= 1 || normals.shape.repeat == row_length)

@@ -29,7 +29,7 @@ pub(super) fn find(
     geometry: &Geometry,
     rays: &Rays,
     status: &Span,
-    [count, threads]: [u32; 2],
+    [count, threads, tiling]: [u32; 3],
 ) -> Result<[Groups; 2]> {
     gpu.pass(list, &FIND_TILES, 1u32, |access| TileParams {
         tree: geometry.read(access),
@@ -39,7 +39,7 @@ pub(super) fn find(
         count,
         groups: threads.div_ceil(SMALL_GROUP_SIZE),
         widest: TILE_TRIANGLES / (geometry.leaves() as f32).sqrt(),
-        padding: 0,
+        tiling,
     })?;
     let offsets = [offset_of!(Status, tile_groups), offset_of!(Status, refill_groups)];
     Ok(offsets

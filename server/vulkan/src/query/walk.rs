@@ -3,8 +3,8 @@
 use raycastd_backend::{Report, Result};
 use raycastd_gpu::{CommandList, Groups, Location, Span};
 use raycastd_kernels::{
-    NEAREST, TRACE,
-    constants::{IN_TILES, PAUSED_WORDS, SMALL_GROUP_SIZE, START_OVER},
+    BOUNDARY, NEAREST, TRACE,
+    constants::*,
     layout::{Filters, Status},
     params::WalkParams,
     questions::WalkKind,
@@ -57,6 +57,8 @@ pub(super) struct Walk {
     pub flags: u32,
     pub page: Option<Span>,
     pub crossings: Option<Span>,
+    /// With its length and its bands.
+    pub table: Option<(Span, u32, u32)>,
     kind: WalkKind,
     geometry: Geometry,
     rays: Rays,
@@ -89,6 +91,7 @@ impl Walk {
             flags: filter.flags,
             page: None,
             crossings: None,
+            table: None,
             kind,
             geometry: geometry.clone(),
             rays: rays.clone(),
@@ -138,6 +141,9 @@ impl Walk {
     }
 
     pub fn begin(&mut self, gpu: &Gpu, list: &mut CommandList) {
+        if self.tiling() == TILE_RUNS && self.looks_for_tiles(gpu) {
+            list.fill(&self.results, 1);
+        }
         if let Some(filters) = &self.filters {
             list.update(filters, |access| vec![self.filter.read(access, &self.geometry)]);
         }
@@ -162,7 +168,23 @@ impl Walk {
     }
 
     fn looks_for_tiles(&self, gpu: &Gpu) -> bool {
-        self.may_refill() && tiles::are_worth_finding(&gpu.capabilities, &self.geometry, self.count)
+        let may_tile = self.may_refill()
+            || matches!((self.phase, self.kind), (Phase::First, WalkKind::Nearest));
+        may_tile && tiles::are_worth_finding(&gpu.capabilities, &self.geometry, self.count)
+    }
+
+    fn tiling(&self) -> u32 {
+        let sees_all = self.filters.is_none() && !self.filter.skips_faces();
+        match self.kind {
+            WalkKind::Nearest => TILE_POINTS,
+            WalkKind::Trace(WALK_ANY) if self.rays.is_product() && sees_all => TILE_RUNS,
+            _ => TILE_RAYS,
+        }
+    }
+
+    /// Makes ready for another first dispatch in the same round.
+    pub fn clear(&self, list: &mut CommandList) {
+        list.fill(&self.status, 0);
     }
 
     pub fn record(&mut self, gpu: &mut Gpu, list: &mut CommandList) -> Result<()> {
@@ -202,15 +224,22 @@ impl Walk {
         } else {
             (GPU_QUOTA, GPU_THREADS)
         };
-        let threads = count.div_ceil(quota).max(least.min(count));
+        let threads =
+            if self.may_refill() { count.div_ceil(quota).max(least.min(count)) } else { count };
         let groups = |threads: u32| groups_of(threads.into(), SMALL_GROUP_SIZE);
         if self.looks_for_tiles(gpu) {
-            let [tiled, refilled] =
-                tiles::find(gpu, list, &self.geometry, &self.rays, &self.status, [count, threads])?;
+            let [tiled, refilled] = tiles::find(
+                gpu,
+                list,
+                &self.geometry,
+                &self.rays,
+                &self.status,
+                [count, threads, self.tiling()],
+            )?;
             let tiled = Launch { groups: tiled, quota: None, flags: IN_TILES };
             return Ok(vec![tiled, Launch { groups: refilled, quota: Some(quota), flags: 0 }]);
         }
-        Ok(vec![match self.may_refill() && threads < count {
+        Ok(vec![match threads < count {
             true => Launch { groups: groups(threads), quota: Some(quota), flags: 0 },
             false => Launch { groups: groups(count), quota: None, flags: 0 },
         }])
@@ -227,14 +256,16 @@ impl Walk {
         let [is_scene, is_later] = [self.geometry.is_scene(), !self.may_end()].map(u32::from);
         let pipeline = match self.kind {
             WalkKind::Nearest => gpu.pipelines.get(&NEAREST, &[is_scene, is_later])?,
+            WalkKind::Boundary => gpu.pipelines.get(&BOUNDARY, &[is_scene, is_later])?,
             WalkKind::Trace(question) | WalkKind::Measure(question) => {
                 let measures = matches!(self.kind, WalkKind::Measure(_));
                 let [filters, measures, joins, refills] =
                     [self.filter.skips_faces(), measures, self.rays.is_product(), quota.is_some()]
                         .map(u32::from);
+                let runs = u32::from(flags == IN_TILES && self.tiling() == TILE_RUNS);
                 gpu.pipelines.get(
                     &TRACE,
-                    &[is_scene, is_later, question, filters, measures, joins, refills],
+                    &[is_scene, is_later, question, filters, measures, joins, refills, runs],
                 )?
             }
         };
@@ -251,6 +282,9 @@ impl Walk {
                 self.filter.read(access, &self.geometry);
                 access.read(filters)
             }),
+            table: self.table.as_ref().map_or(0, |(table, ..)| access.read(table)),
+            table_length: self.table.as_ref().map_or(0, |&(_, length, _)| length),
+            bands: self.table.as_ref().map_or(0, |&(.., bands)| bands),
             product: self.rays.product,
             flags: params.flags | flags,
             quota: quota.unwrap_or(1),

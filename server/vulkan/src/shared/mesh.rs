@@ -1,6 +1,6 @@
 //! Meshes whose vertices lie in a client's memory.
 
-use std::sync::PoisonError;
+use std::sync::{OnceLock, PoisonError};
 
 use raycastd_backend::{Error, Faces as Given, Filling, Result};
 use raycastd_gpu::{CommandList, Location, Span};
@@ -16,6 +16,7 @@ use crate::{
     build::{Builder, Faces, check_count, reshape},
     gather::{Check, Gatherer, Target},
     geometry::{BOUNDS_BYTES, Kind, Template},
+    materials,
 };
 
 const VERTICES: Role = Role { name: "vertices", element: Element::Position };
@@ -26,6 +27,7 @@ struct MeshTemplate {
     indices: Span,
     vertex_count: u32,
     preset: Preset,
+    materials: OnceLock<Span>,
     shape: SharedShape,
 }
 
@@ -57,11 +59,21 @@ pub(crate) fn template(
     };
     Builder::new(gatherer.gpu, list, count as u32)?.submit()?.wait()?;
     gatherer.checks.iter().try_for_each(Check::verdict)?;
-    let template = MeshTemplate { indices, vertex_count, preset, shape: SharedShape::default() };
+    let template = MeshTemplate {
+        indices,
+        vertex_count,
+        preset,
+        materials: OnceLock::new(),
+        shape: SharedShape::default(),
+    };
     Ok(Geometry::new(None, Kind::Template(Box::new(template)), 0))
 }
 
 impl Template for MeshTemplate {
+    fn materials(&self) -> Option<&OnceLock<Span>> {
+        Some(&self.materials)
+    }
+
     fn fill(&self, mut gatherer: Gatherer, _: &[Geometry], filling: &Filling) -> Result<Geometry> {
         let &Filling::Mesh { vertices: ref view, origin } = filling else {
             return Err(Error::Invalid("template: a mesh's takes vertices".into()));
@@ -90,7 +102,12 @@ impl Template for MeshTemplate {
             (Some(new.clone()), new.bounds(), Making::RefittedUnsurveyed)
         } else {
             let extent = extent(&mut builder, &faces.vertices, wanted)?;
-            (faces.tree(&mut builder, self.preset, 0)?, extent, Making::Built)
+            let tree = faces.tree(&mut builder, self.preset, 0)?;
+            if let Some((tree, given)) = tree.as_ref().zip(self.materials.get()) {
+                require(given.size() == 4 * u64::from(count), "materials", "one for each face")?;
+                materials::record(&mut builder, tree, given)?;
+            }
+            (tree, extent, Making::Built)
         };
         drop(old);
         let bounds =

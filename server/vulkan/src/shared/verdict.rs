@@ -60,7 +60,8 @@ impl Findings {
         let verdict =
             Some(Box::new(move || state.lock().unwrap_or_else(PoisonError::into_inner).settle())
                 as _);
-        let geometry = Geometry(Arc::new(Built { tree, kind, nanos: builder.nanos, verdict }));
+        let geometry =
+            Geometry(Arc::new(Built { verdict, ..Built::new(tree, kind, builder.nanos) }));
         if is_built {
             geometry.settle()?;
         }
