@@ -2,6 +2,7 @@
 
 import copy
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -134,6 +135,8 @@ class Lidar(Sensor):
     Each beam has an elevation and each column an azimuth, in radians, with x forward and z up.
     With `end_poses`, it moves from each pose at the first column to that one at the last, along a
     line and about one axis.
+
+    An elevation past the vertical, or an azimuth past two turns, gives a warning about degrees.
     """
 
     def __init__(
@@ -144,7 +147,8 @@ class Lidar(Sensor):
         *,
         end_poses: Transforms | None = None,
     ) -> None:
-        beams, columns = _angles("elevations", elevations), _angles("azimuths", azimuths)
+        beams = _angles("elevations", elevations, math.pi / 2, "the vertical")
+        columns = _angles("azimuths", azimuths, 4 * math.pi, "two turns")
         pattern = Batch("Lidar", (len(beams), len(columns)))
         pattern.source["elevations"] = pattern.column(beams, len(columns))
         pattern.source["azimuths"] = pattern.column(columns, 1)
@@ -156,13 +160,24 @@ class Lidar(Sensor):
 
 
 class Pattern(Sensor):
-    """Any rays in a sensor's own space, cast from each pose. Results are (poses, *rays)."""
+    """Any rays in a sensor's own space, cast from each pose. Results are (poses, *rays).
 
-    def __init__(self, origins: ArrayLike, directions: ArrayLike, poses: Transforms) -> None:
+    Every pose casts all the rays, so E poses and rays of shape (E, R, 3) give (E, E, R). With
+    `paired=True` the rays' first axes are those of the poses, and each pose casts only its own: the
+    same arguments give (E, R).
+    """
+
+    def __init__(
+        self, origins: ArrayLike, directions: ArrayLike, poses: Transforms, *, paired: bool = False
+    ) -> None:
         rays = {"origins": vectors("origins", origins), "aims": vectors("directions", directions)}
+        placed = transforms("poses", poses)
         # The caller may go on to change its arrays.
-        pattern = copy.deepcopy(Batch.broadcast("Vectors", rays, {}, aim="Directions"))
-        super().__init__(pattern, poses=transforms("poses", poses))
+        if paired:
+            self._batch = copy.deepcopy(_paired(rays, placed))
+        else:
+            pattern = copy.deepcopy(Batch.broadcast("Vectors", rays, {}, aim="Directions"))
+            super().__init__(pattern, poses=placed)
 
 
 class Sphere(Sensor):
@@ -226,6 +241,23 @@ class Grid:
         return f"<raycastd.Grid of shape {self.shape}>"
 
 
+def _paired(rays: dict[str, Argument], poses: Argument) -> Batch:
+    """Rays whose first axes broadcast against the poses."""
+    shape, rank = common_shape(list(rays.values())), len(poses.shape)
+    pairs = zip(shape, poses.shape, strict=False)
+    if len(shape) < rank or any(a != b and 1 not in (a, b) for a, b in pairs):
+        raise ValueError(
+            f"paired rays must start with the axes of the poses, {poses.shape}, "
+            f"and these have shape {(*shape, 3)}"
+        )
+    shape = np.broadcast_shapes(shape[:rank], poses.shape) + shape[rank:]
+    batch = Batch("Vectors", shape, aim="Directions")
+    batch.source |= batch.columns(rays)
+    batch.options |= batch.columns({"poses": poses}, rank)
+    batch.pose_rank = rank
+    return batch
+
+
 def _sampled(kind: str, columns: dict[str, Argument], samples: int, seed: int) -> Batch:
     """Each point counts as a pose."""
     samples = integer("samples", samples, least=1)
@@ -236,11 +268,19 @@ def _sampled(kind: str, columns: dict[str, Argument], samples: int, seed: int) -
     return copy.deepcopy(batch)
 
 
-def _angles(name: str, value: ArrayLike) -> Array:
+def _angles(name: str, value: ArrayLike, limit: float, landmark: str) -> Array:
     angles = np.atleast_1d(reals(name, value))
     if angles.ndim != 1:
         raise ValueError(f"{name} must have shape (N,), not {angles.shape}")
-    return angles.astype(np.float64)
+    angles = angles.astype(np.float64)
+    # The slack is for a limit that was rounded up, as to 1.6. NaN is never beyond it.
+    if (beyond := angles[abs(angles) > 1.02 * limit]).size:
+        message = (
+            f"{name} are in radians, and {beyond[abs(beyond).argmax()]:g} is past {landmark}; "
+            "if these are degrees, convert them with np.radians"
+        )
+        warnings.warn(message, stacklevel=3)
+    return angles
 
 
 def _lens(intrinsics: ArrayLike) -> list[float]:
