@@ -30,6 +30,9 @@ def reals(name: str, value: ArrayLike) -> Array:
     """An array of real numbers in any dtype. An array is not copied, unless it is on a device."""
     if is_on_device(value):
         return to_host(take(name, value))
+    if type(value).__module__.startswith("open3d.") and hasattr(value, "numpy"):
+        # NumPy would take an Open3D tensor for a list of tensors.
+        value = value.numpy()
     if isinstance(value, MaskedArray) and not value.dtype.names and getmaskarray(value).any():
         raise ValueError(f"{name} has masked elements; choose their value with .filled()")
     try:

@@ -33,6 +33,11 @@ def check(mesh: MeshContent) -> MeshCheck:
     return MeshCheck(*_native.check_mesh(flat(mesh.vertices()), flat(mesh.faces(), np.uint32)))
 
 
+def excuse_parity(mesh: MeshContent) -> None:
+    """Keeps `warn_of_parity` from it and its refits, for callers who cannot choose another rule."""
+    mesh.findings["parity"] = None
+
+
 def warn_of_parity(content: Content) -> None:
     """Looks at each mesh once, and not again at its refits."""
     new = [mesh for mesh in content.parts() if "parity" not in mesh.findings]

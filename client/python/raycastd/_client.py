@@ -8,7 +8,7 @@ import threading
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -95,8 +95,8 @@ class Client:
 
     def mesh(
         self,
-        vertices: ArrayLike,
-        faces: ArrayLike,
+        vertices: ArrayLike | Any,
+        faces: ArrayLike | None = None,
         *,
         origin: ArrayLike | None = None,
         preset: Literal["default", "fast"] = "default",
@@ -104,9 +104,13 @@ class Client:
     ) -> Mesh:
         """Uploads vertices of shape (V, 3) and faces of shape (F, 3), and builds their tree.
 
+        One mesh of trimesh, Open3D or PyVista can take the place of both. Faces of shape (F, 4) are
+        quads, each cut in two, or left as one triangle if it repeats a vertex. A hit's quad, or its
+        PyVista cell, is `mesh.polygons[primitive]`.
+
         Coordinates are rounded to float32 relative to `origin`, which by default is chosen so that
         map coordinates keep their precision. The "fast" `preset` builds sooner and traces slower.
-        `materials` is each face's row in a table of `Materials`; 0 by default.
+        `materials` is each given face's or cell's row in a table of `Materials`; 0 by default.
         """
         if preset not in ("default", "fast"):
             raise ValueError(f'preset is {preset!r}, not "default" or "fast"')
@@ -114,12 +118,15 @@ class Client:
 
     def scene(
         self,
-        instances: Iterable[Instance | Instances | Mesh | Scene],
+        instances: Iterable[Instance | Instances | Mesh | Scene] | Any,
         *,
         origin: ArrayLike | None = None,
         invalid: Literal["raise", "hide"] = "raise",
     ) -> Scene:
         """Uploads a scene. A bare mesh in the list is an instance that stays where it is.
+
+        Meshes may be those of trimesh, Open3D or PyVista, and each object is uploaded once. In
+        place of the list, a trimesh `Scene` or a PyVista `MultiBlock` gives its parts, by name.
 
         `origin` is as for `mesh`. A transform that is singular or not finite is refused, or with
         `invalid="hide"` leaves its instance unseen.

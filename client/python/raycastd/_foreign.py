@@ -9,12 +9,25 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+#: The name of the array in which PyVista's filters carry the cells' numbers along.
+_CELLS = "raycastd cell"
 
-class Part(NamedTuple):
-    """A node of a scene. Nodes that place one mesh have the very same arrays."""
+
+class Polygons(NamedTuple):
+    """Another library's mesh. The arrays may be its own."""
 
     vertices: NDArray[Any]
+    #: Of shape (F, 3), or (F, 4) for `cut_quads`.
     faces: NDArray[Any]
+    #: For each face, the number of the PyVista cell that it is part of.
+    cells: NDArray[np.uint32] | None = None
+    cell_count: int = 0
+
+
+class Part(NamedTuple):
+    """A node of a scene. Nodes that place one mesh have the very same object."""
+
+    mesh: Any
     #: 4 x 4, from the mesh's space to the world.
     transform: NDArray[np.float64]
     name: str
@@ -25,40 +38,38 @@ def as_array(value: Any) -> NDArray[Any]:
     return np.asarray(value.cpu().numpy() if _has(value, "cpu", "numpy") else value)
 
 
-def mesh_arrays(mesh: Any) -> tuple[NDArray[Any], NDArray[Any]] | None:
-    """The vertices and faces of another library's mesh, or `None` if this is not one.
+def is_mesh(value: object) -> bool:
+    """Whether `polygons_of` reads it."""
+    kinds = ["vertices", "faces"], ["vertices", "triangles"], ["vertex", "triangle"]
+    return _has(value, "extract_surface") or any(_has(value, *names) for names in kinds)
 
-    The arrays may be the mesh's own. Faces have shape (F, 3), or (F, 4) for `cut_quads` where a
-    PyVista mesh has quads and nothing larger.
-    """
+
+def is_scene(value: object) -> bool:
+    """Whether it is a trimesh `Scene` or a PyVista `MultiBlock`, which `scene_parts` reads."""
+    return _has(value, "graph", "geometry") or _has(value, "get_block_name")
+
+
+def polygons_of(mesh: Any) -> Polygons:
+    """The surface of a mesh. Only PyVista's have quads."""
     if _has(mesh, "extract_surface"):
-        return _pyvista_arrays(mesh)
-    if _has(mesh, "vertices", "faces"):
-        return np.asarray(mesh.vertices), np.asarray(mesh.faces)
-    if _has(mesh, "vertices", "triangles"):
-        return np.asarray(mesh.vertices), np.asarray(mesh.triangles)
-    if _has(mesh, "vertex", "triangle"):
-        # Open3D's tensor mesh lacks these keys while it is empty.
-        vertices = mesh.vertex.positions if "positions" in mesh.vertex else np.empty((0, 3))
-        faces = mesh.triangle.indices if "indices" in mesh.triangle else np.empty((0, 3), int)
-        return as_array(vertices), as_array(faces)
-    return None
+        return _pyvista_polygons(mesh)
+    if _has(mesh, "vertices"):
+        faces = mesh.faces if _has(mesh, "faces") else mesh.triangles
+        return Polygons(np.asarray(mesh.vertices), np.asarray(faces))
+    # Open3D's tensor mesh lacks these keys while it is empty.
+    vertices = mesh.vertex.positions if "positions" in mesh.vertex else np.empty((0, 3))
+    faces = mesh.triangle.indices if "indices" in mesh.triangle else np.empty((0, 3), int)
+    return Polygons(as_array(vertices), as_array(faces))
 
 
-def scene_parts(scene: Any) -> list[Part] | None:
-    """The nodes of a trimesh `Scene` that place meshes, or `None` if this is not one.
-
-    Paths and point clouds have no surface, and are left out.
-    """
-    if not _has(scene, "graph", "geometry"):
-        return None
-    meshes = {name: mesh_arrays(geometry) for name, geometry in scene.geometry.items()}
-    parts = []
-    for node in scene.graph.nodes_geometry:
-        transform, geometry = scene.graph[node]
-        if arrays := meshes.get(geometry):
-            parts.append(Part(*arrays, np.array(transform, np.float64), str(node)))
-    return parts
+def scene_parts(scene: Any) -> list[Part]:
+    """The nodes or blocks that place meshes. trimesh's paths and point clouds are left out."""
+    if _has(scene, "get_block_name"):
+        nodes = [(block, np.eye(4), scene.get_block_name(i) or "") for i, block in enumerate(scene)]
+    else:
+        placed = ((node, *scene.graph[node]) for node in scene.graph.nodes_geometry)
+        nodes = [(scene.geometry.get(key), matrix, str(node)) for node, matrix, key in placed]
+    return [Part(*node) for node in nodes if is_mesh(node[0])]
 
 
 def cut_quads(
@@ -122,7 +133,12 @@ def _has(value: object, *names: str) -> bool:
     return all(inspect.getattr_static(value, name, None) is not None for name in names)
 
 
-def _pyvista_arrays(mesh: Any) -> tuple[NDArray[Any], NDArray[Any]]:
+def _pyvista_polygons(mesh: Any) -> Polygons:
+    # The blocks of a `MultiBlock` have no common numbering.
+    cell_count = 0 if is_scene(mesh) else mesh.n_cells
+    if cell_count:
+        mesh = mesh.copy(deep=False)
+        mesh.cell_data[_CELLS] = np.arange(cell_count, dtype=np.uint32)
     if not _has(mesh, "strips"):
         # A grid or a volume. Versions that have this option warn if it is not given.
         has_option = "algorithm" in inspect.signature(mesh.extract_surface).parameters
@@ -136,7 +152,10 @@ def _pyvista_arrays(mesh: Any) -> tuple[NDArray[Any], NDArray[Any]]:
     # In `faces` each polygon follows its size. A triangle among quads repeats its last corner.
     firsts = np.cumsum(sizes + 1) - sizes
     steps = np.minimum(np.arange(sizes.max(initial=3)), sizes[:, None] - 1)
-    return np.asarray(mesh.points), np.asarray(mesh.faces)[firsts[:, None] + steps]
+    faces = np.asarray(mesh.faces)[firsts[:, None] + steps]
+    # The cells that are points or lines come before the polygons.
+    cells = np.array(mesh.cell_data[_CELLS][-len(faces) :], np.uint32) if cell_count else None
+    return Polygons(np.asarray(mesh.points), faces, cells, cell_count)
 
 
 def _polygon_sizes(mesh: Any) -> NDArray[Any]:

@@ -4,16 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _foreign
 from ._arguments import Poses, Transforms, table, transforms
 from ._arrays import U32_MAX, Array, flat, frozen, reals, words
 from ._broadcast import DeviceArgument, on_host, snapshots
 from ._check import MeshCheck, check
 from ._content import MeshContent, Settings
+from ._device import is_on_device, take
 from ._geometry import Geometry
 from ._handle import remembered
 
@@ -37,7 +39,7 @@ class Mesh(Geometry):
     @property
     @remembered
     def faces(self) -> NDArray[np.uint32]:
-        """Shape (F, 3), as uploaded."""
+        """Shape (F, 3), as uploaded. Quads have been cut; see `polygons`."""
         return frozen(self._content.faces().reshape(-1, 3))
 
     @property
@@ -68,7 +70,7 @@ class Mesh(Geometry):
     @property
     @remembered
     def polygons(self) -> NDArray[np.uint32]:
-        """For each face, the number of the polygon in its file that it was cut from."""
+        """For each face, the number of the quad, PyVista cell or file's polygon it was cut from."""
         polygons, count = self._content.settings.polygons, self._content.settings.face_count
         return frozen(np.arange(count, dtype=np.uint32) if polygons is None else polygons)
 
@@ -90,22 +92,23 @@ class Mesh(Geometry):
 
 def upload_mesh(
     client: Client,
-    vertices: ArrayLike,
-    faces: ArrayLike,
+    vertices: Any,
+    faces: ArrayLike | None,
     origin: Sequence[float] | None,
     fast: bool,
     materials: ArrayLike | None = None,
 ) -> Mesh:
+    vertices, faces, polygons, count = _triangulated(vertices, faces)
     arrays = [table("vertices", vertices), table("faces", faces)]
-    settings = Settings(arrays[1].shape[0], origin, fast)
+    settings = Settings(arrays[1].shape[0], origin, fast, polygons)
     if materials is not None:
         ids = words("materials", materials)
-        if ids.shape not in ((), (settings.face_count,)):
+        if ids.shape not in ((), (count,)):
             raise ValueError(
-                f"materials must have shape ({settings.face_count},), one for each face, "
-                f"not {ids.shape}"
+                f"materials must have shape ({count},), one for each face, not {ids.shape}"
             )
-        settings = settings._replace(materials=np.broadcast_to(ids, settings.face_count).copy())
+        ids = np.broadcast_to(ids, count)
+        settings = settings._replace(materials=ids.copy() if polygons is None else ids[polygons])
     devices = [array.device for array in arrays if isinstance(array, DeviceArgument)]
     if devices and not (arena := client._arena(devices[0])).obstacle:
         copies = [snapshots(array, array.shape, arena)[0][0] for array in arrays]
@@ -117,9 +120,33 @@ def upload_mesh(
     return Mesh(MeshContent(client, settings, uploaded))
 
 
+def _triangulated(vertices: Any, faces: Any) -> tuple[Any, Any, Array | None, int]:
+    """Vertices, triangles, the caller's polygon for each if any were cut, and how many it gave."""
+    cells, cell_count = None, 0
+    is_foreign = _foreign.is_mesh(vertices) and not isinstance(vertices, Geometry)
+    if is_foreign and faces is None:
+        vertices, faces, cells, cell_count = _foreign.polygons_of(vertices)
+    elif is_foreign or faces is None:
+        hint = "; give a scene to Client.scene" if _foreign.is_scene(vertices) else ""
+        raise TypeError(
+            "give either vertices and faces, or one mesh of trimesh, Open3D or PyVista, not "
+            f"{type(vertices).__name__} {'alone' if faces is None else 'and faces'}{hint}"
+        )
+    faces = faces if is_on_device(faces) else reals("faces", faces)
+    shape = take("faces", faces).shape if is_on_device(faces) else faces.shape
+    if shape != (0,) and shape[1:] not in ((3,), (4,)):
+        raise ValueError(f"faces must have shape (N, 3) or (N, 4), not {shape}")
+    if shape[1:] == (4,):
+        faces, quads = _foreign.cut_quads(reals("vertices", vertices), reals("faces", faces))
+        cells = quads if cells is None else cells[quads]
+    return vertices, faces, cells, cell_count or shape[0]
+
+
 @dataclass(frozen=True, eq=False)
 class Instance:
     """A mesh placed in a scene. A scene in its place is joined into one mesh.
+
+    Either may be one of trimesh, Open3D or PyVista, which is read when the scene is made.
 
     `transform` is an invertible 4 x 4 or 3 x 4 affine matrix from the mesh's space to the world, or
     `Poses` of one; by default the mesh stays where it is. A query sees the instance if its own mask
@@ -127,7 +154,7 @@ class Instance:
     `label`, and `name` is listed in `Scene.names`.
     """
 
-    mesh: Geometry
+    mesh: Geometry | Any
     transform: Transforms | None = None
     _: KW_ONLY
     mask: int = U32_MAX
@@ -154,7 +181,7 @@ class Instances:
     instances are numbered on in C order.
     """
 
-    mesh: Geometry
+    mesh: Geometry | Any
     transforms: Transforms
     masks: ArrayLike | None = None
     labels: ArrayLike | None = None

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from . import _arguments
+from . import _arguments, _foreign
 from ._arrays import U32_MAX, Array, integer, reals, require, transforms
 from ._broadcast import Argument, DeviceArgument, HostArgument, common_shape, on_host, snapshots
 from ._content import MeshContent, Placings, SceneContent
-from ._geometry import Geometry
-from ._mesh import Instance, Instances, Mesh
+from ._mesh import Instance, Instances, Mesh, upload_mesh
 from ._scene import Scene
 
 if TYPE_CHECKING:
@@ -23,12 +22,15 @@ if TYPE_CHECKING:
 
 def upload_scene(
     client: Client,
-    items: Iterable[Instance | Instances | Geometry],
+    items: Iterable[Any],
     origin: Sequence[float] | None,
     hides_invalid: bool,
 ) -> Scene:
     """Checks the instances, and sends the scene and any of its meshes that the client lacks."""
-    if isinstance(items, Instance | Instances | Geometry):
+    if _foreign.is_scene(items):
+        parts = _foreign.scene_parts(items)
+        items = [Instance(mesh, transform, name=name) for mesh, transform, name in parts]
+    if isinstance(items, Instance | Instances) or _foreign.is_mesh(items):
         raise TypeError(f"instances must be a list, not one {type(items).__name__}")
     builder = _Builder(client)
     for are_arrays, run in groupby(enumerate(items), lambda pair: isinstance(pair[1], Instances)):
@@ -55,14 +57,23 @@ class _Builder:
         self.columns: list[tuple[Array, ...]] = []
         self.names: list[str] = []
         self.runs: list[Any] = []
+        #: Other libraries' objects and their uploads, by `id`. Holding each keeps its id its own.
+        self.foreign: dict[int, tuple[object, Mesh | Scene]] = {}
 
     def number(self, index: int, item: object, mesh: object) -> int:
         if not isinstance(mesh, Mesh | Scene):
-            raise TypeError(
-                f"instances[{index}] must be a Mesh or an Instance of one, not {item!r}"
-            )
+            if id(mesh) not in self.foreign:
+                self.foreign[id(mesh)] = mesh, self.upload(index, item, mesh)
+            _, mesh = self.foreign[id(mesh)]
         joined = mesh._joined if isinstance(mesh, Scene) else mesh
         return self.numbers.setdefault(joined._content, len(self.numbers))
+
+    def upload(self, index: int, item: object, mesh: Any) -> Mesh | Scene:
+        if _foreign.is_mesh(mesh):
+            return upload_mesh(self.client, mesh, None, None, False)
+        if _foreign.is_scene(mesh):
+            return upload_scene(self.client, mesh, None, False)
+        raise TypeError(f"instances[{index}] must be a Mesh or an Instance of one, not {item!r}")
 
     def add_singles(self, items: list[tuple[int, Any]]) -> None:
         instances = {i: item if isinstance(item, Instance) else Instance(item) for i, item in items}

@@ -17,8 +17,9 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import NO_ID, Client, Hits, Mesh, _open3d_pinhole
+from ._check import excuse_parity
 from ._default_client import checked, default_client
-from ._foreign import as_array, coordinates, mesh_arrays, vertex_numbers
+from ._foreign import as_array, coordinates, is_mesh, polygons_of, vertex_numbers
 
 __all__ = ["RaycastingScene"]
 
@@ -55,8 +56,8 @@ class RaycastingScene:
         """Adds a copy of a mesh, or of vertices (V, 3) and triangles (F, 3), and returns its id."""
         if mesh is None and triangle_indices is None:
             mesh, vertex_positions = vertex_positions, None
-        if vertex_positions is None and triangle_indices is None and (arrays := mesh_arrays(mesh)):
-            vertex_positions, triangle_indices = arrays
+        if vertex_positions is None and triangle_indices is None and is_mesh(mesh):
+            vertex_positions, triangle_indices, *_ = polygons_of(mesh)
         elif mesh is not None or vertex_positions is None:
             raise TypeError("give either a triangle mesh, or vertex_positions and triangle_indices")
         vertices = coordinates("vertex_positions", vertex_positions).copy()
@@ -159,6 +160,7 @@ class RaycastingScene:
             vertices = np.concatenate([np.empty((0, 3), np.float32), *self._vertices])
             faces = np.concatenate([np.empty((0, 3), np.uint32), *self._faces])
             self._joined = (self._client or default_client()).mesh(vertices, faces)
+            excuse_parity(self._joined._content)
         return self._joined
 
     def _places(self, hits: Hits) -> dict[str, Tensor]:

@@ -174,7 +174,7 @@ MISTAKES = {
     "client must be a Client or None": lambda m: raycastd.receive_on("127.0.0.1:50151"),
     "cosine needs normals": lambda m: m.visibility(DOWN, [DOWN], cosine=True),
     "samples is 0": lambda m: m.ambient_occlusion(DOWN, DOWN, samples=0),
-    "faces must have shape (N, 3), not (1, 4)": lambda m: m.client.mesh(SQUARE[0], [[0, 1, 2, 3]]),
+    "shape (N, 3) or (N, 4), not (1, 2)": lambda m: m.client.mesh(SQUARE[0], [[0, 1]]),
     "faces[0, 2] is -1": lambda m: m.client.mesh(SQUARE[0], [[0, 1, -1]]),
     "faces[0, 1] is 1.5": lambda m: m.client.mesh(SQUARE[0], [[0, 1.5, 2]]),
     "faces[1]": lambda m: m.client.mesh(SQUARE[0], [[0, 1, 2], [0, 1, 4]]),
