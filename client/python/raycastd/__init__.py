@@ -18,6 +18,7 @@ from ._geometry import Geometry
 from ._hits import NO_ID, Hits, Paths
 from ._materials import Materials
 from ._mesh import Instance, Instances, Mesh
+from ._preview import Preview
 from ._scene import Scene
 from ._sensors import *  # noqa: F403  # Its own list names the sources.
 
@@ -40,6 +41,7 @@ __all__ = [
     "ParityWarning",
     "Paths",
     "Poses",
+    "Preview",
     "Scene",
     "Status",
     "UnavailableError",

@@ -40,7 +40,7 @@ class Answer:
         outputs = {name: Output.of(name, own.get(name, shape), self.has_origin) for name in names}
         targets = {name: checked(name, value, outputs[name]) for name, value in given.items()}
         self.batch.note(*given.values())
-        arena = self._arena()
+        arena = self.arena()
         if arena is None or arena.obstacle or self.batch.rays_each > arena.group_rays:
             results: dict[str, Any] = self._on_host(outputs, targets, arena)
         else:
@@ -52,16 +52,18 @@ class Answer:
             for name in names
         }
 
-    def all_hits(self, names: Sequence[str]) -> dict[str, Any]:
+    def all_hits(self, names: Sequence[str], max_hits: int | None) -> dict[str, Any]:
         """An element for each hit, and `offsets`."""
-        arena = self._arena()
-        if arena is None or arena.obstacle:
+        arena = self.arena()
+        if arena is None or arena.obstacle or max_hits is not None:
             arrays = self._fetch(names, {}, arena)
             results: dict[str, Any] = {"offsets": arrays["offsets"].view(np.int64)}
             for name in names:
                 results[name] = self._made(name, arrays).reshape(
                     Output.of(name, (-1,), False).shape
                 )
+            if max_hits is not None:
+                results = _first_hits(results, max_hits)
         else:
             results = {"offsets": arena.empty((self.batch.ray_count + 1,), "int64")}
             results["offsets"].view((1,), None).fill(0)
@@ -85,11 +87,11 @@ class Answer:
 
     def tally_entries(self) -> Array:
         """The daemon joins the entries of its slices on the host, wherever the rays lie."""
-        return self._fetch(["tally"], {}, self._arena())["tally"].view(_TALLY_ENTRY)
+        return self._fetch(["tally"], {}, self.arena())["tally"].view(_TALLY_ENTRY)
 
     def on_host(self, name: str, shape: Shape) -> Array:
         """A result for the host to work on, wherever the rays lie."""
-        return self._on_host({name: Output.of(name, shape, False)}, {}, self._arena())[name]
+        return self._on_host({name: Output.of(name, shape, False)}, {}, self.arena())[name]
 
     def given(self, array: Array, out: Any = None) -> Any:
         """What the host has worked out: in `out`, or else where the batch's arguments lie."""
@@ -97,10 +99,11 @@ class Answer:
             return self._handed(array, 1)
         target = checked("result", out, Output("", array.dtype.name, array.shape, 1))
         self.batch.note(out)
-        _deliver(array, target, self._arena())
+        _deliver(array, target, self.arena())
         return out
 
-    def _arena(self) -> Arena | None:
+    def arena(self) -> Arena | None:
+        """The device memory that results go to, if an argument lies on a device."""
         return None if self.batch.home is None else self.content.client._arena(self.batch.home[1])
 
     def _handed(self, result: Tensor | Array, width: int) -> Any:
@@ -206,6 +209,14 @@ class Answer:
             counts[offsets[entries["instance"]] + entries["primitive"]] = entries["rays"]
             return counts
         return array
+
+
+def _first_hits(results: dict[str, Array], max_hits: int) -> dict[str, Array]:
+    """The results of `all_hits`, with at most `max_hits` for each ray."""
+    counts = np.minimum(np.diff(results["offsets"]), max_hits)
+    offsets = np.concatenate([[0], np.cumsum(counts)])
+    kept = np.arange(offsets[-1]) + np.repeat((results["offsets"] - offsets)[:-1], counts)
+    return {name: offsets if name == "offsets" else array[kept] for name, array in results.items()}
 
 
 def _deliver(result: Tensor | Array, target: Tensor | Array, arena: Arena | None) -> None:

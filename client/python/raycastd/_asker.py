@@ -44,4 +44,4 @@ class Asker(Handle, ABC):
         self, question: str, batch: Batch, fields: Fields, out: Any, progress: Progress
     ) -> Hits:
         answer = Answer(self._content, question, batch, progress)
-        return _hits.assemble(Hits, answer.arrays(_hits.chosen(fields), out))
+        return _hits.assemble(Hits, answer.arrays(_hits.chosen(fields), out), answer.arena())

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _deposits, _hits, _sources, _visibility
+from . import _deposits, _hits, _preview, _sources, _visibility
 from ._answer import Answer
 from ._arguments import Ignore, filters, vectors
 from ._arrays import Array, integer
@@ -18,6 +18,7 @@ from ._hits import Fields, Hits
 from ._materials import Materials
 from ._path_queries import PathQueries
 from ._point_queries import PointQueries
+from ._preview import Preview
 from ._progress import Progress
 from ._sensors import Sensor
 from ._sources import Cull, rays_of
@@ -126,11 +127,17 @@ class Geometry(PointQueries, PathQueries):
         cull: Cull = None,
         ignore: Ignore = None,
         fields: Fields = None,
+        max_hits: int | None = None,
         progress: Progress = None,
     ) -> Hits:
-        """Every crossing, by ray and then t. Ray i, in C order, has `offsets[i]:offsets[i + 1]`."""
+        """Every crossing, by ray and then t. Ray i, in C order, has `offsets[i]:offsets[i + 1]`.
+
+        `ray` is each hit's i. With `max_hits`, each ray keeps only that many, the first. The others
+        are dropped on the host, so that saves no tracing, as `t_max` does.
+        """
+        limit = None if max_hits is None else integer("max_hits", max_hits, least=1)
         answer = Answer(self._content, "All", rays_of(locals()), progress)
-        return _hits.assemble(Hits, answer.all_hits(_hits.chosen(fields)))
+        return _hits.assemble(Hits, answer.all_hits(_hits.chosen(fields), limit), answer.arena())
 
     def tally(
         self,
@@ -189,6 +196,26 @@ class Geometry(PointQueries, PathQueries):
         answer = Answer(self._content, "Rays", _sources.rays(sensor, None), None)
         origins, directions = answer.arrays(["point", "direction"]).values()
         return origins, directions
+
+    def preview(
+        self,
+        width: int = 640,
+        height: int = 480,
+        *,
+        direction: ArrayLike | None = None,
+        up: ArrayLike = (0, 1, 0),
+        mask: int | None = None,
+        world: int | None = None,
+        cull: Cull = None,
+    ) -> Preview:
+        """A shaded picture of all of it, which a notebook shows. Instances differ in colour.
+
+        The view is parallel, along `direction`: by default from the front, above and to the right.
+        Give `up=(0, 0, 1)` where z is up. `cull="back"` looks into a room whose walls face inwards.
+        """
+        return _preview.preview(
+            self, width, height, direction, up, mask=mask, world=world, cull=cull
+        )
 
     def line_of_sight(
         self,

@@ -111,7 +111,8 @@ class PathQueries(Asker):
         paths = {"bounces": bounces, "seed": integer("seed", seed)}
         answer = Answer(self._content, "Paths", batch, progress, materials=table, paths=paths)
         names, by_path = _hits.chosen(fields, PATH_FIELDS), dict.fromkeys(PATH_FIELDS, batch.shape)
-        return _hits.assemble(Paths, answer.arrays(names, out, (*batch.shape, bounces), **by_path))
+        arrays = answer.arrays(names, out, (*batch.shape, bounces), **by_path)
+        return _hits.assemble(Paths, arrays, answer.arena())
 
     def echogram(
         self,

@@ -174,3 +174,16 @@ def test_a_daemon_out_of_reach_gives_the_same_after_one_warning(library, site, c
                     getattr(remote, query)(put(origins), aims), getattr(scene, query)(origins, aims)
                 )
         assert len(warned) == 1
+
+
+def test_what_follows_from_fields_lies_on_the_device(library, floors):
+    origins = np.float32([[1, 2, 3], [-1, 2, 3], [4, 2, 1.5]])
+    for field in ("t", "primitive"):
+        hits = floors.closest(library.put(origins), [0, 0, -1], fields=field)
+        library.assert_same(hits.hit, np.array([True, False, True]))
+    for limit, rays in ((None, [0, 0, 0, 2, 2]), (1, [0, 2])):
+        hits = floors.all_hits(library.put(origins), [0, 0, -1], max_hits=limit)
+        library.assert_same(hits, floors.all_hits(origins, [0, 0, -1], max_hits=limit))
+        library.assert_same(hits.ray, np.array(rays))
+    if library.name in ("torch", "cupy", "jax"):
+        library.assert_same(hits[hits.t < 1], floors.all_hits(origins, [0, 0, -1], t_max=1)[:])
