@@ -3,7 +3,7 @@
 use anyhow::Result;
 use clap::Args;
 use glam::DVec3;
-use raycastd_client::{Pinhole, Rays, look_at};
+use raycastd_client::{Pinhole, Rays, Transform, look_at};
 
 use crate::parse;
 
@@ -30,6 +30,8 @@ pub struct Camera {
 pub struct View {
     pub eye: DVec3,
     pub up: DVec3,
+    pub lens: Pinhole,
+    pub pose: Transform,
     pub rays: Rays<'static>,
 }
 
@@ -51,12 +53,13 @@ impl Camera {
         let top = if vertical { -front(up) } else { up };
         let pose = look_at(eye.into(), target.into(), top.into())
             .map_err(|error| parse::Misuse(error.to_string()))?;
-        Ok(View { eye, up, rays: Rays::pinhole(Pinhole::with_fov(width, height, fov), pose) })
+        let lens = Pinhole::with_fov(width, height, fov);
+        Ok(View { eye, up, lens, pose, rays: Rays::pinhole(lens, pose) })
     }
 }
 
 /// The side that a model usually shows: +z where y is up, and -y where z is.
-fn front(up: DVec3) -> DVec3 {
+pub fn front(up: DVec3) -> DVec3 {
     DVec3::X.cross(up).try_normalize().unwrap_or(DVec3::Z)
 }
 

@@ -10,11 +10,33 @@ use glam::DVec3;
 pub struct Misuse(pub String);
 
 /// `N` finite numbers joined by commas.
-fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
+pub fn numbers<const N: usize>(text: &str) -> Result<[f64; N], String> {
     let number = |part: &str| part.trim().parse().ok().filter(|value: &f64| value.is_finite());
     let numbers: Option<Vec<f64>> = text.split(',').map(number).collect();
     let numbers = numbers.and_then(|numbers| numbers.try_into().ok());
     numbers.ok_or_else(|| format!("expected {N} numbers joined by commas"))
+}
+
+pub fn number(text: &str) -> Result<f64, String> {
+    numbers(text).map(|[value]| value).map_err(|_| "expected a number".into())
+}
+
+pub fn not_negative(text: &str) -> Result<f64, String> {
+    let value = number(text).ok().filter(|&value| value >= 0.0);
+    value.ok_or_else(|| "expected a number, zero or above".into())
+}
+
+/// `LOW,HIGH`.
+pub fn interval(text: &str) -> Result<[f64; 2], String> {
+    let ends = numbers(text).ok().filter(|[low, high]| low < high);
+    ends.ok_or_else(|| "expected LOW,HIGH, with LOW the lower".into())
+}
+
+/// Any two opposite corners of a box, as its lowest and highest.
+pub fn bounds(text: &str) -> Result<[DVec3; 2], String> {
+    let values = numbers::<6>(text)?;
+    let (one, other) = (DVec3::from_slice(&values), DVec3::from_slice(&values[3..]));
+    Ok([one.min(other), one.max(other)])
 }
 
 pub fn point(text: &str) -> Result<DVec3, String> {

@@ -2,24 +2,24 @@
 
 use anyhow::Result;
 
-use crate::output::Output;
+use crate::{output::Output, palette::Colour};
 
-/// Writes sRGB pixels from 0 to 1, in row order.
-pub async fn write(
-    output: &Output,
-    [width, height]: [u32; 2],
-    pixels: impl Iterator<Item = [f32; 3]>,
-) -> Result<()> {
-    let bytes: Vec<u8> = pixels.flatten().map(|value| (value * 255.0).round() as u8).collect();
+/// Writes pixels in row order.
+pub async fn write(output: &Output, [width, height]: [u32; 2], pixels: Vec<Colour>) -> Result<()> {
     output
         .write(move |file| {
             let mut encoder = png::Encoder::new(file, width, height);
             encoder.set_color(png::ColorType::Rgb);
             let mut writer = encoder.write_header()?;
-            writer.write_image_data(&bytes)?;
+            writer.write_image_data(pixels.as_flattened())?;
             Ok(writer.finish()?)
         })
         .await
+}
+
+/// sRGB from 0 to 1 as bytes.
+pub fn bytes(colour: [f32; 3]) -> Colour {
+    colour.map(|value| (value * 255.0).round() as u8)
 }
 
 /// Linear light as sRGB.

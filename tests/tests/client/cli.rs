@@ -15,7 +15,7 @@ use tempfile::TempDir;
 use crate::floor;
 
 /// The cube from (0, 0, 0) to (2, 2, 2), with its lid as an object of its own.
-const CUBE: &str = "v 0 0 0\nv 2 0 0\nv 2 2 0\nv 0 2 0\nv 0 0 2\nv 2 0 2\nv 2 2 2\nv 0 2 2
+pub const CUBE: &str = "v 0 0 0\nv 2 0 0\nv 2 2 0\nv 0 2 0\nv 0 0 2\nv 2 0 2\nv 2 2 2\nv 0 2 2
 o box\nf 1 4 3 2\nf 1 2 6 5\nf 2 3 7 6\nf 3 4 8 7\nf 4 1 5 8\no =lid,top\nf 5 6 7 8\n";
 /// Down through the lid and the bottom, and up and away.
 const RAYS: &str = "ox,oy,oz,dx,dy,dz\n1.5,0.5,5,0,0,-1\n1.5,0.5,5,0,0,1\n";
@@ -57,7 +57,7 @@ impl Desk {
         fs::write(self.path(name), text).unwrap();
     }
 
-    fn read(&self, name: &str) -> Vec<u8> {
+    pub fn read(&self, name: &str) -> Vec<u8> {
         fs::read(self.path(name)).unwrap()
     }
 
@@ -96,13 +96,53 @@ impl Desk {
         );
     }
 
+    /// What a run that succeeds says on standard error.
+    pub fn warnings(&self, line: &str) -> String {
+        let output = self.run(line);
+        let warnings = String::from_utf8(output.stderr).unwrap();
+        assert!(output.status.success(), "{line}: {warnings}");
+        warnings
+    }
+
+    /// The shape and values of an NPY file.
+    pub fn array<T: npyz::Deserialize>(&self, name: &str) -> (Vec<u64>, Vec<T>) {
+        let array = npyz::NpyFile::new(Cursor::new(self.read(name))).unwrap();
+        (array.shape().to_vec(), array.into_vec().unwrap())
+    }
+
+    /// A column of a CSV file of numbers.
+    pub fn column(&self, name: &str, heading: &str) -> Vec<f64> {
+        let text = String::from_utf8(self.read(name)).unwrap();
+        let mut rows = text.lines().map(|line| line.split(','));
+        let index = rows.next().unwrap().position(|one| one == heading).unwrap();
+        rows.map(|mut row| row.nth(index).unwrap().parse().unwrap()).collect()
+    }
+
+    /// What follows the first `text` in a file.
+    pub fn after(&self, name: &str, text: &str) -> Vec<u8> {
+        let file = self.read(name);
+        let start = file.windows(text.len()).position(|window| window == text.as_bytes());
+        file[start.unwrap_or_else(|| panic!("{name} lacks {text:?}")) + text.len()..].to_vec()
+    }
+
     /// The width, and the pixels in row order.
-    fn picture(&self, name: &str) -> (usize, Vec<[u8; 3]>) {
+    pub fn picture(&self, name: &str) -> (usize, Vec<[u8; 3]>) {
         let mut reader = png::Decoder::new(Cursor::new(self.read(name))).read_info().unwrap();
         let mut bytes = vec![0; reader.output_buffer_size().unwrap()];
         let width = reader.next_frame(&mut bytes).unwrap().width as usize;
         (width, bytemuck::cast_vec(bytes))
     }
+}
+
+#[track_caller]
+pub fn assert_within(got: &[f64], wanted: &[f64], tolerance: f64) {
+    let is_near = got.iter().zip(wanted).all(|(got, wanted)| (got - wanted).abs() <= tolerance);
+    assert!(is_near && got.len() == wanted.len(), "{got:?} is not {wanted:?}");
+}
+
+/// The first floats of a block of VTK's.
+pub fn big_endian(bytes: &[u8], count: usize) -> Vec<f64> {
+    bytes.as_chunks().0[..count].iter().map(|&value| f32::from_be_bytes(value).into()).collect()
 }
 
 fn assert_numbers(got: &Value, wanted: &[f64]) {
@@ -116,7 +156,7 @@ fn assert_numbers(got: &Value, wanted: &[f64]) {
 #[test]
 fn inspect_needs_no_daemon() {
     let desk = Desk::new(Some("unix:/no/daemon"));
-    let wanted = json!({"triangles": 12, "area": 24.0, "bounds": [[0.0, 0.0, 0.0], [2.0, 2.0, 2.0]], "closed": true, "open_edges": 0});
+    let wanted = json!({"triangles": 12, "area": 24.0, "bounds": [[0.0, 0.0, 0.0], [2.0, 2.0, 2.0]], "closed": true, "open_edges": 0, "duplicate_faces": 0, "oriented": true});
     assert_eq!(desk.json("inspect cube.obj"), wanted);
     assert!(desk.text("inspect plates.gltf").contains("closed     no: 6 open edges"));
 }

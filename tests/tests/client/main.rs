@@ -2,6 +2,7 @@
 
 mod calls;
 mod cli;
+mod cli_render;
 mod device_memory;
 mod exporter;
 mod floor;

@@ -79,12 +79,8 @@ impl Demo {
         let (triangles, instances) =
             (island.scene.triangle_count(), island.scene.instances().len());
         island.scene.close().await?;
-        picture::write(
-            &output,
-            size,
-            sums.into_iter().map(|sum| shading::develop(sum / passes as f32)),
-        )
-        .await?;
+        let pixels = sums.into_iter().map(|sum| shading::develop(sum / passes as f32));
+        picture::write(&output, size, pixels.map(picture::bytes).collect()).await?;
 
         let (path, device) = (output.path.display().to_string(), status::device(&status));
         Ok(Report {
