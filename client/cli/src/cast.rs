@@ -10,9 +10,9 @@ use clap::{ArgGroup, Args, ValueEnum};
 use raycastd_client::{Field, Hits, NO_ID, Points, Rays};
 use raycastd_mesh::{Model, Ray};
 use serde_json::json;
-use tokio::task::spawn_blocking;
 
 use crate::{
+    inside::Rule,
     model::{self, Uploaded},
     output::Output,
     parse::Misuse,
@@ -46,6 +46,9 @@ pub struct Cast {
     /// The results of closest and all, joined by commas [default: all but polygon and object]
     #[arg(long, value_delimiter = ',', value_name = "NAMES")]
     fields: Vec<Name>,
+    /// What counts as inside, for contains and signed-distance [default: parity]
+    #[arg(long)]
+    rule: Option<Rule>,
     /// An .npz or .csv file [default: CSV on standard output]
     #[arg(short, long, value_name = "FILE")]
     output: Option<PathBuf>,
@@ -112,11 +115,9 @@ impl Cast {
         let started = Instant::now();
         let table = self.ask(&model, &batch, &names).await?;
         let seconds = started.elapsed().as_secs_f64();
-        let asks_inside = matches!(self.query, Query::Contains | Query::SignedDistance);
         let file = model.close().await?;
-        if asks_inside && !spawn_blocking(move || file.summary().closed).await? {
-            let name = self.mesh.display();
-            eprintln!("raycast: {name} is not closed, so what counts as inside may be wrong");
+        if self.asks_inside() {
+            self.rule.unwrap_or_default().warn(file, &self.mesh).await?;
         }
 
         let Some(output) = output else { return table.print(json).await };
@@ -135,6 +136,10 @@ impl Cast {
         self.points.as_deref().or(self.rays.as_deref()).expect("clap requires one of them")
     }
 
+    fn asks_inside(&self) -> bool {
+        matches!(self.query, Query::Contains | Query::SignedDistance)
+    }
+
     fn check_query(&self) -> Result<(), Misuse> {
         let message = match self.query {
             Query::Any | Query::Count | Query::All if self.rays.is_none() => {
@@ -142,6 +147,9 @@ impl Cast {
             }
             Query::Contains | Query::SignedDistance if self.points.is_none() => {
                 "--query contains and signed-distance need --points, not --rays"
+            }
+            _ if self.rule.is_some() && !self.asks_inside() => {
+                "--rule is for --query contains or signed-distance"
             }
             _ => return Ok(()),
         };
@@ -172,7 +180,8 @@ impl Cast {
         if let Some(path) = &self.points {
             let points = model::read(path, raycastd_mesh::read_points).await?;
             let count = points.len();
-            return Ok((Batch::Points(Points::new(points)), count));
+            let points = Points::new(points).rule(self.rule.unwrap_or_default().into());
+            return Ok((Batch::Points(points), count));
         }
         let rays = model::read(self.batch_file(), raycastd_mesh::read_rays).await?;
         let vectors = |part: fn(&Ray) -> [f64; 3]| rays.iter().map(part).collect::<Vec<_>>();

@@ -3,6 +3,7 @@
 mod camera;
 mod cast;
 mod demo;
+mod inside;
 mod inspect;
 mod load;
 mod map;
@@ -15,6 +16,7 @@ mod picture;
 mod render;
 mod report;
 mod scan;
+mod sdf;
 mod server;
 mod shapes;
 mod status;
@@ -57,6 +59,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Render(render::Render),
+    Sdf(sdf::Sdf),
     Cast(cast::Cast),
     Scan(scan::Scan),
     Inspect(inspect::Inspect),
@@ -83,6 +86,7 @@ async fn main() {
 async fn run(Cli { command, json, server }: Cli) -> Result<()> {
     match command {
         Command::Render(render) => render.run(&server).await?.print(json),
+        Command::Sdf(sdf) => sdf.run(&server).await?.print(json),
         Command::Cast(cast) => cast.run(&server, json).await,
         Command::Scan(scan) => scan.run(&server).await?.print(json),
         Command::Inspect(inspect) => inspect.run().await?.print(json),

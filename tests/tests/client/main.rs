@@ -3,6 +3,7 @@
 mod calls;
 mod cli;
 mod cli_render;
+mod cli_sdf;
 mod device_memory;
 mod exporter;
 mod floor;
