@@ -20,6 +20,7 @@ mod sdf;
 mod server;
 mod shapes;
 mod status;
+mod sun;
 mod table;
 
 use std::{io, process};
@@ -43,6 +44,7 @@ const INTERRUPTED: i32 = 130;
     version,
     after_help = "Examples:
   raycast render model.glb -o model.png --mode ao
+  raycast sun house.obj --place 48.2,16.4 --date 2026-03-21 -o hours.ply
   raycast cast part.stl --rays rays.csv -o hits.csv
   raycast --server gpu-host:50151 status"
 )]
@@ -59,6 +61,7 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     Render(render::Render),
+    Sun(sun::Sun),
     Sdf(sdf::Sdf),
     Cast(cast::Cast),
     Scan(scan::Scan),
@@ -86,6 +89,7 @@ async fn main() {
 async fn run(Cli { command, json, server }: Cli) -> Result<()> {
     match command {
         Command::Render(render) => render.run(&server).await?.print(json),
+        Command::Sun(sun) => sun.run(&server).await?.print(json),
         Command::Sdf(sdf) => sdf.run(&server).await?.print(json),
         Command::Cast(cast) => cast.run(&server, json).await,
         Command::Scan(scan) => scan.run(&server).await?.print(json),

@@ -369,7 +369,7 @@ fn ctrl_c_is_heard_while_nobody_reads_the_output() {
 
 #[test]
 fn every_command_has_an_example_in_its_help() {
-    for command in ["render", "sdf", "cast", "scan", "inspect", "demo", "load", "status"] {
+    for command in ["render", "sun", "sdf", "cast", "scan", "inspect", "demo", "load", "status"] {
         assert!(
             Desk::new(None)
                 .text(&format!("{command} --help"))

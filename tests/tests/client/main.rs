@@ -4,6 +4,8 @@ mod calls;
 mod cli;
 mod cli_render;
 mod cli_sdf;
+mod cli_sun;
+mod cli_weather;
 mod device_memory;
 mod exporter;
 mod floor;
