@@ -156,9 +156,10 @@ fn record(line: usize, row: &[&str], period: &Period, earlier: &[Record]) -> Res
     Ok(Record { line, date, span, irradiance: direct.zip(diffuse).map(Into::into) })
 }
 
-/// `None` for the format's missing-value code, and for what converters write in its place.
+/// `None` for the format's missing-value code, and for what converters write in its place: nothing,
+/// a negative number or NaN.
 fn irradiance(field: &str, name: &str) -> Result<Option<f64>> {
-    let is_code = |value: f64| value.is_nan() || value >= MISSING || value < 0.0;
+    let is_code = |value: f64| !(0.0..MISSING).contains(&value);
     if field.is_empty() || field.parse().is_ok_and(is_code) {
         return Ok(None);
     }
