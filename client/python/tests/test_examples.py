@@ -13,10 +13,20 @@ from shapes import cup
 from support import ROOT, program
 
 # The cup's wall is 30 - 25 - 3.5 mm at its thinnest, and the longest day has 16 hours.
+# In the weather file, the global less the diffuse irradiation is 884 kWh/m².
+# Eyring's formula gives the hall 1.64 s, which its uneven absorption lengthens.
 OUTPUTS = {
+    "daylight": r"0 bounces: mean 3\.[89]%\n3 bounces: mean (4\.[89]|5\.[0-4])%",
+    "echogram": r"250 Hz: T30 = 1\.[6-8]\d s",
     "lidar": r"1\d\d,\d+ returns from 184,320 rays",
     "sun_hours": r"at most 16\.0 hours",
+    "sun_year": r"roof gets 8[89]\d kWh",
     "wall_thickness": r"thinnest wall in view is 1\.50",
+}
+SMALL = {
+    "daylight": ["--spacing", "0.5", "--samples", "128"],
+    "echogram": ["--rays", "2000"],
+    "sun_year": ["--width", "48", "--cell", "20"],
 }
 
 
@@ -26,7 +36,8 @@ def output_of(*command, cwd=None):
 
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_an_example_ends_in_a_picture(name, tmp_path):
-    output = output_of(sys.executable, ROOT / f"client/python/examples/{name}.py", cwd=tmp_path)
+    example = ROOT / f"client/python/examples/{name}.py"
+    output = output_of(sys.executable, example, *SMALL.get(name, []), cwd=tmp_path)
     assert re.search(OUTPUTS[name], output)
     colours = plt.imread(tmp_path / f"{name}.png")[..., :3]
     assert (np.ptp(colours, axis=-1) > 0.1).mean() > 0.05
