@@ -1,6 +1,6 @@
 //! How a backend is set up.
 
-use std::{convert::Infallible, fmt, path::PathBuf, str::FromStr, time::Duration};
+use std::{convert::Infallible, fmt, num::NonZeroU16, path::PathBuf, str::FromStr, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
@@ -9,9 +9,12 @@ use crate::Fault;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Options {
     pub device: DeviceChoice,
+    /// Of the CPU backend; by default one for each core that the process may use.
+    pub threads: Option<NonZeroU16>,
     /// How long a submission may take. Large builds get more.
     pub timeout: Duration,
-    /// Device bytes, scratch included; by default 90% of the heap, or 4 GiB on a software device.
+    /// Device bytes, scratch included; by default 90% of a GPU's heap, half of the host's
+    /// memory on the CPU, and 4 GiB on a software Vulkan device.
     pub memory_budget: Option<u64>,
     /// A folder for compiled kernels. It is disposable.
     pub pipeline_cache: Option<PathBuf>,
@@ -31,6 +34,7 @@ impl Default for Options {
     fn default() -> Self {
         Self {
             device: DeviceChoice::Auto,
+            threads: None,
             timeout: Duration::from_secs(5),
             memory_budget: None,
             pipeline_cache: None,
@@ -45,11 +49,13 @@ impl Default for Options {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum DeviceChoice {
-    /// The best GPU, or else a software device.
+    /// The best GPU, or else the CPU.
     #[default]
     Auto,
     /// The best GPU.
     Gpu,
+    /// The host's cores, with no driver.
+    Cpu,
     /// A position in the list of devices.
     Index(usize),
     /// The best device whose name contains this, in any case.
@@ -63,6 +69,7 @@ impl FromStr for DeviceChoice {
         Ok(match text {
             "auto" => Self::Auto,
             "gpu" => Self::Gpu,
+            _ if text.eq_ignore_ascii_case("cpu") => Self::Cpu,
             _ => text.parse().map_or_else(|_| Self::Name(text.to_owned()), Self::Index),
         })
     }
@@ -73,6 +80,7 @@ impl fmt::Display for DeviceChoice {
         match self {
             Self::Auto => out.write_str("auto"),
             Self::Gpu => out.write_str("gpu"),
+            Self::Cpu => out.write_str("cpu"),
             Self::Index(index) => write!(out, "{index}"),
             Self::Name(name) => out.write_str(name),
         }

@@ -8,7 +8,8 @@ use std::{
 use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Parser, Subcommand};
-use raycastd_backend::Backend;
+use raycastd_backend::DeviceListing;
+use raycastd_worker::Worker;
 
 use crate::{config::Config, logging::Logging, probe::Probe, serve};
 
@@ -32,14 +33,18 @@ enum Command {
     Worker(Logging),
 }
 
-pub fn main<B: Backend>() -> ExitCode {
+/// `serve` runs in the worker process, and opens the backend that the options ask for.
+pub fn main(
+    devices: fn() -> raycastd_backend::Result<Vec<DeviceListing>>,
+    serve: fn(Worker) -> Result<()>,
+) -> ExitCode {
     let cli = Cli::parse();
     let outcome = match cli.command {
         None => serve::run(cli.config),
-        Some(Command::Devices) => list_devices::<B>(),
+        Some(Command::Devices) => devices().map_err(Into::into).and_then(list_devices),
         Some(Command::Health(probe)) => probe.run(),
         Some(Command::Worker(logging)) => {
-            logging.start().and_then(|()| raycastd_worker::run::<B>())
+            logging.start().and_then(|()| Worker::start()).and_then(serve)
         }
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };
@@ -47,9 +52,9 @@ pub fn main<B: Backend>() -> ExitCode {
     ExitCode::FAILURE
 }
 
-fn list_devices<B: Backend>() -> Result<()> {
+fn list_devices(devices: Vec<DeviceListing>) -> Result<()> {
     let mut out = io::stdout().lock();
-    for device in B::devices()? {
+    for device in devices {
         let memory = ByteSize(device.memory_bytes);
         let (index, name, kind, driver) = (device.index, device.name, device.kind, device.driver);
         let verdict = device.missing.map(|why| format!("; unusable: {why}")).unwrap_or_default();

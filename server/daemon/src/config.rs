@@ -1,6 +1,6 @@
 //! The settings. Each is a flag and a `RAYCASTD_*` variable.
 
-use std::{env, path::PathBuf, time::Duration};
+use std::{env, num::NonZeroU16, path::PathBuf, time::Duration};
 
 use clap::{Args, builder::BoolishValueParser, value_parser};
 use raycastd_backend::{DeviceChoice, Options};
@@ -29,9 +29,12 @@ pub struct Endpoints {
 pub struct Config {
     #[command(flatten)]
     pub endpoints: Endpoints,
-    /// auto, gpu (never a software device), or an index or name from `raycastd devices`
+    /// auto (a GPU, or else the CPU), gpu, cpu, or an index or name from `raycastd devices`
     #[arg(long, env = "RAYCASTD_DEVICE", default_value = "auto")]
     pub device: DeviceChoice,
+    /// The threads that trace on the CPU [default: the cores that the cgroup allows]
+    #[arg(long, env = "RAYCASTD_THREADS", value_name = "COUNT")]
+    pub threads: Option<NonZeroU16>,
     /// How long a submission may run, or the worker be silent, before the worker is replaced
     #[arg(long, env = "RAYCASTD_GPU_TIMEOUT", value_name = "TIME", value_parser = time)]
     #[arg(default_value = "5s")]
@@ -56,7 +59,8 @@ pub struct Config {
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Limits")]
 pub struct LimitFlags {
-    /// Device memory for trees and scratch [default: 90% of a GPU, 4GiB on a software device]
+    /// Device memory for trees and scratch [default: 90% of a GPU, half of the host's for the CPU,
+    /// 4GiB on lavapipe]
     #[arg(long, env = "RAYCASTD_DEVICE_MEMORY", value_name = "SIZE", value_parser = size::<1>)]
     pub device_memory: Option<u64>,
     /// Host memory for geometry, tallies and shared regions [default: half of what there is]
@@ -153,6 +157,7 @@ impl Config {
         let cache = folder("XDG_CACHE_HOME").or_else(|| Some(folder("HOME")?.join(".cache")));
         Options {
             device: self.device.clone(),
+            threads: self.threads,
             timeout: self.gpu_timeout,
             memory_budget: self.limits.device_memory,
             pipeline_cache: self.pipeline_cache.clone().or(cache.map(|path| path.join("raycastd"))),

@@ -35,6 +35,7 @@ impl Adapter {
         let matches = |listing: &DeviceListing| match choice {
             DeviceChoice::Auto => true,
             DeviceChoice::Gpu => !listing.software,
+            DeviceChoice::Cpu => false,
             DeviceChoice::Index(index) => listing.index == *index,
             DeviceChoice::Name(name) => listing.name.to_lowercase().contains(&name.to_lowercase()),
         };

@@ -17,8 +17,8 @@ use crate::{
 };
 
 const VALIDATION_LAYER: &CStr = c"VK_LAYER_KHRONOS_validation";
-pub(crate) const INSTALL_DRIVER: &str = "install your GPU's Vulkan driver, or lavapipe to run on \
-    the CPU (Debian and Ubuntu: apt install mesa-vulkan-drivers); in a container with an NVIDIA \
+pub(crate) const INSTALL_DRIVER: &str = "install your GPU's Vulkan driver (for AMD and Intel on \
+    Debian and Ubuntu: apt install mesa-vulkan-drivers); in a container with an NVIDIA \
     GPU, NVIDIA_DRIVER_CAPABILITIES must include graphics";
 
 static MESSAGES: AtomicU64 = AtomicU64::new(0);

@@ -1,8 +1,11 @@
-//! `raycastd`: the daemon, joined to its backend.
+//! `raycastd`: the daemon, joined to its backends.
+
+mod choice;
+mod hardware;
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 fn main() -> std::process::ExitCode {
-    raycastd_daemon::main::<raycastd_vulkan::Vulkan>()
+    raycastd_daemon::main(choice::devices, choice::serve)
 }

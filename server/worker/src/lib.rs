@@ -11,7 +11,7 @@ mod trees;
 use std::{fs, io};
 
 use anyhow::bail;
-use raycastd_backend::{Backend, Error};
+use raycastd_backend::{Backend, Error, Options};
 use rustix::process::{Signal, set_parent_process_death_signal};
 use tracing::error;
 
@@ -21,29 +21,47 @@ use crate::{
     session::{Session, Stop, checks_leaks},
 };
 
-pub fn run<B: Backend>() -> anyhow::Result<()> {
-    // This ends even a worker that is stopped or stuck in the driver. If the daemon is gone
-    // already, the link is closed.
-    set_parent_process_death_signal(Some(Signal::KILL))?;
-    let _ = fs::write("/proc/self/comm", "raycastd-worker");
+/// A worker that has its options, and no device yet.
+pub struct Worker {
+    link: Link,
+    options: Options,
+}
 
-    let mut link = Link::from_stdin()?;
-    let Some(Request::Start(options)) = link.request(None)? else {
-        bail!("only the daemon can start a worker");
-    };
-    link.start_heartbeat(silence_limit(&options) / 8)?;
-    let Err(stop) = Session::<B>::serve(&options, &mut link);
+impl Worker {
+    pub fn start() -> anyhow::Result<Self> {
+        // This ends even a worker that is stopped or stuck in the driver. If the daemon is gone
+        // already, the link is closed.
+        set_parent_process_death_signal(Some(Signal::KILL))?;
+        let _ = fs::write("/proc/self/comm", "raycastd-worker");
 
-    // What a hung kernel may still touch is leaked on purpose.
-    if checks_leaks(&options)
-        && !matches!(stop, Stop::Device(Error::Timeout(_)))
-        && B::live_objects() > 0
-    {
-        error!(count = B::live_objects(), "leaked driver objects");
+        let mut link = Link::from_stdin()?;
+        let Some(Request::Start(options)) = link.request(None)? else {
+            bail!("only the daemon can start a worker");
+        };
+        link.start_heartbeat(silence_limit(&options) / 8)?;
+        Ok(Self { link, options })
     }
-    match stop {
-        Stop::Device(error) => Ok(link.report(error)?),
-        Stop::Link(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
-        Stop::Link(error) => bail!("the worker's link to the daemon failed: {error}"),
+
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Serves with the backend, or tells the daemon why it did not open.
+    pub fn serve<B: Backend>(self, opened: Result<B, Error>) -> anyhow::Result<()> {
+        let Self { mut link, options } = self;
+        let Err(stop) = Session::serve(opened, &options, &mut link);
+
+        // What a hung kernel may still touch is leaked on purpose.
+        if checks_leaks(&options)
+            && !matches!(stop, Stop::Device(Error::Timeout(_)))
+            && B::live_objects() > 0
+        {
+            error!(count = B::live_objects(), "leaked driver objects");
+        }
+        match stop {
+            Stop::Device(error) => Ok(link.report(error)?),
+            Stop::Link(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(()),
+            Stop::Link(error) => bail!("the worker's link to the daemon failed: {error}"),
+        }
     }
 }

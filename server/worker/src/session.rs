@@ -64,8 +64,12 @@ struct PendingRound<B: Backend> {
 }
 
 impl<'a, B: Backend> Session<'a, B> {
-    pub fn serve(options: &Options, link: &'a mut Link) -> Result<Infallible, Stop> {
-        let mut backend = B::open(options)?;
+    pub fn serve(
+        opened: Result<B, Error>,
+        options: &Options,
+        link: &'a mut Link,
+    ) -> Result<Infallible, Stop> {
+        let mut backend = opened?;
         backend.attach(ARENA, &link.descriptor()?, None)?;
         link.send(&Reply::Ready(Box::new(backend.capabilities().clone())));
         let mut session = Self {

@@ -1,0 +1,17 @@
+//! From a slice to its results. A job cuts the slice into pieces, and one thread takes a piece
+//! through its source, its question and its sink.
+
+mod column;
+mod fields;
+mod filter;
+mod job;
+mod page;
+mod piece;
+mod plan;
+mod pose;
+mod reductions;
+mod source;
+
+pub use job::Job;
+pub use piece::{Part, Piece};
+pub use plan::Plan;

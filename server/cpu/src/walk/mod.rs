@@ -1,0 +1,18 @@
+//! Walks through a tree. Their tests are in f32 and only ever rule out, so no answer depends on the
+//! tree or on the SIMD width.
+
+mod batch;
+mod boxes;
+mod bundle;
+mod inside;
+mod nearest;
+mod search;
+mod shear;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod tracer;
+mod triangle_distance;
+
+pub use batch::{Batch, Filter, Overdue};
+pub use tracer::Tracer;
