@@ -6,8 +6,12 @@ TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 BIN := $(TARGET)/release
 VENV := $(TARGET)/venv
 PIP_INSTALL := $(VENV)/bin/pip install --quiet --disable-pip-version-check
+# The GPU, or lavapipe where there is none. It is looked for only once the daemon is built.
+VULKAN_DEVICE ?= $(shell $(BIN)/raycastd devices 2>/dev/null | grep -q ' GPU, .*)$$' \
+	&& echo gpu || echo llvmpipe)
 
 .PHONY: demo build install-python test test-rust test-python test-promises test-structure
+.PHONY: test-rust-vulkan test-rust-cpu test-python-vulkan test-python-cpu test-prerequisites
 .PHONY: test-cuda test-cuda-stand-in test-full test-containers lint
 .NOTPARALLEL:
 
@@ -16,21 +20,31 @@ demo: build
 	env -u RAYCASTD_SERVER $(BIN)/raycast demo -o demo.png
 
 build:
-	@scripts/prerequisites compiler vulkan
+	@scripts/prerequisites compiler driver
 	cargo build $(ALL) --bin raycastd --bin raycast
 
 install-python: build $(VENV)/installed
 	$(PIP_INSTALL) --no-build-isolation --no-deps --force-reinstall .
 
+# The end-to-end suites run once on each backend. Their daemons take it from RAYCASTD_DEVICE.
 test: test-rust test-python
+test-rust: test-rust-vulkan test-rust-cpu
+test-python: test-python-vulkan test-python-cpu
 
-test-rust: build
-	@scripts/prerequisites validation spirv
-	cargo test $(ALL) --no-fail-fast
+test-rust-vulkan: build test-prerequisites
+	RAYCASTD_DEVICE=$(VULKAN_DEVICE) cargo test $(ALL) --no-fail-fast
 
-test-python: install-python
-	@scripts/prerequisites validation open3d
-	$(VENV)/bin/pytest
+test-rust-cpu: build test-prerequisites
+	RAYCASTD_DEVICE=cpu cargo test $(ALL) --no-fail-fast --test queries --test service --test client
+
+test-python-vulkan: install-python test-prerequisites
+	RAYCASTD_DEVICE=$(VULKAN_DEVICE) $(VENV)/bin/pytest
+
+test-python-cpu: install-python test-prerequisites
+	RAYCASTD_DEVICE=cpu $(VENV)/bin/pytest
+
+test-prerequisites:
+	@scripts/prerequisites vulkan validation spirv open3d
 
 # Needs an NVIDIA GPU, and a Python that has PyTorch, Warp and any others of these libraries.
 CUDA_LIBRARIES ?= torch,warp
@@ -40,7 +54,8 @@ test-cuda: install-python
 
 # The same, but for what only the real libraries have, with a stand-in for CUDA's driver. It needs a
 # Vulkan driver that exports memory, such as the lavapipe of Mesa 26.
-test-cuda-stand-in: install-python
+test-cuda-stand-in: export RAYCASTD_DEVICE = $(VULKAN_DEVICE)
+test-cuda-stand-in: install-python test-prerequisites
 	mkdir -p $(TARGET)/stand-in && ln -sf $(BIN)/libcuda_stand_in.so $(TARGET)/stand-in/libcuda.so.1
 	LD_LIBRARY_PATH=$(TARGET)/stand-in RAYCASTD_TEST_LIBRARIES=interface $(VENV)/bin/pytest \
 		client/python/tests/device --ignore client/python/tests/device/test_libraries.py

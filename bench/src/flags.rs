@@ -1,5 +1,6 @@
 //! The command line.
 
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use clap::{Parser, ValueEnum, value_parser};
@@ -14,11 +15,12 @@ Examples:
   raycastd-bench --all --json results.json      every measurement
   raycastd-bench part.stl --sets primary,random
   raycastd-bench sponza --measure trees --rays 16384
+  raycastd-bench --device cpu                   the CPU backend's rates and builds, beside Embree
 
 The exit status is 1 if a measurement fails, or if more than 1 answer in 10,000 (1,000 under
 instances) differs from a peer's.";
 
-/// Times the Vulkan backend beside its peers, and checks their answers against each other.
+/// Times a backend beside its peers, and checks their answers against each other.
 #[derive(Parser)]
 #[command(version, after_help = EXAMPLES)]
 pub struct Flags {
@@ -65,9 +67,16 @@ pub struct Flags {
         value_parser = value_parser!(u32).range(1..=1 << 30)
     )]
     pub triangles: Vec<u32>,
-    /// auto, gpu, an index or a name
+    /// auto, gpu, an index or a name for the Vulkan backend; or cpu, which has only `rates` and
+    /// `builds`, needs Embree, and counts the best run
     #[arg(long, default_value = "auto")]
     pub device: DeviceChoice,
+    /// For `--device cpu` and its peer [default: all cores]
+    #[arg(long)]
+    pub threads: Option<NonZeroU16>,
+    /// What times `--device cpu`
+    #[arg(long, default_value = "wall")]
+    pub clock: Clock,
     /// Embree 4's library
     #[arg(long, env = "RAYCASTD_BENCH_EMBREE", default_value = "libembree4.so.4")]
     pub embree: PathBuf,
@@ -120,6 +129,13 @@ pub enum Peer {
     Embree,
     /// Leaves the rays' answers unchecked
     None,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Clock {
+    Wall,
+    /// The process's processor time over the threads, for a host that is busy with other work
+    Processor,
 }
 
 #[derive(Clone, Copy, ValueEnum)]

@@ -1,7 +1,8 @@
-//! `raycastd-bench`: the Vulkan backend beside its peers.
+//! `raycastd-bench`: the backends beside their peers.
 
 mod catalogue;
 mod check;
+mod cpu;
 mod flags;
 mod heater;
 mod measurements;
@@ -20,7 +21,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use clap::{Parser, ValueEnum};
-use raycastd_backend::{Backend, Options};
+use raycastd_backend::{Backend, DeviceChoice, Options};
 use raycastd_vulkan::Vulkan;
 use serde_json::{Map, json};
 use tracing::Level;
@@ -34,6 +35,10 @@ use crate::table::Table;
 use crate::timing::{GPU_TIMEOUT, Timing};
 use crate::tracer::Tracer;
 
+/// The daemon's, since the CPU backend allocates as it works.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Wrong answers, failed measurements and validation messages are all logged as errors, so that
 /// the run goes on and still fails in the end.
 static ERRORS: AtomicUsize = AtomicUsize::new(0);
@@ -45,6 +50,7 @@ fn main() -> Result<()> {
     let mut text: Box<dyn Write> =
         if json_only { Box::new(io::sink()) } else { Box::new(io::stdout()) };
 
+    let measure = if flags.device == DeviceChoice::Cpu { cpu::measure } else { measure };
     let mut report = measure(&flags, &mut text)?;
     let errors = ERRORS.load(Ordering::Relaxed);
     report["passed"] = json!(errors == 0);

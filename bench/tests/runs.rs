@@ -67,3 +67,14 @@ fn mesa26_every_measurement_agrees_with_both_peers() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs Embree 4, which comes with Mesa 26"]
+fn mesa26_the_cpu_backend_agrees_with_embree() {
+    let (success, text, report) = run("--device cpu --threads 2");
+    assert!(success, "{text}");
+    let [rates, builds] = ["rates", "builds"].map(|name| &report["measurements"][name][0]);
+    assert_eq!(rates["rows"].as_array().unwrap().len(), 4);
+    assert!(rates["geometric_mean"]["vs_embree"].as_f64().unwrap() > 0.0);
+    assert!(builds["rows"][0]["embree_bytes"].as_f64().unwrap() > 36.0, "{builds}");
+}

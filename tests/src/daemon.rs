@@ -1,7 +1,8 @@
 //! Runs the real `raycastd` for a test, and fails the test if its log shows a fault.
 //!
 //! The binary comes from `RAYCASTD_TEST_BIN_DIR`, or else from beside the test executable or its
-//! parent folder. `RAYCASTD_TEST_VALIDATE=0` turns the validation layer off.
+//! parent folder. `RAYCASTD_TEST_VALIDATE=0` turns the validation layer off. Daemons inherit
+//! `RAYCASTD_DEVICE`, which picks the backend that a suite runs on.
 
 use std::{
     env,
@@ -24,6 +25,12 @@ pub const PATIENCE: Duration = Duration::from_secs(300);
 /// Whether soaks run at full length (`RAYCASTD_TEST_FULL=1`).
 pub fn full() -> bool {
     env::var_os("RAYCASTD_TEST_FULL").is_some_and(|value| value == "1")
+}
+
+/// The device for a test that needs Vulkan: the suite's own, or lavapipe if that is the CPU.
+pub fn vulkan_device() -> String {
+    let chosen = env::var("RAYCASTD_DEVICE").ok().filter(|name| name != "cpu" && name != "auto");
+    chosen.unwrap_or("llvmpipe".into())
 }
 
 /// The path of one of the workspace's binaries.

@@ -1,8 +1,9 @@
-//! Embree 4, loaded at run time: one ray at a time on all cores, timed on the host's clock.
+//! Embree 4, loaded at run time. As a [`Tracer`] it takes one ray at a time on all cores.
 
-use std::ffi::{c_char, c_void};
+use std::ffi::{CString, c_char, c_void};
 use std::path::Path;
-use std::ptr::{null, null_mut};
+use std::ptr::null_mut;
+use std::sync::atomic::{AtomicIsize, Ordering::Relaxed};
 use std::time::Instant;
 
 use anyhow::{Context, Result, ensure};
@@ -10,6 +11,7 @@ use libloading::Library;
 use raycastd_model::Preset;
 use rayon::prelude::*;
 
+use super::packet::{Grouping, Packet};
 use crate::scene::{Mesh, Transform};
 use crate::timing::Timing;
 use crate::tracer::{Built, NO_ID, Ray, Record, Traced, Tracer};
@@ -25,8 +27,33 @@ const BUFFER_VERTEX: u32 = 1;
 const FORMAT_UINT3: u32 = 0x5003;
 const FORMAT_FLOAT3: u32 = 0x9003;
 const FORMAT_FLOAT3X4_ROW_MAJOR: u32 = 0x9134;
-const QUALITY_LOW: u32 = 0;
-const QUALITY_MEDIUM: u32 = 1;
+const SCENE_ROBUST: u32 = 1 << 2;
+const QUERY_COHERENT: u32 = 1 << 16;
+/// The rays that a thread takes at a time.
+const RUN: usize = 2048;
+
+/// A scene's build quality and flags.
+#[derive(Clone, Copy)]
+pub struct Mode {
+    quality: u32,
+    flags: u32,
+}
+
+impl Mode {
+    const FAST: Self = Self { quality: 0, flags: 0 };
+    pub const DEFAULT: Self = Self { quality: 1, flags: 0 };
+    pub const ROBUST_BEST: Self = Self { quality: 2, flags: SCENE_ROBUST };
+}
+
+/// `RTCIntersectArguments` or `RTCOccludedArguments`, with no context and no callbacks.
+#[repr(C)]
+struct Arguments {
+    flags: u32,
+    features: u32,
+    rest: [usize; 4],
+}
+
+type PacketFunction = unsafe extern "C" fn(*const i32, Handle, *mut c_void, *mut Arguments);
 
 /// A device, scene or geometry.
 #[derive(Clone, Copy)]
@@ -75,8 +102,10 @@ api! {
     rtcReleaseDevice(Handle);
     rtcGetDeviceError(Handle) -> u32;
     rtcGetDeviceProperty(Handle, u32) -> isize;
+    rtcSetDeviceMemoryMonitorFunction(Handle, extern "C" fn(&AtomicIsize, isize, bool) -> bool, &AtomicIsize);
     rtcNewScene(Handle) -> Handle;
     rtcSetSceneBuildQuality(Handle, u32);
+    rtcSetSceneFlags(Handle, u32);
     rtcCommitScene(Handle);
     rtcReleaseScene(Handle);
     rtcNewGeometry(Handle, u32) -> Handle;
@@ -88,12 +117,53 @@ api! {
     rtcReleaseGeometry(Handle);
     rtcIntersect1(Handle, *mut RayHit, *mut c_void);
     rtcOccluded1(Handle, *mut RayHit, *mut c_void);
+    rtcIntersect8(*const i32, Handle, *mut c_void, *mut Arguments);
+    rtcIntersect16(*const i32, Handle, *mut c_void, *mut Arguments);
+    rtcOccluded8(*const i32, Handle, *mut c_void, *mut Arguments);
+    rtcOccluded16(*const i32, Handle, *mut c_void, *mut Arguments);
+}
+
+extern "C" fn count_bytes(total: &AtomicIsize, bytes: isize, _: bool) -> bool {
+    total.fetch_add(bytes, Relaxed);
+    true
+}
+
+/// `place` gives the position among the rays of each lane of each packet.
+fn trace_packets<const N: usize>(
+    (function, scene, is_coherent): (PacketFunction, Handle, bool),
+    rays: &[Ray],
+    records: &mut [Record],
+    place: impl Fn(usize, usize) -> usize,
+) {
+    let flags = if is_coherent { QUERY_COHERENT } else { 0 };
+    let (mut packet, mut arguments) =
+        (Packet::<N>::new(), Arguments { flags, features: !0, rest: [0; 4] });
+    for index in 0..rays.len().div_ceil(N) {
+        (0..N).for_each(|lane| packet.set(lane, rays.get(place(index, lane))));
+        // SAFETY: the scene is committed, and the function is for packets of this width. The packet
+        // is aligned and at least as large as Embree's, which ends before the mask.
+        unsafe {
+            function(
+                (&raw const packet.valid).cast(),
+                scene,
+                (&raw mut packet).cast(),
+                &mut arguments,
+            )
+        };
+        for lane in 0..N {
+            if let Some(record) = records.get_mut(place(index, lane)) {
+                *record = packet.record(lane);
+            }
+        }
+    }
 }
 
 pub struct Embree {
     api: Api,
     device: Handle,
     version: isize,
+    /// What the device has allocated.
+    bytes: &'static AtomicIsize,
     /// The mesh's scene, then that of its instances if there are any. The last one is traced.
     scenes: Vec<Handle>,
 }
@@ -103,12 +173,17 @@ impl Embree {
         // SAFETY: the user names this library as Embree, whose initialisers ask nothing of us. It
         // is leaked because its worker threads outlive the device.
         let api = Api::find(Box::leak(Box::new(unsafe { Library::new(path) }?)))?;
-        // SAFETY: a null configuration is the default one.
-        let device = unsafe { (api.rtcNewDevice)(null()) };
+        let threads = rayon::current_num_threads();
+        let configuration = CString::new(format!("threads={threads}"))?;
+        // SAFETY: the configuration is a terminated string.
+        let device = unsafe { (api.rtcNewDevice)(configuration.as_ptr()) };
         ensure!(!device.0.is_null(), "Embree could not make a device");
         // SAFETY: the device is live.
         let version = unsafe { (api.rtcGetDeviceProperty)(device, PROPERTY_VERSION) };
-        let embree = Self { api, device, version, scenes: Vec::new() };
+        let bytes = &*Box::leak(Box::default());
+        // SAFETY: the device is live, and the counter is never freed.
+        unsafe { (api.rtcSetDeviceMemoryMonitorFunction)(device, count_bytes, bytes) };
+        let embree = Self { api, device, version, bytes, scenes: Vec::new() };
         ensure!(version / 10_000 == 4, "{} is not Embree 4", path.display());
         Ok(embree)
     }
@@ -120,39 +195,124 @@ impl Embree {
         }
     }
 
-    /// Times the commit of a new `scenes[level]` with `count` geometries, each set up by `fill`.
-    fn build(
+    /// Makes a new `scenes[level]` with `count` geometries, each set up by `fill`.
+    fn set_scene(
         &mut self,
         level: usize,
-        quality: u32,
-        timing: Timing,
+        mode: Mode,
         (kind, count): (u32, usize),
         fill: impl Fn(&Api, Handle, usize) -> Result<()>,
-    ) -> Result<Built> {
-        let seconds = timing.at_most(MAX_RUNS).median(|| {
-            self.keep_scenes(level);
-            let api = &self.api;
-            // SAFETY: every handle is fresh from the live device, and Embree reports a null one as
-            // an error. The scene keeps its own reference to each geometry.
-            unsafe {
-                let scene = (api.rtcNewScene)(self.device);
-                self.scenes.push(scene);
-                (api.rtcSetSceneBuildQuality)(scene, quality);
-                for index in 0..count {
-                    let geometry = (api.rtcNewGeometry)(self.device, kind);
-                    fill(api, geometry, index)?;
-                    (api.rtcCommitGeometry)(geometry);
-                    (api.rtcAttachGeometry)(scene, geometry);
-                    (api.rtcReleaseGeometry)(geometry);
-                }
-                let start = Instant::now();
-                (api.rtcCommitScene)(scene);
-                let error = (api.rtcGetDeviceError)(self.device);
-                ensure!(error == 0, "Embree failed with error {error}");
-                Ok(start.elapsed().as_secs_f64())
+    ) -> Result<()> {
+        self.keep_scenes(level);
+        let api = &self.api;
+        // SAFETY: every handle is fresh from the live device, and Embree reports a null one as an
+        // error. The scene keeps its own reference to each geometry.
+        unsafe {
+            let scene = (api.rtcNewScene)(self.device);
+            self.scenes.push(scene);
+            (api.rtcSetSceneBuildQuality)(scene, mode.quality);
+            (api.rtcSetSceneFlags)(scene, mode.flags);
+            for index in 0..count {
+                let geometry = (api.rtcNewGeometry)(self.device, kind);
+                fill(api, geometry, index)?;
+                (api.rtcCommitGeometry)(geometry);
+                (api.rtcAttachGeometry)(scene, geometry);
+                (api.rtcReleaseGeometry)(geometry);
             }
+        }
+        Ok(())
+    }
+
+    /// Makes the mesh the geometry, once it is committed.
+    pub fn set_mesh(&mut self, mesh: &Mesh, mode: Mode) -> Result<()> {
+        self.set_scene(0, mode, (GEOMETRY_TRIANGLE, 1), |api, geometry, _| {
+            for (kind, format, bytes) in [
+                (BUFFER_VERTEX, FORMAT_FLOAT3, bytemuck::cast_slice::<_, u8>(&mesh.vertices)),
+                (BUFFER_INDEX, FORMAT_UINT3, bytemuck::cast_slice(&mesh.faces)),
+            ] {
+                // SAFETY: the geometry is live, and the new buffer has room for these elements.
+                unsafe {
+                    let count = bytes.len() / 12;
+                    let buffer =
+                        (api.rtcSetNewGeometryBuffer)(geometry, kind, 0, format, 12, count);
+                    ensure!(!buffer.is_null(), "Embree could not allocate {} bytes", bytes.len());
+                    buffer.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Builds the last scene. Returns the bytes that this adds to those of the vertices and indices.
+    pub fn commit(&mut self) -> Result<u64> {
+        let (scene, before) =
+            (*self.scenes.last().context("nothing was set")?, self.bytes.load(Relaxed));
+        // SAFETY: both handles are live.
+        let error = unsafe {
+            (self.api.rtcCommitScene)(scene);
+            (self.api.rtcGetDeviceError)(self.device)
+        };
+        ensure!(error == 0, "Embree failed with error {error}");
+        Ok((self.bytes.load(Relaxed) - before) as u64)
+    }
+
+    /// Times the commit of the scene that `set` makes.
+    fn build(&mut self, timing: Timing, set: impl Fn(&mut Self) -> Result<()>) -> Result<Built> {
+        let seconds = timing.at_most(MAX_RUNS).median(|| {
+            set(self)?;
+            let start = Instant::now();
+            self.commit().map(|_| start.elapsed().as_secs_f64())
         })?;
         Ok(Built { seconds, bytes: None })
+    }
+
+    /// Traces on all of rayon's threads. Packets are only for a mesh.
+    pub fn trace_into(
+        &self,
+        rays: &[Ray],
+        any: bool,
+        grouping: Grouping,
+        records: &mut [Record],
+    ) -> Result<()> {
+        let scene = *self.scenes.last().context("nothing was built")?;
+        let api = &self.api;
+        let (by_8, by_16) = if any {
+            (api.rtcOccluded8, api.rtcOccluded16)
+        } else {
+            (api.rtcIntersect8, api.rtcIntersect16)
+        };
+        let run = if let Grouping::Tiles { side } = grouping { 4 * side } else { RUN };
+        records.par_chunks_mut(run).zip(rays.par_chunks(run)).with_max_len(1).for_each(
+            |(records, rays)| match grouping {
+                Grouping::Single => {
+                    records
+                        .iter_mut()
+                        .zip(rays)
+                        .for_each(|(record, ray)| *record = self.trace_one(scene, ray, any));
+                }
+                Grouping::Run { width: 8, is_coherent } => {
+                    trace_packets::<8>(
+                        (by_8, scene, is_coherent),
+                        rays,
+                        records,
+                        |packet, lane| 8 * packet + lane,
+                    );
+                }
+                Grouping::Run { is_coherent, .. } => {
+                    trace_packets::<16>(
+                        (by_16, scene, is_coherent),
+                        rays,
+                        records,
+                        |packet, lane| 16 * packet + lane,
+                    );
+                }
+                Grouping::Tiles { side } => {
+                    let place = |packet, lane| lane / 4 * side + 4 * packet + lane % 4;
+                    trace_packets::<16>((by_16, scene, true), rays, records, place);
+                }
+            },
+        );
+        Ok(())
     }
 
     fn trace_one(&self, scene: Handle, ray: &Ray, any: bool) -> Record {
@@ -187,29 +347,14 @@ impl Tracer for Embree {
     }
 
     fn build_mesh(&mut self, mesh: &Mesh, preset: Preset, timing: Timing) -> Result<Built> {
-        let quality = if matches!(preset, Preset::Fast) { QUALITY_LOW } else { QUALITY_MEDIUM };
-        self.build(0, quality, timing, (GEOMETRY_TRIANGLE, 1), |api, geometry, _| {
-            for (kind, format, bytes) in [
-                (BUFFER_VERTEX, FORMAT_FLOAT3, bytemuck::cast_slice::<_, u8>(&mesh.vertices)),
-                (BUFFER_INDEX, FORMAT_UINT3, bytemuck::cast_slice(&mesh.faces)),
-            ] {
-                // SAFETY: the geometry is live, and the new buffer has room for these elements.
-                unsafe {
-                    let count = bytes.len() / 12;
-                    let buffer =
-                        (api.rtcSetNewGeometryBuffer)(geometry, kind, 0, format, 12, count);
-                    ensure!(!buffer.is_null(), "Embree could not allocate {} bytes", bytes.len());
-                    buffer.copy_from_nonoverlapping(bytes.as_ptr(), bytes.len());
-                }
-            }
-            Ok(())
-        })
+        let mode = if matches!(preset, Preset::Fast) { Mode::FAST } else { Mode::DEFAULT };
+        self.build(timing, |embree| embree.set_mesh(mesh, mode))
     }
 
     fn build_instances(&mut self, transforms: &[Transform], timing: Timing) -> Result<Built> {
         let mesh = *self.scenes.first().context("no mesh was built")?;
         let instances = (GEOMETRY_INSTANCE, transforms.len());
-        self.build(1, QUALITY_MEDIUM, timing, instances, |api, geometry, index| {
+        let place = |api: &Api, geometry, index: usize| {
             let format = FORMAT_FLOAT3X4_ROW_MAJOR;
             // SAFETY: both handles are live, and the transform is 12 floats that Embree copies.
             unsafe {
@@ -217,16 +362,15 @@ impl Tracer for Embree {
                 (api.rtcSetGeometryTransform)(geometry, 0, format, &transforms[index]);
             }
             Ok(())
-        })
+        };
+        self.build(timing, |embree| embree.set_scene(1, Mode::DEFAULT, instances, place))
     }
 
     fn trace(&mut self, rays: &[Ray], any: bool, timing: Timing) -> Result<Traced> {
-        let scene = *self.scenes.last().context("nothing was built")?;
         let mut records = vec![Record::UNWRITTEN; rays.len()];
         let seconds = timing.at_most(MAX_RUNS).median(|| {
             let start = Instant::now();
-            let pairs = records.par_iter_mut().zip(rays).with_max_len(2048);
-            pairs.for_each(|(record, ray)| *record = self.trace_one(scene, ray, any));
+            self.trace_into(rays, any, Grouping::Single, &mut records)?;
             Ok(start.elapsed().as_secs_f64())
         })?;
         Ok(Traced { seconds, records })

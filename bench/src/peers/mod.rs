@@ -1,13 +1,18 @@
-//! The tracers that the Vulkan backend is compared with.
+//! The tracers that the backends are compared with.
 #![allow(unsafe_code, reason = "both peers are C interfaces")]
 
 mod driver;
 mod embree;
+mod packet;
 
 use std::collections::BTreeMap;
 
 use anyhow::Result;
 
+pub use self::{
+    embree::{Embree, Mode},
+    packet::Grouping,
+};
 use crate::flags::{Flags, Peer, name_of};
 use crate::tracer::Tracer;
 
@@ -18,7 +23,7 @@ pub fn open(flags: &Flags, uuid: [u8; 16]) -> (Vec<Box<dyn Tracer>>, BTreeMap<St
         let opened: Result<Box<dyn Tracer>> = match peer {
             Peer::Driver => driver::Driver::new(uuid, flags.ray_count(), flags.validate)
                 .map(|driver| Box::new(driver) as _),
-            Peer::Embree => embree::Embree::load(&flags.embree).map(|embree| Box::new(embree) as _),
+            Peer::Embree => Embree::load(&flags.embree).map(|embree| Box::new(embree) as _),
             Peer::None => continue,
         };
         match opened {

@@ -241,7 +241,7 @@ def connect(
 def local(*, device: str | int | None = None, flags: Sequence[Path | int] = ()) -> Client:
     """Starts a private daemon, which ends with its client or with this process.
 
-    `device` is "auto", "gpu", or an index or name from `raycastd devices`. `flags` are more
+    `device` is "auto", "gpu", "cpu", or an index or name from `raycastd devices`. `flags` are more
     arguments for the daemon, such as `["--device-memory", "4GiB"]`.
     """
     if isinstance(flags, str):

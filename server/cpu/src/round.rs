@@ -1,11 +1,10 @@
 //! Jobs whose pieces the threads are working off.
 
 use std::{
+    collections::VecDeque,
+    mem,
     ops::Range,
-    sync::{
-        Arc, Condvar, Mutex, MutexGuard, PoisonError,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
+    sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError},
     time::{Duration, Instant},
 };
 
@@ -19,6 +18,7 @@ const WORKING_SHARE: u32 = 16;
 /// So few rays take less time than waking another thread.
 const MAX_INLINE_RAYS: u64 = 128;
 
+/// Dropping it cancels the pieces that have not begun, and waits for the others.
 pub struct Round {
     jobs: Vec<Job>,
     work: Arc<Work>,
@@ -28,14 +28,16 @@ pub struct Round {
 
 /// What the threads share.
 struct Work {
-    /// With the position of each one's job.
-    pieces: Vec<(usize, Piece)>,
-    taken: AtomicUsize,
+    progress: Mutex<Progress>,
+    is_over: Condvar,
     deadline: Instant,
-    finished: Mutex<Vec<Finished>>,
-    /// How many of those end the round.
-    awaited: usize,
-    all_finished: Condvar,
+}
+
+struct Progress {
+    /// With the position of each one's job.
+    waiting: VecDeque<(usize, Piece)>,
+    running: usize,
+    finished: Vec<Finished>,
 }
 
 struct Finished {
@@ -43,6 +45,12 @@ struct Finished {
     numbers: Range<u64>,
     part: Option<Part>,
     nanos: u64,
+}
+
+impl Progress {
+    fn is_over(&self) -> bool {
+        self.running == 0 && self.waiting.is_empty()
+    }
 }
 
 impl Round {
@@ -57,20 +65,18 @@ impl Round {
             .iter_mut()
             .enumerate()
             .flat_map(|(index, job)| job.hand_out().map(move |piece| (index, piece)));
-        let (pieces, began): (Vec<_>, _) = (pieces.collect(), Instant::now());
-        let work = Arc::new(Work {
-            taken: AtomicUsize::new(0),
-            deadline: began + timeout / WORKING_SHARE,
-            finished: Mutex::new(Vec::with_capacity(pieces.len())),
-            awaited: pieces.len() + usize::from(hangs),
-            all_finished: Condvar::new(),
-            pieces,
-        });
-        if work.pieces.iter().map(|(_, piece)| piece.ray_count()).sum::<u64>() <= MAX_INLINE_RAYS {
+        let (waiting, began): (VecDeque<_>, _) = (pieces.collect(), Instant::now());
+        let (piece_count, ray_count) =
+            (waiting.len(), waiting.iter().map(|(_, piece)| piece.ray_count()).sum::<u64>());
+        let progress =
+            Progress { waiting, running: hangs.into(), finished: Vec::with_capacity(piece_count) };
+        let deadline = began + timeout / WORKING_SHARE;
+        let work = Arc::new(Work { progress: progress.into(), is_over: Condvar::new(), deadline });
+        if ray_count <= MAX_INLINE_RAYS {
             work.run();
         } else {
             for work in
-                std::iter::repeat_n(work.clone(), pool.current_num_threads().min(work.pieces.len()))
+                std::iter::repeat_n(work.clone(), pool.current_num_threads().min(piece_count))
             {
                 pool.spawn_fifo(move || work.run());
             }
@@ -79,51 +85,69 @@ impl Round {
     }
 
     pub(crate) fn is_done(&self) -> Result<bool> {
-        match self.work.finished().len() == self.work.awaited {
+        match self.work.progress().is_over() {
             false if self.began.elapsed() > self.timeout => Err(Error::Timeout(self.timeout)),
             is_done => Ok(is_done),
         }
     }
 
     pub(crate) fn wait(mut self) -> Result<Vec<Outcome<Job>>> {
-        let Work { awaited, all_finished, .. } = &*self.work;
-        let patience = self.timeout.saturating_sub(self.began.elapsed());
-        let waited = all_finished
-            .wait_timeout_while(self.work.finished(), patience, |done| done.len() < *awaited);
-        let (mut finished, _) = waited.unwrap_or_else(PoisonError::into_inner);
-        if finished.len() < *awaited {
-            return Err(Error::Timeout(self.timeout));
-        }
-        for Finished { job, numbers, part, nanos } in finished.drain(..) {
+        for Finished { job, numbers, part, nanos } in self.finished()? {
             self.jobs[job].take_back(numbers, part, nanos);
         }
-        Ok(self.jobs.into_iter().map(Job::advance).collect())
+        Ok(self.jobs.drain(..).map(Job::advance).collect())
+    }
+
+    /// Waits until the round is over or overdue.
+    fn finished(&self) -> Result<Vec<Finished>> {
+        let patience = self.timeout.saturating_sub(self.began.elapsed());
+        let waited =
+            self.work
+                .is_over
+                .wait_timeout_while(self.work.progress(), patience, |progress| !progress.is_over());
+        let (mut progress, _) = waited.unwrap_or_else(PoisonError::into_inner);
+        if progress.is_over() {
+            Ok(mem::take(&mut progress.finished))
+        } else {
+            Err(Error::Timeout(self.timeout))
+        }
+    }
+}
+
+impl Drop for Round {
+    fn drop(&mut self) {
+        self.work.progress().waiting.clear();
+        drop(self.finished());
     }
 }
 
 impl Work {
-    fn finished(&self) -> MutexGuard<'_, Vec<Finished>> {
-        self.finished.lock().unwrap_or_else(PoisonError::into_inner)
+    fn progress(&self) -> MutexGuard<'_, Progress> {
+        self.progress.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Takes pieces until none is left. The first always begins, and one that cannot be cut smaller
     /// then runs to its end, so every round gets further.
     fn run(&self) {
-        let mut own = Vec::new();
-        while let index = self.taken.fetch_add(1, Relaxed)
-            && let Some((job, piece)) = self.pieces.get(index)
-        {
+        let mut progress = self.progress();
+        while let Some((job, piece)) = progress.waiting.pop_front() {
+            let is_first = progress.running == 0 && progress.finished.is_empty();
+            progress.running += 1;
+            drop(progress);
             let (began, mut part, mut nanos) = (Instant::now(), None, 0);
-            if index == 0 || began < self.deadline {
+            if is_first || began < self.deadline {
                 part = piece.answer((piece.ray_count() > SLICE_STEP).then_some(self.deadline)).ok();
                 nanos = (began.elapsed().as_nanos() as u64).max(1);
             }
-            own.push(Finished { job: *job, numbers: piece.numbers.clone(), part, nanos });
+            // Once the round is over, no thread may still hold its geometry or its memory.
+            let numbers = piece.numbers.clone();
+            drop(piece);
+            progress = self.progress();
+            progress.running -= 1;
+            progress.finished.push(Finished { job, numbers, part, nanos });
         }
-        let mut finished = self.finished();
-        finished.append(&mut own);
-        if finished.len() == self.awaited {
-            self.all_finished.notify_one();
+        if progress.is_over() {
+            self.is_over.notify_one();
         }
     }
 }

@@ -220,7 +220,6 @@ fn the_demo_draws_a_picture_and_gives_its_rate() {
     let output = desk.run("demo -o demo.png --time 1s");
     let [text, log] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
     assert!(output.status.success() && text.contains("Mrays/s"), "{text}{log}");
-    assert_eq!(text.contains("; software)"), log.contains("no GPU"), "{text}{log}");
     let (_, pixels) = desk.picture("demo.png");
     let share = |test: fn([u8; 3]) -> bool| {
         pixels.iter().filter(|&&pixel| test(pixel)).count() * 100 / pixels.len()

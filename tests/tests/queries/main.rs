@@ -4,6 +4,7 @@ mod support;
 
 mod all_hits;
 mod awkward;
+mod backends;
 mod behaviour;
 mod boundaries;
 mod cases;

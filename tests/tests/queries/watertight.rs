@@ -117,13 +117,13 @@ fn generated() -> [Solid; 3] {
     ]
 }
 
-/// In a full run this is the soak of 100 million rays, unless the device is a CPU.
-fn ray_count(client: &Client, on_a_gpu: usize) -> usize {
-    let software = client.status().wait().unwrap().device.unwrap().software;
-    match (full(), software) {
+/// In a full run this is the soak of 100 million rays, unless it runs on lavapipe.
+fn ray_count(client: &Client, in_full: usize) -> usize {
+    let device = client.status().wait().unwrap().device.unwrap();
+    match (full(), device.software && device.name != "CPU") {
         (false, _) => 44_000,
-        (true, true) => on_a_gpu / 50,
-        (true, false) => on_a_gpu,
+        (true, true) => in_full / 50,
+        (true, false) => in_full,
     }
 }
 

@@ -1,4 +1,4 @@
-//! Each fallible Vulkan call fails in turn: a clean error or a recovery, and no leaked object.
+//! Each fallible call of the backend fails in turn: a clean error or a recovery, and no leaked object.
 //!
 //! A worker counts its objects as it ends, and the harness fails on the line that reports a leak.
 

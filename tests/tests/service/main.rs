@@ -4,6 +4,7 @@
 mod bad_requests;
 mod batch_loop;
 mod budgets;
+mod devices;
 mod injection;
 mod lifetime;
 mod messages;

@@ -110,11 +110,6 @@ fn a_missing_device_is_a_clear_error() {
         "{failure:?}"
     );
 
-    let no_driver = ["VK_DRIVER_FILES", "VK_ICD_FILENAMES"];
-    let launch = no_driver.iter().fold(Launch::default(), |launch, name| launch.env(name, "/none"));
-    let failure = launch.try_start().unwrap_err();
-    assert!(failure.log.to_lowercase().contains("install"), "{failure:?}");
-
     let listing = Command::new(binary("raycastd")).arg("devices").output().unwrap();
     assert!(listing.status.success() && listing.stdout.starts_with(b"0: "), "{listing:?}");
 }

@@ -65,10 +65,18 @@ impl Leaves for Faces<'_> {
     const WORDS: usize = TRIANGLE_WORDS;
 
     fn write(&self, first: usize, items: &[Item], words: &mut [f32]) -> Child {
-        for (lane, item) in items.iter().enumerate() {
-            Leaf::write(words, lane, self.corners(item.number()), item.number());
+        // Pieces of one face often share a leaf, which needs the face only once.
+        let (mut numbers, mut count) = ([0; WIDTH], 0);
+        for number in items.iter().map(Item::number) {
+            if number & IS_SPLIT == 0 || !numbers[..count].contains(&number) {
+                numbers[count] = number;
+                count += 1;
+            }
         }
-        Child::leaf(first, items.len())
+        for (lane, &number) in numbers[..count].iter().enumerate() {
+            Leaf::write(&mut words[..count * TRIANGLE_WORDS], lane, self.corners(number), number);
+        }
+        Child::leaf(first, count)
     }
 }
 
@@ -94,7 +102,7 @@ impl Survey {
 }
 
 impl Mesh {
-    /// If it `splits`, a face whose box is mostly empty goes into several leaves.
+    /// If it `splits`, a face with a large box goes into several leaves.
     pub fn build(budget: &Budget, faces: Faces, splits: bool) -> Result<Self> {
         let surveys: Vec<Survey> = faces
             .live_runs()

@@ -1,4 +1,4 @@
-//! Cutting faces whose boxes are mostly empty into pieces, before the tree is built. The cuts lie
+//! Cutting faces that have large boxes into pieces, before the tree is built. The cuts lie
 //! on a grid, so that those of neighbours line up (after Karras and Aila 2013).
 
 use glam::{DVec3, Vec3A};
@@ -7,8 +7,7 @@ use rayon::prelude::*;
 use super::leaf::IS_SPLIT;
 use crate::tree::{Bounds, Item};
 
-/// A piece is cut while the area of its box is over this many times the mean of all faces', and
-/// over `MAX_LOOSENESS` times the least that any boxes around the piece could have.
+/// A piece is cut while the area of its box is over this many times the mean of all faces'.
 const MAX_AREA: f64 = 8.0;
 const MAX_DEPTH: u32 = 8;
 const RUN: usize = 1 << 13;
@@ -22,11 +21,7 @@ pub struct Splitter {
 impl Splitter {
     pub fn new(bounds: Bounds, mean_area: f64) -> Self {
         let grid_size = 2.0 * f64::from(bounds.half_size().max_element());
-        Self {
-            grid_origin: bounds.low.as_dvec3(),
-            grid_size,
-            max_area: mean_area * std::env::var("T_AREA").map_or(MAX_AREA, |v| v.parse().unwrap()),
-        }
+        Self { grid_origin: bounds.low.as_dvec3(), grid_size, max_area: mean_area * MAX_AREA }
     }
 
     /// Replaces each item that is worth it with its first piece, and puts the others in `spare`, as

@@ -10,14 +10,21 @@ use crate::{
 
 /// A distance to a plane is off by three roundings, and a hit's t by one. Comparing two of them
 /// allows for sixteen (after Ize 2013).
-const SLACK: f32 = 1.0 / (1 << 20) as f32;
+pub const SLACK: f32 = 1.0 / (1 << 20) as f32;
 
 /// The distance to a plane is `(origin - plane) * rate`. It is NaN for a ray that lies in the
 /// plane, which then rules nothing out.
 #[derive(Clone, Copy, Default)]
 pub struct Side {
-    pub origin: Vec3A,
-    pub rate: Vec3A,
+    pub origin: [f32; 3],
+    pub rate: [f32; 3],
+}
+
+impl Side {
+    #[inline(always)]
+    pub fn new(origin: Vec3A, rate: Vec3A) -> Self {
+        Self { origin: origin.into(), rate: rate.into() }
+    }
 }
 
 /// Which way a ray runs on each axis.

@@ -8,7 +8,7 @@ use glam::Vec3A;
 use raycastd_model::Ray;
 
 use super::{
-    boxes::{Octant, Side, Stack, spans},
+    boxes::{Octant, SLACK, Side, Stack, spans},
     shear::{edge_error, surely_missed},
 };
 use crate::{
@@ -37,6 +37,8 @@ pub struct Bundle<S: Simd> {
     direction: [f32x16<S>; 3],
     /// Across the last axis for each step along it, negated.
     slope: [f32x16<S>; 2],
+    /// -1 over the last component of the direction.
+    pace: f32x16<S>,
     t_min: f32x16<S>,
     sides: [Side; 2],
     frustum: Frustum,
@@ -136,10 +138,8 @@ impl<S: Simd> Bundle<S> {
         }
         let forward = Vec3A::ONE.copysign(first.direction);
         let is_forward = forward.cmpgt(Vec3A::ZERO);
-        let entry =
-            Side { origin: Vec3A::select(is_forward, highs, lows), rate: -forward / fastest };
-        let exit =
-            Side { origin: Vec3A::select(is_forward, lows, highs), rate: -forward / slowest };
+        let entry = Side::new(Vec3A::select(is_forward, highs, lows), -forward / fastest);
+        let exit = Side::new(Vec3A::select(is_forward, lows, highs), -forward / slowest);
 
         let origin = [origin[axes[0]], origin[axes[1]], origin[axes[2]]];
         let direction = [direction[axes[0]], direction[axes[1]], direction[axes[2]]];
@@ -172,6 +172,7 @@ impl<S: Simd> Bundle<S> {
             origin,
             direction,
             slope,
+            pace,
             t_min,
             sides,
             frustum,
@@ -204,7 +205,7 @@ impl<S: Simd> Bundle<S> {
                 stack.push_in_order(&mut top, node, &octant, spans);
             } else if next == Child::NONE {
                 return true;
-            } else if self.visit_leaf(Leaf::at(triangles, next), next)
+            } else if self.visit_leaf(Leaf::at(triangles, next), next, interval[1])
                 && self.found == (1 << RAYS) - 1
             {
                 if is_enough {
@@ -220,9 +221,19 @@ impl<S: Simd> Bundle<S> {
 
     /// False if no ray came near a face.
     #[inline(always)]
-    fn visit_leaf(&mut self, leaf: Leaf, child: Child) -> bool {
+    fn visit_leaf(&mut self, leaf: Leaf, child: Child, t_max: f32) -> bool {
         let (simd, axes) = (self.simd, self.first.axes);
         let (mut lanes, errors) = self.frustum.candidates(simd, leaf, axes);
+        // On the last axis, where each triangle starts and ends as the rays see it.
+        let ([a, b, c], along) = (leaf.rows(simd, axes[2]), usize::from(axes[2]));
+        let (low, high, [entry, exit]) = (a.min(b).min(c), a.max(b).max(c), &self.sides);
+        let (starts, ends) = if entry.rate[along] < 0.0 { (low, high) } else { (high, low) };
+        let reach = f32x16::load_array(simd, self.t) * (1.0 + SLACK);
+        let is_beyond =
+            ((starts - entry.origin[along]) * -entry.rate[along]).simd_gt(t_max * (1.0 + SLACK));
+        lanes &= !(is_beyond
+            | ((ends - exit.origin[along]) * -exit.rate[along]).simd_lt(-f32::MIN_POSITIVE))
+        .to_bitmask() as u32;
         let mut is_near = false;
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize % 8;
@@ -241,7 +252,10 @@ impl<S: Simd> Bundle<S> {
                     f32x16::splat(simd, corners[1][corner]) - self.origin[1],
                 );
             }
-            let near = !surely_missed(x, y, f32x16::splat(simd, errors[lane])) & ((1 << RAYS) - 1);
+            let is_behind_a_hit = ((self.origin[2] - starts[lane]) * self.pace).simd_gt(reach);
+            let near = !is_behind_a_hit.to_bitmask() as u32
+                & !surely_missed(x, y, f32x16::splat(simd, errors[lane]))
+                & ((1 << RAYS) - 1);
             is_near |= near != 0;
             let (face, mut left) = (Face { leaf, lane, instance: None }, near);
             for half in 0..2 {

@@ -42,7 +42,7 @@ struct Walk<'a> {
     index: u32,
     instance: u32,
     /// Differs from the entry's only in an instance.
-    exit_origin: Vec3A,
+    exit_origin: [f32; 3],
     nodes: &'a [Node],
     shear: Shear,
     triangles: &'a [f32],
@@ -121,7 +121,7 @@ pub fn walk<S: Simd, Q: Search, const IS_SCENE: bool>(
     };
     let (mut walks, mut numbers) = ([Walk::default(); WALKS], numbers.iter());
     let mut storage = [[0; 256]; 5];
-    let [mut at_nodes, mut at_leaves, mut near_faces, mut unsorted, mut others] =
+    let [mut moving, mut at_nodes, mut at_leaves, mut near_faces, mut others] =
         storage.each_mut().map(|walks| Queue { walks, length: 0 });
     let mut candidates = [0; WALKS];
     for (id, walk) in walks.iter_mut().enumerate().take(walk_count) {
@@ -134,55 +134,50 @@ pub fn walk<S: Simd, Q: Search, const IS_SCENE: bool>(
         for position in others.drain() {
             let id = others.get(position);
             let (next, walk) = (Child(walks[id].next), &mut walks[id]);
-            if !IS_SCENE || next == Child::NONE {
+            if IS_SCENE && next != Child::NONE {
+                stream.change_tree(walk, next);
+            } else {
                 stream.finish(walk, id);
                 if !stream.start(walk, &mut numbers) {
                     continue;
                 }
-            } else {
-                stream.change_tree(walk, next);
             }
-            let is_node = !IS_SCENE || Child(walk.next).is_node();
-            at_nodes.push_if(id, is_node);
-            unsorted.push_if(id, !is_node);
+            if IS_SCENE { &mut moving } else { &mut at_nodes }.push_if(id, true);
         }
-        if at_nodes.length + at_leaves.length + unsorted.length == 0 {
+        if moving.length + at_nodes.length + at_leaves.length == 0 {
             break;
         }
 
         for position in at_nodes.drain() {
             let id = at_nodes.get(position);
             stream.visit_node(&mut walks[id]);
-            let is_node = stream.advance(&mut walks[id]);
-            at_nodes.push_if(id, is_node);
-            unsorted.push_if(id, !is_node);
+            moving.push_if(id, true);
         }
 
-        for position in 0..at_leaves.length {
+        for position in at_leaves.drain() {
             let id = at_leaves.get(position);
             candidates[id] = walks[id].shear.candidates(simd, stream.leaf(&walks[id]));
             near_faces.push_if(id, candidates[id] != 0);
+            moving.push_if(id, true);
         }
         for position in near_faces.drain() {
             let id = near_faces.get(position);
             stream.visit_faces(&mut walks[id], id, candidates[id]);
         }
-        for position in at_leaves.drain() {
-            let id = at_leaves.get(position);
-            let is_node = stream.advance(&mut walks[id]);
-            at_nodes.push_if(id, is_node);
-            unsorted.push_if(id, !is_node);
-        }
 
-        for position in unsorted.drain() {
-            let id = unsorted.get(position);
-            let is_leaf = Child(walks[id].next).is_leaf();
-            at_leaves.push_if(id, is_leaf);
-            others.push_if(id, !is_leaf);
+        // Each takes its next child. Apart from the tests, these loops wait on far shorter chains.
+        for position in moving.drain() {
+            let id = moving.get(position);
+            let next = stream.advance(&mut walks[id]);
+            at_nodes.push_if(id, next.is_node());
+            at_leaves.push_if(id, next.is_leaf());
+            others.push_if(id, !next.is_node() & !next.is_leaf());
+        }
+        for position in 0..at_nodes.length {
+            stream.prefetch_node(&walks[at_nodes.get(position)]);
         }
         for position in 0..at_leaves.length {
-            let walk = &walks[at_leaves.get(position)];
-            Leaf::prefetch(if IS_SCENE { walk.triangles } else { triangles }, Child(walk.next));
+            stream.prefetch_leaf(&walks[at_leaves.get(position)]);
         }
         if turn == TIMED_TURNS {
             batch.check_time()?;
@@ -205,15 +200,15 @@ impl Walk<'_> {
             error.map_or(0.0, |error| 2.0 * error.max_element()),
         );
         let Some(error) = error else {
-            return (self.entry, self.exit_origin) = (Side { origin, rate }, origin);
+            return (self.entry, self.exit_origin) = (Side::new(origin, rate), origin.into());
         };
         let pad = (error * 1.25).copysign(direction);
-        (self.entry, self.exit_origin) = (Side { origin: origin + pad, rate }, origin - pad);
+        (self.entry, self.exit_origin) = (Side::new(origin + pad, rate), (origin - pad).into());
         if !(origin.abs() + pad.abs()).is_finite() {
             // After an overflow, every box that is not empty passes.
             let rate = Vec3A::NEG_INFINITY.copysign(rate);
-            self.entry = Side { origin: Vec3A::MAX.copysign(direction), rate };
-            self.exit_origin = -self.entry.origin;
+            self.entry = Side::new(Vec3A::MAX.copysign(direction), rate);
+            self.exit_origin = Vec3A::MAX.copysign(-direction).into();
             self.shear = Shear::new(Vec3A::ZERO, direction, rate, axes, f32::INFINITY);
         }
     }
@@ -241,7 +236,6 @@ impl<'a, S: Simd, Q: Search, const IS_SCENE: bool> Stream<'a, '_, S, Q, IS_SCENE
                 } else {
                     self.stack.push(&mut walk.top, Child::instance(filter.only_instance));
                 }
-                self.advance(walk);
             }
             return true;
         }
@@ -278,7 +272,6 @@ impl<'a, S: Simd, Q: Search, const IS_SCENE: bool> Stream<'a, '_, S, Q, IS_SCENE
             self.stack.push(&mut walk.top, Child::END_OF_MESH);
             self.stack.push(&mut walk.top, Child::ROOT);
         }
-        self.advance(walk);
     }
 
     #[inline(always)]
@@ -291,14 +284,25 @@ impl<'a, S: Simd, Q: Search, const IS_SCENE: bool> Stream<'a, '_, S, Q, IS_SCENE
         Leaf::at(if IS_SCENE { walk.triangles } else { self.triangles }, Child(walk.next))
     }
 
-    /// Takes the next child off the stack, and says whether it is a node.
+    /// Takes the next child off the stack.
     #[inline(always)]
-    fn advance(&self, walk: &mut Walk<'a>) -> bool {
+    fn advance(&self, walk: &mut Walk<'a>) -> Child {
         let next = self.stack.pop(&mut walk.top);
         walk.next = next.0;
-        let node = std::hint::select_unpredictable(next.is_node(), next.0, 0);
-        prefetch(self.nodes(walk).as_ptr().wrapping_add(node as usize), size_of::<Node>() / 64);
-        next.is_node()
+        next
+    }
+
+    #[inline(always)]
+    fn prefetch_node(&self, walk: &Walk<'a>) {
+        prefetch(
+            self.nodes(walk).as_ptr().wrapping_add(walk.next as usize),
+            size_of::<Node>() / 64,
+        );
+    }
+
+    #[inline(always)]
+    fn prefetch_leaf(&self, walk: &Walk<'a>) {
+        Leaf::prefetch(if IS_SCENE { walk.triangles } else { self.triangles }, Child(walk.next));
     }
 
     #[inline(always)]

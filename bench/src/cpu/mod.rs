@@ -1,0 +1,7 @@
+//! The CPU backend beside Embree.
+
+mod clock;
+mod ours;
+mod race;
+
+pub use race::measure;
