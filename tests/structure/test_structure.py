@@ -10,6 +10,7 @@ BARRED = {
     "raycast": VULKAN,
     "raycastd-backend": VULKAN,
     "raycastd-client": VULKAN,
+    "raycastd-cpu": VULKAN,
     "raycastd-daemon": VULKAN,
     "raycastd-mesh": VULKAN,
     "raycastd-model": VULKAN | {"prost", "rustix", "tokio"},

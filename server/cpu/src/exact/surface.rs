@@ -28,7 +28,7 @@ pub fn point_at(face: &Face, weights: [f64; 3]) -> Vec3A {
 pub fn normal_of(face: &Face) -> Option<Vec3A> {
     let [a, b, c] = vectors(face.own_corners([0, 1, 2]));
     let direction = (b - a).cross(c - a);
-    let own = unit((direction / direction.abs().max_element()).as_vec3a());
+    let own = unit((direction * direction.abs().max_element().recip()).as_vec3a());
     let normal = face.instance.map_or(own, |instance| unit(instance.to_mesh.transpose() * own));
     (normal != Vec3A::ZERO).then_some(normal + 0.0)
 }

@@ -9,10 +9,14 @@ use super::{
     piece::{Part, Piece},
     plan::Plan,
     reductions::{write_sums, write_tally},
+    source,
 };
+use crate::walk::are_neighbours;
 
 /// A piece's rays and hits stay in a core's own cache.
 const MAX_PIECE_RAYS: u64 = 2048;
+/// For rays that run close together, which read little of the tree. Four rows of a wide image fit.
+const MAX_COHERENT_PIECE_RAYS: u64 = 8192;
 /// So that threads which finish early find more to do.
 const PIECES_PER_THREAD: u64 = 4;
 
@@ -43,7 +47,12 @@ impl Job {
 
     fn share_out(&mut self, rays: Range<u64>) {
         let share = (rays.end - rays.start).div_ceil(self.thread_count * PIECES_PER_THREAD);
-        self.left.extend(cut(rays, share.next_multiple_of(2 * SLICE_STEP).min(MAX_PIECE_RAYS)));
+        let is_coherent = share > MAX_PIECE_RAYS && {
+            let first = source::rays(&self.plan.query, &(rays.start..rays.start + 2));
+            !self.plan.query.question.is_about_points() && are_neighbours(&first[0], &first[1])
+        };
+        let most = if is_coherent { MAX_COHERENT_PIECE_RAYS } else { MAX_PIECE_RAYS };
+        self.left.extend(cut(rays, share.next_multiple_of(2 * SLICE_STEP).min(most)));
     }
 
     /// Each must come back through [`take_back`](Self::take_back).

@@ -10,6 +10,7 @@ use raycastd_model::Ray;
 use super::{
     boxes::{Octant, SLACK, Side, Stack, spans},
     shear::{edge_error, surely_missed},
+    tiles::SIDE,
 };
 use crate::{
     exact::{MAX_CANCELLATION, ScaledRay, depth_of, meet, uv_of, weights_of},
@@ -18,7 +19,7 @@ use crate::{
     tree::{Child, Node},
 };
 
-pub const RAYS: usize = 16;
+const RAYS: usize = SIDE * SIDE;
 /// The most that the scaled directions may differ by, and the origins as a share of the mesh's size.
 const MAX_SPREAD: f32 = 1.0 / 8.0;
 /// After this many nodes and leaves the rays would have been quicker one by one.
@@ -68,13 +69,13 @@ fn range<S: Simd>(values: f32x16<S>) -> [f32; 2] {
     [values.reduce_min(), values.reduce_max()]
 }
 
-/// Each word of the rays as a vector.
+/// Each word of a tile's rays as a vector.
 #[inline(always)]
-fn transposed<S: Simd>(simd: S, rays: &[Ray; RAYS]) -> [f32x16<S>; 8] {
-    let words: &[[f32; 16]; 8] = bytemuck::cast_ref(rays);
+fn transposed<S: Simd>(simd: S, rays: &[Ray], starts: [usize; SIDE]) -> [f32x16<S>; 8] {
     let mut rows = [f32x16::splat(simd, 0.0); 8];
-    for (row, words) in rows.iter_mut().zip(words) {
-        *row = f32x16::load_array_ref(simd, words);
+    for (pair, row) in rows.iter_mut().enumerate() {
+        let first = starts[pair / 2] + pair % 2 * 2;
+        *row = f32x16::from_slice(simd, bytemuck::cast_slice(&rays[first..first + 2]));
     }
     for _ in 0..3 {
         let mixed = rows;
@@ -103,15 +104,16 @@ fn narrow<S: Simd>(values: f64x8<S>) -> f32x8<S> {
 }
 
 impl<S: Simd> Bundle<S> {
-    /// `None` unless the rays are valid and close together, for a mesh of this `size`.
+    /// `None` unless the tile's rays are valid and close together, for a mesh of this `size`.
     #[inline(always)]
-    pub fn new(simd: S, rays: &[Ray; RAYS], size: f32) -> Option<Self> {
-        let first = ScaledRay::new(&rays[0])?;
-        let turn = Vec3A::from_array(rays[RAYS - 1].direction) * first.scale - first.direction;
+    pub fn new(simd: S, rays: &[Ray], starts: [usize; SIDE], size: f32) -> Option<Self> {
+        let first = ScaledRay::new(&rays[starts[0]])?;
+        let turn = Vec3A::from_array(rays[starts[SIDE - 1] + SIDE - 1].direction) * first.scale
+            - first.direction;
         if turn.abs().max_element() > MAX_SPREAD {
             return None;
         }
-        let [x, y, z, t_min, dx, dy, dz, t_max] = transposed(simd, rays);
+        let [x, y, z, t_min, dx, dy, dz, t_max] = transposed(simd, rays, starts);
         let (origin, direction) =
             ([x, y, z], [dx * first.scale, dy * first.scale, dz * first.scale]);
         let axes =
@@ -349,12 +351,12 @@ impl<S: Simd> Bundle<S> {
 
     /// Writes the hits. The places of the other rays stay as they are.
     #[inline(always)]
-    pub fn write(&self, hits: &mut [Hit; RAYS]) {
+    pub fn write(&self, hits: &mut [Hit], starts: [usize; SIDE]) {
         let mut left = self.found;
         while left != 0 {
             let index = left.trailing_zeros() as usize % RAYS;
             left &= left - 1;
-            hits[index] = Hit {
+            hits[starts[index / SIDE] + index % SIDE] = Hit {
                 t: self.first.unscaled(self.t[index]),
                 uv: [self.uv[0][index], self.uv[1][index]],
                 instance: 0,

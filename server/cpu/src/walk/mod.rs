@@ -11,8 +11,10 @@ mod shear;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod tiles;
 mod tracer;
 mod triangle_distance;
 
 pub use batch::{Batch, Filter, Overdue};
+pub use tiles::are_neighbours;
 pub use tracer::Tracer;

@@ -114,6 +114,11 @@ fn rays(scale: f32, rng: &mut StdRng) -> Vec<Ray> {
             });
         }
     }
+    // An image, which is walked in tiles.
+    let (origin, t_min, t_max) = ([0.0, 0.0, 2.0 * scale], 0.0, f32::INFINITY);
+    let pixel =
+        |index: u32| [(index % 22 + 1) as f32 / 128.0, (index / 22 + 1) as f32 / 128.0, -1.0];
+    rays.splice(..0, (0..96).map(|index| Ray { origin, t_min, direction: pixel(index), t_max }));
     rays
 }
 

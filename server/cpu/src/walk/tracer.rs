@@ -5,10 +5,11 @@ use fearless_simd::{Level, Simd, dispatch};
 use super::{
     batch::{Batch, Overdue},
     boxes::Stack,
-    bundle::{Bundle, RAYS},
+    bundle::Bundle,
     nearest,
     search::{Any, Closest, Crossings, Search},
     stream,
+    tiles::{SIDE, tiles},
 };
 use crate::geometry::{Hit, Mesh, Shape};
 
@@ -92,19 +93,19 @@ fn walk_bundles<S: Simd>(
     let mut words = vec![0; 2 * Stack::room(mesh.tree.stack_size)];
     let (mut stack, mut left, mut next_try) =
         (Stack::new(&mut words), Vec::with_capacity(count), 0);
-    let bundles = batch.rays.as_chunks::<RAYS>().0.iter().zip(hits.as_chunks_mut::<RAYS>().0);
-    for (index, (rays, hits)) in bundles.enumerate() {
+    for (index, starts) in tiles(batch.rays, &mut left).into_iter().enumerate() {
         if index >= next_try
-            && let Some(bundle) = &mut Bundle::new(simd, rays, size)
+            && let Some(bundle) = &mut Bundle::new(simd, batch.rays, starts, size)
         {
             if bundle.walk(nodes, triangles, &mut stack, any) {
-                bundle.write(hits);
+                bundle.write(hits, starts);
                 continue;
             }
             next_try = index + 1 + BUNDLES_SKIPPED;
         }
-        left.extend((index * RAYS) as u32..((index + 1) * RAYS) as u32);
+        for start in starts {
+            left.extend(start as u32..(start + SIDE) as u32);
+        }
     }
-    left.extend((count - count % RAYS) as u32..count as u32);
     left
 }
