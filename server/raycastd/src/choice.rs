@@ -26,31 +26,39 @@ pub fn devices() -> Result<Vec<DeviceListing>> {
 
 pub fn serve(worker: Worker) -> anyhow::Result<()> {
     let options = worker.options().clone();
-    let vulkan_devices = || Vulkan::devices().unwrap_or_default();
-    match options.device {
-        DeviceChoice::Cpu => {}
-        DeviceChoice::Index(index) if index == vulkan_devices().len() => {}
-        DeviceChoice::Auto => {
-            match Vulkan::open(&Options { device: DeviceChoice::Gpu, ..options.clone() }) {
-                Err(Error::NoDevice(why)) => {
-                    let mut gpus = gpus_under(Path::new("/"));
-                    if gpus.is_empty() {
-                        let listed = vulkan_devices().into_iter().filter(|device| !device.software);
-                        gpus.extend(listed.map(|device| device.name));
-                    }
-                    if gpus.is_empty() {
-                        info!("this machine has no GPU, so rays are traced on the CPU");
-                    } else {
-                        let gpus = gpus.join(", ");
-                        warn!(
-                            "rays are traced on the CPU, since the GPU ({gpus}) cannot be used: {why}. `--device cpu` silences this"
-                        );
-                    }
-                }
-                opened => return worker.serve(opened),
-            }
-        }
-        _ => return worker.serve(Vulkan::open(&options)),
+    let vulkan = match options.device {
+        DeviceChoice::Cpu => None,
+        DeviceChoice::Index(index) if index == Vulkan::devices().unwrap_or_default().len() => None,
+        DeviceChoice::Auto => open_any_gpu(&options),
+        _ => Some(Vulkan::open(&options)),
+    };
+    match vulkan {
+        Some(opened) => worker.serve(opened),
+        None => worker.serve(Cpu::open(&options)),
     }
-    worker.serve(Cpu::open(&options))
+}
+
+/// `None`, with the reason in the log, if there is no usable GPU. One that fails as it opens is an
+/// error, since a later worker may fare better.
+fn open_any_gpu(options: &Options) -> Option<Result<Vulkan>> {
+    let mut gpus = gpus_under(Path::new("/"));
+    if gpus.is_empty() {
+        let listed = Vulkan::devices().unwrap_or_default().into_iter();
+        gpus.extend(listed.filter(|device| !device.software).map(|device| device.name));
+    }
+    if gpus.is_empty() {
+        info!("this machine has no GPU, so rays are traced on the CPU");
+        return None;
+    }
+    match Vulkan::open(&Options { device: DeviceChoice::Gpu, ..options.clone() }) {
+        Err(Error::NoDevice(why)) => {
+            warn!(
+                "rays are traced on the CPU, since the GPU ({}) cannot be used: {why}. \
+                 `--device cpu` silences this",
+                gpus.join(", ")
+            );
+            None
+        }
+        opened => Some(opened),
+    }
 }

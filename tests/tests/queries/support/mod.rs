@@ -8,7 +8,7 @@ mod subject;
 
 use rand::{SeedableRng, rngs::StdRng};
 
-pub use answers::{Answers, assert_same_rows, rows_of};
+pub use answers::{Answers, Row, assert_same_rows, rows_of};
 pub use batch::Batch;
 pub use daemons::{Shared, connect};
 pub use subject::{Subject, scatter, upload};
