@@ -21,7 +21,7 @@ FIELDS = ("t", "instance", "primitive", "uv", "normal")
 TOLERANCE = 1e-4
 #: Correct tracers disagree about rays that graze an edge. Open3D signs a distance by one ray, so
 #: near a hole it is wrong more often.
-MAX_DIFFERING = {"t": 1e-4, "distance": 1e-4, "sign": 1e-2}
+MAX_DIFFERING = {"t": 1e-4, "distance": 1e-4, "sign": 1e-3}
 
 
 def race(runs, ours, theirs):
@@ -40,7 +40,10 @@ def load(client, folder, stem, threads):
     paths = [at / f"{stem}.obj{end}" for at in (folder / "scenes", folder) for end in ("", ".xz")]
     mesh = client.load(next((path for path in paths if path.exists()), paths[0]))
     peer = open3d.t.geometry.RaycastingScene(nthreads=threads)
-    peer.add_triangles(mesh.vertices.astype("f4"), mesh.faces.astype("u4"))
+    # A face with two equal corners would be a closest point to Open3D alone.
+    corners = mesh.vertices[mesh.faces]
+    live = (corners != np.roll(corners, 1, axis=1)).any(axis=2).all(axis=1)
+    peer.add_triangles(mesh.vertices.astype("f4"), mesh.faces[live].astype("u4"))
     return mesh, peer
 
 
