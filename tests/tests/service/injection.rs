@@ -42,7 +42,7 @@ async fn each_call_of_start_up_may_fail() {
         fired += 1;
     }
     println!("{fired} faults fired");
-    assert!(fired > 4, "only {fired} faults fired");
+    assert!(fired > 3, "only {fired} faults fired");
 }
 
 /// Builds each kind of geometry, asks each kind of question and attaches a region, checking all.

@@ -377,8 +377,8 @@ impl Frustum {
         z = [z[0] - self.apex[2], z[1] - self.apex[2], z[2] - self.apex[2]];
         let (mut width, mut outside) =
             (f32x8::splat(simd, 0.0), f32x8::splat(simd, f32::NEG_INFINITY));
-        for across in 0..2 {
-            let (rows, [lower, higher]) = (leaf.rows(simd, axes[across]), self.slopes[across]);
+        for (across, [lower, higher]) in self.slopes.into_iter().enumerate() {
+            let rows = leaf.rows(simd, axes[across]);
             let (mut above, mut beyond) = (z, z);
             for corner in 0..3 {
                 let offset = rows[corner] - self.apex[across];

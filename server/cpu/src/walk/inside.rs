@@ -13,7 +13,6 @@ use crate::{
 };
 
 /// In the mesh's space. They avoid the axes and diagonals that models are drawn along.
-#[expect(clippy::approx_constant, clippy::excessive_precision, reason = "the kernels' digits")]
 const PROBES: [[f32; 3]; 3] =
     [[1.0, 0.4142135, 0.7320508], [-0.2360679, -1.0, 0.6457513], [-0.6055512, 0.3166247, -1.0]];
 /// The pairs that are tested at once.
