@@ -18,7 +18,7 @@ use crate::{
     capabilities,
     faults::Faults,
     geometry::{Faces, Geometry, Mesh, Scene, Shape, refit},
-    memory::{Attached, Budget},
+    memory::{Array, Attached, Budget},
     query::{Job, Plan},
     round::Round,
     self_test,
@@ -142,6 +142,15 @@ impl Backend for Cpu {
         require(faces.len() == base.face_count, "faces", "a refit has as many as its base")?;
         let faces = self.checked(vertices, faces)?;
         self.build(|budget| Ok(Shape::Mesh(refit(budget, &base, faces)?.into())))
+    }
+
+    fn with_materials(&mut self, geometry: Geometry, materials: &[u32]) -> Result<Geometry> {
+        let mesh = mesh_of(&geometry, "materials: only a mesh takes them")?;
+        require(materials.len() == mesh.face_count, "materials", "a mesh takes one for each face")?;
+        let mut kept = Array::zeroed(&self.budget, materials.len())?;
+        kept.copy_from_slice(materials);
+        require(mesh.materials.set(kept).is_ok(), "materials", "the mesh has some")?;
+        Ok(geometry)
     }
 
     fn build_scene(

@@ -10,6 +10,7 @@ mod faults;
 mod geometry;
 mod memory;
 mod query;
+mod random;
 mod round;
 mod self_test;
 mod simd;

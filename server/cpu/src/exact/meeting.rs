@@ -6,6 +6,8 @@
 
 use std::ops::{Add, Div, Mul, Sub};
 
+use glam::Vec3A;
+
 use super::ray::ScaledRay;
 use crate::geometry::Face;
 
@@ -65,13 +67,20 @@ pub fn meet(face: &Face, ray: &ScaledRay) -> Option<Meeting> {
     let (origin, direction) = (ray.turned(ray.origin), ray.turned(ray.direction));
     let corners = face.corners(ray.axes);
     let Some(instance) = face.instance else { return meet_corners(corners, origin, direction) };
-    let mut snapped = corners;
-    for coordinate in snapped.as_flattened_mut() {
-        *coordinate = instance.snap(*coordinate);
-    }
-    let meeting = meet_corners(snapped, origin, direction)?;
+    let meeting = meet_corners(instance.snapped(corners), origin, direction)?;
     let Meeting { t, weights, .. } = meet_corners(corners, origin, direction).unwrap_or(meeting);
     Some(Meeting { t, weights, is_front: meeting.is_front != instance.is_mirrored, ..meeting })
+}
+
+/// A path starts within a rounding of the face that it left, and must find any other that is as
+/// near. So its origin has a `remainder`, and its hits are ordered by the snapped corners.
+#[inline(always)]
+pub fn meet_for_path(face: &Face, ray: &ScaledRay, remainder: Vec3A) -> Option<Meeting> {
+    let ([x, y, z], rest) = (ray.turned(ray.origin), ray.turned(remainder));
+    let origin = [x + rest[0], y + rest[1], z + rest[2]];
+    let meeting = meet_corners(face.snapped_corners(ray.axes), origin, ray.turned(ray.direction))?;
+    let is_mirrored = face.instance.is_some_and(|instance| instance.is_mirrored);
+    Some(Meeting { is_front: meeting.is_front != is_mirrored, ..meeting })
 }
 
 #[inline(always)]
@@ -103,11 +112,14 @@ fn meet_corners(mut seen: [[f64; 3]; 3], origin: [f64; 3], direction: [f64; 3]) 
 #[cold]
 fn crosses_after_a_step(seen: [[f64; 3]; 3], direction: [f64; 3], is_above: bool) -> bool {
     let [x, y] = [0, 1].map(|axis| sheared(seen[axis], seen[2], direction[axis], direction[2]));
-    let weights = weights_of(seen, direction);
-    (0..3).all(|corner| {
-        let (from, to) = ((corner + 1) % 3, (corner + 2) % 3);
-        let signs = [weights[corner], y[from] - y[to], x[to] - x[from]];
-        signs.into_iter().find(|&sign| sign != 0.0).is_some_and(|sign| sign > 0.0) == is_above
+    sides_after_a_step(x, y) == [is_above; 3]
+}
+
+/// For corners around a ray along z, whether each edge function is positive after that step.
+pub fn sides_after_a_step(x: [f64; 3], y: [f64; 3]) -> [bool; 3] {
+    [(1, 2), (2, 0), (0, 1)].map(|(from, to)| {
+        let signs = [x[from] * y[to] - y[from] * x[to], y[from] - y[to], x[to] - x[from]];
+        signs.into_iter().find(|&sign| sign != 0.0).is_some_and(|sign| sign > 0.0)
     })
 }
 

@@ -7,7 +7,9 @@ mod nearest;
 mod ray;
 mod surface;
 
-pub use meeting::{MAX_CANCELLATION, depth_of, meet, weights_of};
+pub use meeting::{
+    MAX_CANCELLATION, depth_of, meet, meet_for_path, sides_after_a_step, weights_of,
+};
 pub use nearest::{distance_to, nearest_weights};
 pub use ray::{ScaledRay, axes_of};
-pub use surface::{normal_of, point_at, uv_of};
+pub use surface::{normal_of, point_at, snapped_normal, uv_of};

@@ -26,9 +26,24 @@ pub fn point_at(face: &Face, weights: [f64; 3]) -> Vec3A {
 
 /// The unit normal in the scene's space, or `None` if the corners are collinear.
 pub fn normal_of(face: &Face) -> Option<Vec3A> {
-    let [a, b, c] = vectors(face.own_corners([0, 1, 2]));
-    let direction = (b - a).cross(c - a);
-    let own = unit((direction * direction.abs().max_element().recip()).as_vec3a());
+    let own = narrowed(across(face.own_corners([0, 1, 2])));
     let normal = face.instance.map_or(own, |instance| unit(instance.to_mesh.transpose() * own));
     (normal != Vec3A::ZERO).then_some(normal + 0.0)
+}
+
+/// The unit normal of the snapped corners, turned against `direction`.
+pub fn snapped_normal(face: &Face, direction: Vec3A) -> Option<Vec3A> {
+    let normal = across(face.snapped_corners([0, 1, 2]));
+    let normal = narrowed(if normal.dot(direction.as_dvec3()) > 0.0 { -normal } else { normal });
+    (normal != Vec3A::ZERO).then_some(normal)
+}
+
+fn across(corners: [[f64; 3]; 3]) -> DVec3 {
+    let [a, b, c] = vectors(corners);
+    (b - a).cross(c - a)
+}
+
+/// At unit length, or zero.
+fn narrowed(direction: DVec3) -> Vec3A {
+    unit((direction * direction.abs().max_element().recip()).as_vec3a())
 }

@@ -73,4 +73,13 @@ impl Face<'_> {
             instance.place(&own, axes[2]),
         ]
     }
+
+    /// As they decide whether a ray meets the face.
+    #[inline(always)]
+    pub fn snapped_corners(&self, axes: [u8; 3]) -> [[f64; 3]; 3] {
+        match self.instance {
+            Some(instance) => instance.snapped(self.corners(axes)),
+            None => self.own_corners(axes),
+        }
+    }
 }

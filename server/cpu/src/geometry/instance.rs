@@ -26,6 +26,7 @@ pub struct Instance {
     pub mesh: Arc<Mesh>,
     /// Zero if the mesh has no live face.
     pub mask: u32,
+    pub world: u32,
     pub is_mirrored: bool,
     transform: Transform,
     pub to_scene: Mat3A,
@@ -35,7 +36,12 @@ pub struct Instance {
 
 impl Instance {
     /// Fails with what is wrong with the transform.
-    pub fn new(mesh: Arc<Mesh>, transform: Transform, mask: u32) -> Result<Self, &'static str> {
+    pub fn new(
+        mesh: Arc<Mesh>,
+        transform: Transform,
+        mask: u32,
+        world: u32,
+    ) -> Result<Self, &'static str> {
         let (rows, inverse) = invert(&transform)?;
         let matrix = |rows: DMat3| Mat3A::from(rows.transpose().as_mat3());
         let (to_scene, own) = (matrix(rows), mesh.tree.bounds);
@@ -47,6 +53,7 @@ impl Instance {
             extent: reach + position.abs() / 4.0,
             mask: if own.is_empty() { 0 } else { mask },
             mesh,
+            world,
             is_mirrored: rows.determinant() < 0.0,
             transform,
             to_scene,
@@ -70,12 +77,12 @@ impl Instance {
         self.extent.max_element() * TRANSFORM_NOISE
     }
 
-    /// A ray's origin in the mesh's space. With it comes how far, on each of the mesh's axes, the
+    /// A ray's origin, which is off by up to `error`, in the mesh's space. With it comes how far, on each of the mesh's axes, the
     /// moved ray may pass from where the scene's ray meets the placed corners.
     #[inline(always)]
-    pub fn move_origin(&self, origin: Vec3A) -> (Vec3A, Vec3A) {
+    pub fn move_origin(&self, origin: Vec3A, error: Vec3A) -> (Vec3A, Vec3A) {
         let offset = origin - self.position;
-        let reach = (offset.abs() + self.extent) * MOVE_ERROR + self.noise();
+        let reach = (offset.abs() + self.extent) * MOVE_ERROR + self.noise() + error;
         (self.to_mesh * offset, self.to_mesh.abs() * reach)
     }
 
@@ -85,6 +92,14 @@ impl Instance {
         let row = self.transform[usize::from(axis)];
         [0, 1, 2]
             .map(|corner| row[3] + row[0] * x[corner] + row[1] * y[corner] + row[2] * z[corner])
+    }
+
+    #[inline(always)]
+    pub fn snapped(&self, mut corners: [[f64; 3]; 3]) -> [[f64; 3]; 3] {
+        for coordinate in corners.as_flattened_mut() {
+            *coordinate = self.snap(*coordinate);
+        }
+        corners
     }
 
     /// A placed coordinate rounded to f32, so that two instances whose corners fall together in f32

@@ -1,7 +1,10 @@
 //! Building a mesh's tree.
 
+use std::sync::OnceLock;
+
 use glam::Vec3A;
 use raycastd_backend::Result;
+use raycastd_model::winding::Cluster;
 use rayon::prelude::*;
 
 use super::{
@@ -25,6 +28,9 @@ pub struct Mesh {
     pub live_count: usize,
     /// The tree's [`cost`] when its shape was chosen.
     pub built_cost: f64,
+    /// One for each face, unless all are zero.
+    pub materials: OnceLock<Array<u32>>,
+    pub boundary: OnceLock<Array<Cluster>>,
 }
 
 /// A mesh's checked input.
@@ -133,7 +139,16 @@ impl Mesh {
         let stack_size = outline.write(&faces, &mut triangles, &mut nodes, 0);
         let tree = Tree { nodes, bounds: all.bounds, stack_size };
         let (face_count, built_cost) = (faces.indices.len(), cost(&tree));
-        Ok(Self { tree, triangles, face_count, live_count: all.count, built_cost })
+        let (materials, boundary) = Default::default();
+        Ok(Self {
+            tree,
+            triangles,
+            face_count,
+            live_count: all.count,
+            built_cost,
+            materials,
+            boundary,
+        })
     }
 }
 

@@ -1,5 +1,6 @@
 //! Meshes and scenes.
 
+mod boundary;
 mod face;
 mod instance;
 mod leaf;

@@ -33,7 +33,14 @@ fn refitted(budget: &Budget, base: &Mesh, faces: Faces) -> Result<Option<Mesh>> 
         return Ok(None);
     };
     let tree = Tree { nodes, bounds, stack_size: base.tree.stack_size };
-    Ok((cost(&tree) <= MAX_DECAY * base.built_cost).then_some(Mesh { tree, triangles, ..*base }))
+    let (materials, boundary) = Default::default();
+    Ok((cost(&tree) <= MAX_DECAY * base.built_cost).then_some(Mesh {
+        tree,
+        triangles,
+        materials,
+        boundary,
+        ..*base
+    }))
 }
 
 /// The old tree, and the new corners.

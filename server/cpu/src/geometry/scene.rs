@@ -1,9 +1,9 @@
 //! Building a scene's trees: one over all instances, and one for each world.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use raycastd_backend::{Error, Result};
-use raycastd_model::{self as model, NO_ID, check_worlds, require};
+use raycastd_model::{self as model, NO_ID, check_worlds, require, winding::Cluster};
 use rayon::prelude::*;
 
 use super::{instance::Instance, mesh::Mesh};
@@ -21,6 +21,7 @@ pub struct Scene {
     pub instances: Vec<Instance>,
     /// The root over the instances with no world, and then each world's. Empty if none has a world.
     group_roots: Vec<Child>,
+    pub boundary: OnceLock<Array<Cluster>>,
     pub reservation: Reservation,
 }
 
@@ -51,7 +52,7 @@ impl Scene {
             .reserve(given.len() * size_of::<Instance>() + group_count * size_of::<Child>())?;
         let _scratch =
             budget.reserve(2 * given.len() * (size_of::<Item>() + Outline::scratch_bytes(1)))?;
-        let instances = place(meshes, given)?;
+        let instances = place(meshes, given, worlds)?;
         let seen = instances
             .par_iter()
             .with_min_len(RUN)
@@ -86,7 +87,7 @@ impl Scene {
         let mesh_stack = meshes.iter().map(|mesh| mesh.tree.stack_size).max().unwrap_or(0);
         // A second root, and the mark below a mesh's entries.
         let tree = Tree { nodes, bounds, stack_size: own_stack + mesh_stack + 2 };
-        Ok(Self { tree, instances, group_roots, reservation })
+        Ok(Self { tree, instances, group_roots, boundary: OnceLock::new(), reservation })
     }
 
     /// Where a ray of this world starts.
@@ -100,10 +101,11 @@ impl Scene {
     }
 }
 
-fn place(meshes: &[Arc<Mesh>], given: &[model::Instance]) -> Result<Vec<Instance>> {
+fn place(meshes: &[Arc<Mesh>], given: &[model::Instance], worlds: &[u32]) -> Result<Vec<Instance>> {
     let place = |(index, instance): (usize, &model::Instance)| {
+        let world = worlds.get(index).copied().unwrap_or(NO_ID);
         let mesh = meshes.get(instance.mesh as usize).ok_or("no such mesh");
-        mesh.and_then(|mesh| Instance::new(mesh.clone(), instance.transform, instance.mask))
+        mesh.and_then(|mesh| Instance::new(mesh.clone(), instance.transform, instance.mask, world))
             .map_err(|why| Error::Invalid(format!("instance {index}: {why}")))
     };
     given.par_iter().with_min_len(RUN).enumerate().map(place).collect()

@@ -42,6 +42,15 @@ impl Shape {
         }
     }
 
+    /// That of the face of a hit that is no miss.
+    pub fn material(&self, hit: &Hit) -> u32 {
+        let mesh = match self {
+            Self::Mesh(mesh) => mesh,
+            Self::Scene(scene) => &scene.instances[hit.instance as usize].mesh,
+        };
+        mesh.materials.get().map_or(0, |materials| materials[hit.primitive as usize])
+    }
+
     /// The face of a hit that is no miss.
     #[inline]
     pub fn face(&self, hit: &Hit) -> Face<'_> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bytemuck::Pod;
-use raycastd_model::Column;
+use raycastd_model::{Column, Window};
 
 use crate::memory::Region;
 
@@ -11,7 +11,7 @@ pub type Input = Column<Region>;
 
 /// The element that a ray takes.
 pub fn element_of<Storage>(column: &Column<Storage>, ray: u64) -> u64 {
-    column.window(&(ray..ray + 1)).parts[0].start
+    Window::new(column.length, column.repeat, column.first_element, ray..ray + 1).parts[0].start
 }
 
 /// One element for each ray.

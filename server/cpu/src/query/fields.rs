@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bytemuck::Pod;
 use glam::Vec3A;
-use raycastd_model::{Field, Ray, Record};
+use raycastd_model::{Field, NO_ID, Ray, Record};
 
 use super::{column::read, plan::Plan, pose::Pose};
 use crate::{
@@ -23,6 +23,8 @@ pub struct Answers<'a> {
     pub owners: &'a [u32],
     /// Empty, or whether each point is inside.
     pub inside: &'a [bool],
+    /// Empty, or each hit's point.
+    pub points: &'a [[f32; 3]],
     /// The position of the first hit in the outputs.
     pub first: u64,
 }
@@ -63,7 +65,12 @@ pub fn write_rays(plan: &Plan, first: u64, rays: &[Ray]) {
     }
 }
 
-impl Answers<'_> {
+impl<'a> Answers<'a> {
+    /// With one hit for each ray.
+    pub fn new(numbers: &'a Range<u64>, rays: &'a [Ray], hits: &'a [Hit], first: u64) -> Self {
+        Self { numbers, rays, hits, owners: &[], inside: &[], points: &[], first }
+    }
+
     /// Writes the fields that have an element for each hit.
     pub fn write(&self, plan: &Plan) {
         let (first, hits) = (self.first, || self.hits.iter());
@@ -92,6 +99,12 @@ impl Answers<'_> {
                     };
                     write(output, first, hits().enumerate().map(record));
                 }
+                Field::Point if !self.points.is_empty() => output.write(first, self.points),
+                Field::Material => {
+                    let material =
+                        |hit: &Hit| if hit.is_miss() { NO_ID } else { plan.shape.material(hit) };
+                    write(output, first, hits().map(material));
+                }
                 Field::Point => self.write_vectors(plan, output, Self::point),
                 Field::Normal => self.write_vectors(plan, output, Self::normal),
                 Field::Depth => self.write_depths(plan, output),
@@ -102,7 +115,7 @@ impl Answers<'_> {
                     };
                     write(output, first, hits().map(label));
                 }
-                // A page writes the fields of its rays.
+                // A page and paths write the fields of their rays.
                 _ => {}
             }
         }

@@ -17,6 +17,8 @@ use crate::walk::are_neighbours;
 const MAX_PIECE_RAYS: u64 = 2048;
 /// For rays that run close together, which read little of the tree. Four rows of a wide image fit.
 const MAX_COHERENT_PIECE_RAYS: u64 = 8192;
+/// For rays with many bands, channels or bounces.
+const MAX_PIECE_NUMBERS: u64 = 1 << 16;
 /// So that threads which finish early find more to do.
 const PIECES_PER_THREAD: u64 = 4;
 
@@ -52,6 +54,9 @@ impl Job {
             !self.plan.query.question.is_about_points() && are_neighbours(&first[0], &first[1])
         };
         let most = if is_coherent { MAX_COHERENT_PIECE_RAYS } else { MAX_PIECE_RAYS };
+        let most = most
+            .min((MAX_PIECE_NUMBERS / self.plan.query.width()).next_multiple_of(SLICE_STEP))
+            .max(SLICE_STEP);
         self.left.extend(cut(rays, share.next_multiple_of(2 * SLICE_STEP).min(most)));
     }
 
@@ -95,7 +100,7 @@ impl Job {
         if let Some(shape) = &plan.query.sums {
             write_sums(&plan, shape, sums.into_iter());
         } else if plan.query.fields[0].is_reduction() {
-            report.entry_count = write_tally(&plan, &entries);
+            report.entry_count = write_tally(&plan, entries);
         } else if !counts.is_empty() {
             let layout = self.layout.insert(Arc::new(Layout::new(&plan, counts.into_iter())));
             if layout.hit_count() > 0 && lists_hits(&plan) {

@@ -6,11 +6,14 @@ mod fields;
 mod filter;
 mod job;
 mod page;
+mod paths;
 mod piece;
 mod plan;
 mod pose;
 mod reductions;
 mod source;
+mod tables;
+mod transmittance;
 
 pub use job::Job;
 pub use piece::{Part, Piece};

@@ -121,15 +121,8 @@ impl Layout {
             hits.extend(list);
             owners.resize(hits.len(), ray as u32);
         }
-        Answers {
-            numbers,
-            rays,
-            hits: &hits,
-            owners: &owners,
-            inside: &[],
-            first: starts[0].into(),
-        }
-        .write(plan);
+        Answers { owners: &owners, ..Answers::new(numbers, rays, &hits, starts[0].into()) }
+            .write(plan);
         Ok(resume)
     }
 }

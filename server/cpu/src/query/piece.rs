@@ -3,16 +3,21 @@
 use std::{ops::Range, sync::Arc, time::Instant};
 
 use raycastd_backend::HitKey;
-use raycastd_model::{Question, TallyEntry};
+use raycastd_model::{Field, Question, TallyEntry};
 
 use super::{
     fields::{Answers, write_counts, write_rays},
     filter::filters,
     page::{self, Layout},
+    paths::{Amounts, Deposits, Echoes, Gathering, Recording, follow},
     plan::Plan,
     reductions, source,
+    transmittance::transmittances,
 };
-use crate::walk::{Batch, Overdue, Tracer};
+use crate::{
+    geometry::Hit,
+    walk::{Batch, Overdue, Tracer},
+};
 
 pub struct Piece {
     pub plan: Arc<Plan>,
@@ -42,50 +47,100 @@ impl Piece {
     pub fn answer(&self, deadline: Option<Instant>) -> Result<Part, Overdue> {
         let (plan @ Plan { query, shape, level, .. }, numbers) = (&*self.plan, &self.numbers);
         let mut rays = source::rays(query, numbers);
-        let cosines =
-            query.sums.as_ref().map(|sums| reductions::cosines(plan, sums, numbers, &mut rays));
+        let cosines = query
+            .sums
+            .as_ref()
+            .map_or(Vec::new(), |sums| reductions::cosines(plan, sums, numbers, &mut rays));
         let filters = filters(query, numbers);
         let (tracer, first) = (Tracer { level: *level, shape }, numbers.start - query.rays.start);
         let batch = Batch { rays: &rays, filters: &filters, cull: query.cull, deadline };
+        let (walk, output) = ((tracer, batch), &plan.outputs[0].1);
+        let summed = |sums, factors: &[f32]| {
+            Part::Sums(reductions::sums(plan, sums, numbers, factors, &cosines))
+        };
+        let write = |hits: &[Hit], inside: &[bool]| {
+            Answers { inside, ..Answers::new(numbers, &rays, hits, first) }.write(plan)
+        };
 
-        let (hits, inside) = match query.question {
-            Question::Closest => (tracer.closest(batch)?, Vec::new()),
-            Question::Any => (tracer.any(batch)?, Vec::new()),
-            Question::ClosestPoint => (tracer.nearest(batch)?, Vec::new()),
-            Question::SignedDistance => (tracer.nearest(batch)?, tracer.inside(batch)?),
-            Question::Rays => {
-                write_rays(plan, first, &rays);
-                return Ok(Part::Nothing);
+        match (query.question, &query.sums) {
+            (Question::Closest, _) if query.fields[0].is_reduction() => {
+                return Ok(Part::Tally(reductions::tally(&tracer.closest(batch)?)));
             }
-            Question::Count => {
-                let counts = page::count(plan, (tracer, batch), numbers)?;
-                write_counts(plan, first, &counts);
-                return Ok(Part::Nothing);
+            (Question::Closest, _) => write(&tracer.closest(batch)?, &[]),
+            (Question::Any, Some(sums)) => {
+                return Ok(summed(
+                    sums,
+                    &Vec::from_iter(tracer.any(batch)?.iter().map(|hit| f32::from(hit.is_miss()))),
+                ));
             }
-            Question::Contains => {
-                let counts: Vec<u32> = tracer.inside(batch)?.into_iter().map(u32::from).collect();
-                write_counts(plan, first, &counts);
-                return Ok(Part::Nothing);
-            }
-            Question::All => {
+            (Question::Any, None) => write(&tracer.any(batch)?, &[]),
+            (Question::Count, _) => write_counts(plan, first, &page::count(plan, walk, numbers)?),
+            (Question::All, _) => {
                 return Ok(match &self.layout {
-                    None => Part::Counts(page::count(plan, (tracer, batch), numbers)?),
-                    Some(layout) => layout
-                        .gather(plan, (tracer, batch), numbers)?
-                        .map_or(Part::Nothing, Part::Resume),
+                    None => Part::Counts(page::count(plan, walk, numbers)?),
+                    Some(layout) => {
+                        layout.gather(plan, walk, numbers)?.map_or(Part::Nothing, Part::Resume)
+                    }
                 });
             }
-        };
-        Ok(match query.sums.as_ref().zip(cosines) {
-            Some((sums, cosines)) => {
-                Part::Sums(reductions::sums(plan, sums, numbers, &hits, &cosines))
+            (Question::ClosestPoint, _) => write(&tracer.nearest(batch)?, &[]),
+            (Question::Contains, _) => {
+                let inside = tracer.inside(batch, query.inside_rule)?;
+                write_counts(plan, first, &Vec::from_iter(inside.into_iter().map(u32::from)));
             }
-            None if query.fields[0].is_reduction() => Part::Tally(reductions::tally(&hits)),
-            None => {
-                Answers { numbers, rays: &rays, hits: &hits, owners: &[], inside: &inside, first }
-                    .write(plan);
-                Part::Nothing
+            (Question::SignedDistance, _) => {
+                write(&tracer.nearest(batch)?, &tracer.inside(batch, query.inside_rule)?)
             }
-        })
+            (Question::WindingNumber, _) => {
+                output.write(first, &tracer.winding_numbers(batch, false)?)
+            }
+            (Question::Rays, _) => write_rays(plan, first, &rays),
+            (Question::Transmittance, Some(sums)) => {
+                return Ok(summed(sums, &transmittances(plan, tracer, batch)?));
+            }
+            (Question::Transmittance, None) => {
+                output
+                    .write(first * u64::from(query.bands()), &transmittances(plan, tracer, batch)?);
+            }
+            (Question::Paths, Some(sums)) => {
+                let mut sink = Gathering::new(plan, rays.len(), sums.channels as usize);
+                return follow(plan, walk, numbers, &mut sink)
+                    .map(|()| summed(sums, &sink.gathered));
+            }
+            (Question::Paths, None) if query.fields[0].is_reduction() => {
+                return self.tally_paths(walk).map(Part::Tally);
+            }
+            (Question::Paths, None) => self.record_paths(walk, first)?,
+        }
+        Ok(Part::Nothing)
+    }
+
+    fn tally_paths(&self, walk: (Tracer, Batch)) -> Result<Vec<TallyEntry>, Overdue> {
+        let (plan, amounts) = (&*self.plan, Amounts::default());
+        if plan.tables.receivers.is_empty() {
+            let by = plan.query.paths.as_ref().map(|paths| paths.by).unwrap_or_default();
+            let mut sink = Deposits { by, amounts };
+            follow(plan, walk, &self.numbers, &mut sink).map(|()| sink.amounts.entries())
+        } else {
+            let mut sink = Echoes { plan, amounts };
+            follow(plan, walk, &self.numbers, &mut sink).map(|()| sink.amounts.entries())
+        }
+    }
+
+    fn record_paths(&self, walk: (Tracer, Batch), first: u64) -> Result<(), Overdue> {
+        let (plan, mut sink) = (&*self.plan, Recording::new(&self.plan, walk.1.rays.len()));
+        follow(plan, walk, &self.numbers, &mut sink)?;
+        for (field, output) in &plan.outputs {
+            match field {
+                Field::Count => output.write(first, &sink.counts),
+                Field::Length => output.write(first, &sink.lengths),
+                Field::Energy => output.write(first, &sink.energies),
+                _ => {}
+            }
+        }
+        let answers =
+            Answers::new(&self.numbers, &sink.rays, &sink.hits, first * plan.hits_per_ray());
+        Answers { points: &sink.points, ..answers }.write(plan);
+        Ok(())
     }
 }

@@ -2,9 +2,9 @@
 
 use fearless_simd::Level;
 use raycastd_backend::{Capabilities, Error, Page, Result, Slice};
-use raycastd_model::{Column, Field, Query, Role, Shared, Sums};
+use raycastd_model::{Column, Element, Field, InsideRule, Query, Question, Role, Shared, Sums};
 
-use super::column::Input;
+use super::{column::Input, tables::Tables};
 use crate::{
     geometry::Shape,
     memory::{Attached, Budget, Region, Reservation},
@@ -20,6 +20,9 @@ pub struct Plan {
     /// The rows of the sums' weights that the slice reads. Every piece goes over them many times,
     /// so they are copied once.
     pub weights: Option<Column<Vec<f32>>>,
+    pub tables: Tables,
+    /// The bands that one path serves, a bit for each.
+    pub band_sets: Vec<u32>,
     _reservation: Reservation,
 }
 
@@ -48,9 +51,13 @@ impl Plan {
         }
 
         let table = query.sums.as_ref().and_then(|Sums { weights, channels, .. }| {
-            weights
-                .as_ref()
-                .map(|weights| (weights, weights.window(&query.rays), u64::from(*channels)))
+            weights.as_ref().map(|weights| {
+                (
+                    weights,
+                    weights.window(Element::Weights(*channels), &query.rays),
+                    u64::from(*channels),
+                )
+            })
         });
         let weight_count =
             table.as_ref().map_or(0, |(_, rows, channels)| rows.element_count() * channels);
@@ -69,7 +76,12 @@ impl Plan {
             }
             weights.cut(&rows, copy)
         });
+        if query.question == Question::WindingNumber || query.inside_rule == InsideRule::Winding {
+            shape.find_boundary(budget)?;
+        }
         Ok(Self {
+            tables: Tables::of(&query),
+            band_sets: slice.band_sets.clone(),
             level,
             shape: shape.clone(),
             query,
@@ -78,5 +90,11 @@ impl Plan {
             weights,
             _reservation,
         })
+    }
+
+    /// Of a path whose hits are listed.
+    pub fn hits_per_ray(&self) -> u64 {
+        let is_listed = self.query.fields.iter().any(|&field| self.query.is_by_bounce(field));
+        if is_listed { self.query.path_limits()[0].into() } else { 0 }
     }
 }

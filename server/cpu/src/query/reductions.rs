@@ -30,12 +30,13 @@ pub fn cosines(
     rays.iter_mut().zip(read(normals, numbers)).map(cosine).collect()
 }
 
-/// The weights of the clear rays as integers, added up for each channel of each group among them.
+/// The weights times their `factors` as integers, added up for each channel of each group. A ray
+/// has one factor, or one for each channel.
 pub fn sums(
     plan: &Plan,
     sums: &Sums<Input>,
     numbers: &Range<u64>,
-    hits: &[Hit],
+    factors: &[f32],
     cosines: &[f32],
 ) -> Vec<i64> {
     let (channels, group_size) = (sums.channels as usize, u64::from(sums.group_size));
@@ -44,11 +45,15 @@ pub fn sums(
     let (mut row, mut repeats) =
         (element_of(weights, numbers.start), numbers.start % weights.repeat.max(1));
     let (mut group, mut place) = (0, numbers.start % group_size);
-    for (index, hit) in hits.iter().enumerate() {
-        let factor = if hit.is_miss() { cosines.get(index).copied().unwrap_or(1.0) } else { 0.0 };
-        let own = &weights.data[row as usize * channels..][..channels];
-        for (total, weight) in totals[group * channels..][..channels].iter_mut().zip(own) {
-            *total = total.wrapping_add((weight * factor) as i64);
+    let width = factors.len() / (numbers.end - numbers.start) as usize;
+    for (index, factors) in factors.chunks_exact(width).enumerate() {
+        let (own, cosine) = (
+            &weights.data[row as usize * channels..][..channels],
+            cosines.get(index).unwrap_or(&1.0),
+        );
+        for (channel, (total, weight)) in totals[group * channels..].iter_mut().zip(own).enumerate()
+        {
+            *total = total.wrapping_add((factors[channel.min(width - 1)] * weight * cosine) as i64);
         }
         (repeats, place) = (repeats + 1, place + 1);
         if repeats >= weights.repeat {
@@ -85,11 +90,20 @@ pub fn tally(hits: &[Hit]) -> Vec<TallyEntry> {
     ids.chunk_by(u64::eq).map(entry).collect()
 }
 
-/// Lists the entries, or adds them to a count for every face. Returns how many it listed.
-pub fn write_tally(plan: &Plan, entries: &[TallyEntry]) -> u32 {
+/// Lists the entries, or adds them to a count for every face. Returns how many there are to list,
+/// which of paths may be more than the page holds.
+pub fn write_tally(plan: &Plan, mut entries: Vec<TallyEntry>) -> u32 {
     let (field, output) = &plan.outputs[0];
     if *field == Field::Tally {
-        output.write(0, entries);
+        if entries.len() > plan.page.capacity as usize {
+            entries.sort_unstable_by_key(|entry| (entry.instance, entry.primitive));
+            entries.dedup_by(|next, kept| {
+                let is_same = (next.instance, next.primitive) == (kept.instance, kept.primitive);
+                kept.rays = kept.rays.wrapping_add(if is_same { next.rays } else { 0 });
+                is_same
+            });
+        }
+        output.write(0, &entries[..entries.len().min(plan.page.capacity as usize)]);
         return entries.len() as u32;
     }
     let (face_count, first_faces) = (output.bytes / 8, plan.query.instance_values.as_ref());

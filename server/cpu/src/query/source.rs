@@ -1,18 +1,18 @@
 //! Making a run of a query's rays. A point is a ray with no direction.
 
-use std::{f64::consts::TAU, ops::Range};
+use std::ops::Range;
 
-use glam::{Vec2, Vec3A};
-use raycastd_model::{Aim, PixelGrid, Query, Ray, Source};
+use glam::{DVec3, UVec3, Vec2, Vec3A};
+use raycastd_model::{Aim, Grid, PixelGrid, Query, Ray, Source};
 
 use super::{
     column::{Input, apply, read},
     pose::pose,
 };
-use crate::vector::{power_of_two, unit, unit_scale};
-
-/// 2^32 over the golden ratio.
-const GOLDEN_TURN: u32 = 0x9e37_79b9;
+use crate::{
+    random::{GOLDEN_TURN, halves, on_circle, over_disc, scramble, share_of},
+    vector::{power_of_two, unit, unit_scale},
+};
 
 pub fn rays(query: &Query<Input>, numbers: &Range<u64>) -> Vec<Ray> {
     let vectors = |column| read::<[f32; 3]>(column, numbers).into_iter().map(Vec3A::from_array);
@@ -48,13 +48,21 @@ pub fn rays(query: &Query<Input>, numbers: &Range<u64>) -> Vec<Ray> {
         }
         &Source::Hemispheres { ref points, ref normals, samples, seed, offset } => {
             let sample = |(number, (point, normal)): (u64, (Vec3A, Vec3A))| {
-                let normal = unit(normal);
-                ray(
-                    point + normal * or_clearance(offset, point),
-                    in_hemisphere(normal, number, samples, seed),
-                )
+                let (normal, (share, turn)) = (unit(normal), on_spiral(number, samples, seed));
+                ray(point + normal * or_clearance(offset, point), over_disc(normal, share, turn))
             };
             numbers.clone().zip(vectors(points).zip(vectors(normals))).map(sample).collect()
+        }
+        &Source::Spheres { ref points, samples, seed } => {
+            let sample = |(number, point): (u64, Vec3A)| {
+                let (share, turn) = on_spiral(number, samples, seed);
+                let radius = 2.0 * (share * (1.0 - share)).max(0.0).sqrt();
+                ray(point, (radius * on_circle(turn)).extend(1.0 - 2.0 * share).into())
+            };
+            numbers.clone().zip(vectors(points)).map(sample).collect()
+        }
+        Source::Grid(grid) => {
+            numbers.clone().map(|number| ray(grid_point(grid, number), Vec3A::ZERO)).collect()
         }
     };
     apply(&query.t_min, numbers, &mut rays, |ray, t| ray.t_min = t);
@@ -120,36 +128,22 @@ fn pixel_places(
     })
 }
 
-/// A cosine-weighted direction about a unit normal: a golden-angle spiral on the disc, turned and
-/// shifted at random for each point, and raised to the hemisphere.
-fn in_hemisphere(normal: Vec3A, number: u64, samples: u32, seed: u32) -> Vec3A {
+/// A ray's place on a golden-angle spiral that is turned and shifted at random for each point: how
+/// far out it lies, from 0 to 1, and its turn.
+fn on_spiral(number: u64, samples: u32, seed: u32) -> (f32, u32) {
     let (point, index) = (number / u64::from(samples), (number % u64::from(samples)) as u32);
-    let random = scramble(scramble(u64::from(seed) + 1).wrapping_add(point));
-    let shift = (random as u32 >> 8) as f32 * power_of_two(-24);
-    let squared = ((index as f32 + shift) / samples as f32).min(0.999999);
-    let turn = ((random >> 32) as u32).wrapping_add(index.wrapping_mul(GOLDEN_TURN));
-    let disc = squared.sqrt() * on_circle(turn);
-    let [x, y, z] = normal.to_array();
-    let tangent =
-        unit(if x.abs() > z.abs() { Vec3A::new(-y, x, 0.0) } else { Vec3A::new(0.0, -z, y) });
-    disc.x * tangent + disc.y * normal.cross(tangent) + (1.0 - squared).sqrt() * normal
+    let [shift, turn] = halves(scramble(scramble(u64::from(seed) + 1).wrapping_add(point)));
+    (
+        (index as f32 + share_of(shift)) / samples as f32,
+        turn.wrapping_add(index.wrapping_mul(GOLDEN_TURN)),
+    )
 }
 
-/// The finalizer of SplitMix64.
-fn scramble(x: u64) -> u64 {
-    let x = (x ^ x >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-    let x = (x ^ x >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
-    x ^ x >> 31
-}
-
-/// The cosine and sine of `turn` / 2^32 of a circle, by Taylor series within 45 degrees of an axis.
-/// The C library's would differ from one host to the next.
-fn on_circle(turn: u32) -> Vec2 {
-    let x = (turn << 2) as i32 as f32 * (TAU / 4.0 / (1u64 << 32) as f64) as f32;
-    let series =
-        |divisors: [f32; 4]| divisors.iter().rfold(1.0, |rest, by| 1.0 - x * x * by.recip() * rest);
-    let near_axis = Vec2::new(series([2.0, 12.0, 30.0, 56.0]), x * series([6.0, 20.0, 42.0, 72.0]));
-    let axis =
-        [Vec2::X, Vec2::Y, Vec2::NEG_X, Vec2::NEG_Y][(turn.wrapping_add(1 << 29) >> 30) as usize];
-    axis.rotate(near_axis)
+fn grid_point(grid: &Grid, number: u64) -> Vec3A {
+    let (place, last) = (
+        UVec3::from(grid.place(number)).as_dvec3(),
+        grid.shape.map(|side| f64::from(side.max(2) - 1)),
+    );
+    let [lower, upper, last] = [grid.lower, grid.upper, last].map(DVec3::from);
+    ((lower * (last - place) + upper * place) / last).as_vec3a()
 }

@@ -1,7 +1,7 @@
-//! Whether points are inside, by the crossings of rays from them.
+//! Whether points are inside, under each rule. The one here goes by the parity of crossings.
 
 use glam::Vec3A;
-use raycastd_model::{Cull, NO_ID, Ray};
+use raycastd_model::{Cull, InsideRule, NO_ID, Ray};
 
 use super::{
     batch::{Batch, Filter, Overdue},
@@ -30,8 +30,20 @@ fn holds(bounds: Bounds, point: Vec3A) -> bool {
 }
 
 impl Tracer<'_> {
+    pub fn inside(&self, batch: Batch, rule: InsideRule) -> Result<Vec<bool>, Overdue> {
+        match rule {
+            InsideRule::Winding => Ok(self
+                .winding_numbers(batch, true)?
+                .into_iter()
+                .map(|number| number.abs() >= 0.5)
+                .collect()),
+            InsideRule::Enclosed => self.enclosed(batch),
+            _ => self.inside_by_parity(batch),
+        }
+    }
+
     /// A point is inside an instance if two of its three probes count odd.
-    pub fn inside(&self, batch: Batch) -> Result<Vec<bool>, Overdue> {
+    fn inside_by_parity(&self, batch: Batch) -> Result<Vec<bool>, Overdue> {
         let (mut inside, mut pairs, mut stack) =
             (vec![false; batch.rays.len()], Vec::new(), Vec::new());
         for point in 0..batch.rays.len() {

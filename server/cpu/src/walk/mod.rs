@@ -4,6 +4,7 @@
 mod batch;
 mod boxes;
 mod bundle;
+mod enclosure;
 mod inside;
 mod nearest;
 mod search;
@@ -14,6 +15,7 @@ mod tests;
 mod tiles;
 mod tracer;
 mod triangle_distance;
+mod winding;
 
 pub use batch::{Batch, Filter, Overdue};
 pub use tiles::are_neighbours;

@@ -1,5 +1,7 @@
 //! What a walk does with the faces that its rays meet.
 
+use glam::Vec3A;
+
 use crate::geometry::Hit;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -14,6 +16,12 @@ pub enum Goal {
 
 pub trait Search {
     const GOAL: Goal;
+    /// Whether the rays are those of paths, whose origins have remainders.
+    const IS_PATH: bool = false;
+
+    fn remainder(&self, _ray: usize) -> Vec3A {
+        Vec3A::ZERO
+    }
 
     fn take(&mut self, ray: usize, hit: Hit, is_front: bool);
 }
@@ -26,6 +34,26 @@ impl Search for Closest<'_> {
     #[inline(always)]
     fn take(&mut self, ray: usize, hit: Hit, _: bool) {
         self.0[ray] = hit;
+    }
+}
+
+pub struct NextOfPath<'a> {
+    pub hits: &'a mut [Hit],
+    pub remainders: &'a [Vec3A],
+}
+
+impl Search for NextOfPath<'_> {
+    const GOAL: Goal = Goal::Closest;
+    const IS_PATH: bool = true;
+
+    #[inline(always)]
+    fn remainder(&self, ray: usize) -> Vec3A {
+        self.remainders[ray]
+    }
+
+    #[inline(always)]
+    fn take(&mut self, ray: usize, hit: Hit, _: bool) {
+        self.hits[ray] = hit;
     }
 }
 

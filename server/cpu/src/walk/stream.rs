@@ -16,7 +16,7 @@ use super::{
     shear::Shear,
 };
 use crate::{
-    exact::{ScaledRay, axes_of, meet, uv_of},
+    exact::{ScaledRay, axes_of, meet, meet_for_path, uv_of},
     geometry::{Face, Hit, Instance, Leaf, Shape},
     simd::prefetch,
     tree::{Child, Node},
@@ -41,7 +41,7 @@ struct Walk<'a> {
     bottom: u32,
     index: u32,
     instance: u32,
-    /// Differs from the entry's only in an instance.
+    /// Differs from the entry's only in an instance, and for a path.
     exit_origin: [f32; 3],
     nodes: &'a [Node],
     shear: Shear,
@@ -215,6 +215,12 @@ impl Walk<'_> {
 }
 
 impl<'a, S: Simd, Q: Search, const IS_SCENE: bool> Stream<'a, '_, S, Q, IS_SCENE> {
+    /// A bound on a path's remainder.
+    #[inline(always)]
+    fn origin_error(ray: &ScaledRay) -> Option<Vec3A> {
+        Q::IS_PATH.then(|| ray.origin.abs() * f32::EPSILON + f32::MIN_POSITIVE)
+    }
+
     /// Takes up the next ray that may hit something. False if none is left.
     #[inline(always)]
     fn start(&mut self, walk: &mut Walk<'a>, numbers: &mut std::slice::Iter<u32>) -> bool {
@@ -226,7 +232,7 @@ impl<'a, S: Simd, Q: Search, const IS_SCENE: bool> Stream<'a, '_, S, Q, IS_SCENE
             }
             (walk.ray, walk.interval, walk.index) = (ray, [ray.t_min, ray.t_max], index);
             (walk.top, walk.best_ids) = (walk.bottom, 0);
-            walk.aim(ray.origin, ray.direction, ray.axes, None);
+            walk.aim(ray.origin, ray.direction, ray.axes, Self::origin_error(&ray));
             self.stack.push(&mut walk.top, Child::NONE);
             walk.next = Child::ROOT.0;
             if IS_SCENE && let Shape::Scene(scene) = self.shape {
@@ -260,14 +266,16 @@ impl<'a, S: Simd, Q: Search, const IS_SCENE: bool> Stream<'a, '_, S, Q, IS_SCENE
         let (ray, instances) = (walk.ray, self.instances);
         if child == Child::END_OF_MESH {
             walk.nodes = self.nodes;
-            walk.aim(ray.origin, ray.direction, ray.axes, None);
+            walk.aim(ray.origin, ray.direction, ray.axes, Self::origin_error(&ray));
         } else if let instance = &instances[child.index()]
             && self.batch.filter(walk.index as usize).sees(child.index(), instance)
         {
             (walk.nodes, walk.triangles) = (&instance.mesh.tree.nodes, &instance.mesh.triangles);
             walk.instance = child.index() as u32;
-            let ((origin, error), direction) =
-                (instance.move_origin(ray.origin), instance.to_mesh * ray.direction);
+            let ((origin, error), direction) = (
+                instance.move_origin(ray.origin, Self::origin_error(&ray).unwrap_or_default()),
+                instance.to_mesh * ray.direction,
+            );
             walk.aim(origin, direction, axes_of(direction), Some(error));
             self.stack.push(&mut walk.top, Child::END_OF_MESH);
             self.stack.push(&mut walk.top, Child::ROOT);
@@ -309,7 +317,7 @@ impl<'a, S: Simd, Q: Search, const IS_SCENE: bool> Stream<'a, '_, S, Q, IS_SCENE
     fn visit_node(&mut self, walk: &mut Walk<'a>) {
         let node = &self.nodes(walk)[walk.next as usize];
         let exit = Side { origin: walk.exit_origin, rate: walk.entry.rate };
-        let sides = [&walk.entry, if IS_SCENE { &exit } else { &walk.entry }];
+        let sides = [&walk.entry, if IS_SCENE || Q::IS_PATH { &exit } else { &walk.entry }];
         let spans = spans(self.simd, node, &walk.octant, sides, walk.interval);
         if Q::GOAL == Goal::Closest {
             self.stack.push_in_order(&mut walk.top, node, &walk.octant, spans);
@@ -326,7 +334,18 @@ impl<'a, S: Simd, Q: Search, const IS_SCENE: bool> Stream<'a, '_, S, Q, IS_SCENE
         while lanes != 0 {
             let lane = lanes.trailing_zeros() as usize;
             lanes &= lanes - 1;
-            let Some(meeting) = meet(&Face { leaf, lane, instance }, &walk.ray) else { continue };
+            let (face, ray) = (&Face { leaf, lane, instance }, &walk.ray);
+            if Q::IS_PATH
+                && self.batch.filter(index).ignored_face == [walk.instance, leaf.primitive(lane)]
+            {
+                continue;
+            }
+            let meeting = if Q::IS_PATH {
+                meet_for_path(face, ray, self.search.remainder(index))
+            } else {
+                meet(face, ray)
+            };
+            let Some(meeting) = meeting else { continue };
             let (t, [t_min, t_max]) = (meeting.t, walk.interval);
             let hit = Hit {
                 t: walk.ray.unscaled(t),

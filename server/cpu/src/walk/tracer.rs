@@ -1,13 +1,14 @@
 //! Choosing the walk for a batch, and the instructions that it runs with.
 
 use fearless_simd::{Level, Simd, dispatch};
+use glam::Vec3A;
 
 use super::{
     batch::{Batch, Overdue},
     boxes::Stack,
     bundle::Bundle,
     nearest,
-    search::{Any, Closest, Crossings, Search},
+    search::{Any, Closest, Crossings, NextOfPath, Search},
     stream,
     tiles::{SIDE, tiles},
 };
@@ -31,6 +32,13 @@ impl Tracer<'_> {
     pub fn any(&self, batch: Batch) -> Result<Vec<Hit>, Overdue> {
         let (mut hits, left) = self.in_bundles(batch, true);
         self.stream(batch, &left, &mut Any(&mut hits)).map(|()| hits)
+    }
+
+    /// The closest hits of paths, whose origins each lack a remainder.
+    pub fn next_of_paths(&self, batch: Batch, remainders: &[Vec3A]) -> Result<Vec<Hit>, Overdue> {
+        let (mut hits, all) =
+            (vec![Hit::MISS; batch.rays.len()], Vec::from_iter(0..batch.rays.len() as u32));
+        self.stream(batch, &all, &mut NextOfPath { hits: &mut hits, remainders }).map(|()| hits)
     }
 
     /// Hands over each crossing with its ray's number, and whether it is of a face's front.
