@@ -7,7 +7,7 @@ BIN := $(TARGET)/release
 VENV := $(TARGET)/venv
 PIP_INSTALL := $(VENV)/bin/pip install --quiet --disable-pip-version-check
 # The GPU, or lavapipe where there is none. It is looked for only once the daemon is built.
-VULKAN_DEVICE ?= $(shell $(BIN)/raycastd devices 2>/dev/null | grep -q ' GPU, .*)$$' \
+VULKAN_DEVICE ?= $(shell $(BIN)/raycastd devices 2>/dev/null | grep ' GPU, ' | grep -qv unusable \
 	&& echo gpu || echo llvmpipe)
 
 .PHONY: demo build install-python test test-rust test-python test-promises test-structure

@@ -12,9 +12,9 @@ from pathlib import Path
 
 import numpy as np
 import open3d
+from python_rate import EYE, TARGET, diagonal, diffuse_rays
 
 import raycastd
-from python_rate import EYE, TARGET, diagonal, diffuse_rays
 
 FIELDS = ("t", "instance", "primitive", "uv", "normal")
 #: Of the diagonal.
