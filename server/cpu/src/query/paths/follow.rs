@@ -27,7 +27,8 @@ pub struct Path {
 impl Path {
     /// Where this part of the path begins on its ray, which goes on unchanged through a face.
     pub fn first_t(&self) -> f32 {
-        if self.hits == 0 { 0.0 } else { self.course.ray.t_min }
+        let t_min = self.course.ray.t_min;
+        if self.hits == 0 || t_min == 0.0 { 0.0 } else { t_min.next_down() }
     }
 }
 
