@@ -52,7 +52,8 @@ class Daemon:
     def stop(self):
         """Kills it, and returns its log."""
         self.process.kill()
-        self.process.communicate()
+        self.process.wait()
+        self.process.stdout.close()
         self.log.seek(0)
         return self.log.read()
 

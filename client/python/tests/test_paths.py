@@ -311,7 +311,9 @@ def test_the_bits_are_the_same_whatever_the_split_the_transport_and_the_losses(r
         ]
 
     expected = answers(room)
-    faults = ["--inject", "call:900:lost", "--allow-faults"]
+    # In the midst of the queries. A slice makes far fewer fallible calls on the CPU.
+    call = 60 if room.client.status().device == "CPU" else 900
+    faults = ["--inject", f"call:{call}:lost", "--allow-faults"]
     with (
         Daemon("--slice-rays", "96", *faults) as daemon,
         raycastd.connect(daemon.address) as client,
