@@ -2,5 +2,5 @@
 
 pub mod certificates;
 pub mod daemon;
-pub mod reference;
-pub mod shapes;
+
+pub use raycastd_reference::{self as reference, shapes};

@@ -9,6 +9,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Parser, Subcommand};
 use raycastd_backend::Backend;
+use raycastd_check::Check;
 
 use crate::{config::Config, logging::Logging, probe::Probe, serve};
 
@@ -26,6 +27,8 @@ struct Cli {
 enum Command {
     /// List the devices
     Devices,
+    /// Test a device for about a minute, and print a report for a bug's description
+    Check(Check),
     /// Ask a daemon on this host whether it is ready, and exit with 0 if so
     Health(Probe),
     #[command(hide = true)]
@@ -37,6 +40,7 @@ pub fn main<B: Backend>() -> ExitCode {
     let outcome = match cli.command {
         None => serve::run(cli.config),
         Some(Command::Devices) => list_devices::<B>(),
+        Some(Command::Check(check)) => check.run(),
         Some(Command::Health(probe)) => probe.run(),
         Some(Command::Worker(logging)) => {
             logging.start().and_then(|()| raycastd_worker::run::<B>())

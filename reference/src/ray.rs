@@ -1,8 +1,7 @@
 //! Where a ray crosses faces, found by looking at each face along the ray.
 
 use glam::{DAffine3, DVec2, DVec3, Vec3};
-use raycastd_client::Cull;
-use raycastd_proto::Ray;
+use raycastd_client::{Cull, Ray};
 
 use super::{FaceId, ROUNDING, Reference, is_collapsed, size, stretch};
 

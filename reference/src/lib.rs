@@ -5,6 +5,7 @@
 
 mod point;
 mod ray;
+pub mod shapes;
 
 use glam::{DAffine3, DMat3, DVec3};
 
@@ -106,7 +107,7 @@ impl Reference {
 
 #[cfg(test)]
 mod tests {
-    use raycastd_proto::Ray;
+    use raycastd_client::Ray;
 
     use super::*;
     use crate::shapes::Shape;
