@@ -11,9 +11,9 @@ use crate::{
 
 /// One device, used from one thread. It checks every argument, and builds block until they are
 /// done.
-pub trait Backend: Sized {
+pub trait Backend: Sized + Send + 'static {
     /// An immutable mesh or scene. Clones share it, and a scene keeps its meshes alive.
-    type Geometry: Clone;
+    type Geometry: Clone + Send + 'static;
     /// A checked slice with the memory that it needs. It keeps its geometry and regions alive.
     type Job;
     /// Jobs that are running. Rounds finish in the order of their submission.
@@ -25,6 +25,13 @@ pub trait Backend: Sized {
     fn open(options: &Options) -> Result<Self>;
 
     fn capabilities(&self) -> &Capabilities;
+
+    /// A second handle to the device, with which another thread can build meshes and scenes while
+    /// this one runs rounds. The two share their geometry and their budget. Without one, rounds
+    /// wait for builds.
+    fn builder(&self) -> Option<Self> {
+        None
+    }
 
     fn build_mesh(
         &mut self,
@@ -100,6 +107,11 @@ pub trait Backend: Sized {
 
     /// The device bytes that count against the budget.
     fn memory_used(&self) -> u64;
+
+    /// The device bytes that this process takes, the driver's own included where it tells them.
+    fn memory_held(&self) -> u64 {
+        self.memory_used()
+    }
 
     /// Frees the scratch memory that no job is using.
     fn trim(&mut self);

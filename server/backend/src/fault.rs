@@ -12,6 +12,8 @@ pub enum Fault {
     Fence,
     /// `spin`: the next submission runs a kernel that never ends.
     Spin,
+    /// `import`: from now on, the driver refuses to use host memory in place.
+    Import,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,6 +31,7 @@ impl FromStr for Fault {
         let (nth, result) = match text.split(':').collect::<Vec<_>>()[..] {
             ["fence"] => return Ok(Self::Fence),
             ["spin"] => return Ok(Self::Spin),
+            ["import"] => return Ok(Self::Import),
             ["call", nth, "lost"] => (nth, FaultResult::Lost),
             ["call", nth, "device-memory"] => (nth, FaultResult::DeviceMemory),
             ["call", nth, "host-memory"] => (nth, FaultResult::HostMemory),

@@ -11,7 +11,7 @@ pub struct Options {
     pub device: DeviceChoice,
     /// How long a submission may take. Large builds get more.
     pub timeout: Duration,
-    /// Device bytes, scratch included; by default 90% of the heap, or 4 GiB on a software device.
+    /// Device bytes, scratch included; by default what suits the kind of device.
     pub memory_budget: Option<u64>,
     /// A folder for compiled kernels. It is disposable.
     pub pipeline_cache: Option<PathBuf>,
@@ -23,6 +23,10 @@ pub struct Options {
     pub import_memory: bool,
     /// Whether to use f64 where the device has it.
     pub use_f64: bool,
+    /// The lanes of a subgroup, where the device has a choice.
+    pub subgroup_size: Option<u32>,
+    /// Has a software device take a discrete GPU's sizes, and be polled like one.
+    pub act_as_gpu: bool,
     /// Armed from the first call to the driver.
     pub faults: Vec<Fault>,
 }
@@ -38,6 +42,8 @@ impl Default for Options {
             poison: false,
             import_memory: true,
             use_f64: true,
+            subgroup_size: None,
+            act_as_gpu: false,
             faults: Vec::new(),
         }
     }

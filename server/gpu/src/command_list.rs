@@ -37,6 +37,11 @@ pub enum Groups {
     Count(u32),
     /// Three u32 that an earlier command wrote.
     Indirect(Span),
+    /// A rectangle of a larger grid: its first column and row, and how many it has of each.
+    Part {
+        first: [u32; 2],
+        size: [u32; 2],
+    },
 }
 
 pub(crate) enum Command {
@@ -122,7 +127,7 @@ impl CommandList {
         let constants = bytemuck::bytes_of(&declare(&mut access)).to_vec();
         match &groups {
             Groups::Count(0) => return,
-            Groups::Count(_) => {}
+            Groups::Count(_) | Groups::Part { .. } => {}
             Groups::Indirect(span) => access.0.push((span.part(0, 12), false)),
         }
         self.push(access, Command::Dispatch { pipeline: pipeline.clone(), constants, groups });
@@ -251,7 +256,10 @@ impl CommandList {
     pub(crate) fn commit(&self) {
         for used in self.uses.values() {
             let mut state = lock(&used.buffer.0.state);
-            *state = State { frozen: state.frozen || used.after.frozen, ..used.after };
+            // Another thread's list may have flushed a buffer that this one only reads.
+            let writes = used.after.writer == self.id.0;
+            let unflushed = used.after.unflushed && (writes || state.unflushed);
+            *state = State { frozen: state.frozen || used.after.frozen, unflushed, ..used.after };
         }
     }
 }

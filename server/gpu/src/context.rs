@@ -20,6 +20,7 @@ pub(crate) struct Context {
     pub opaque_memory: Option<khr::external_memory_fd::Device>,
     pub statistics: Option<khr::pipeline_executable_properties::Device>,
     pub controls_subgroups: bool,
+    pub reports_usage: bool,
     fault_report: Option<ext::device_fault::Device>,
     pub instance: Instance,
     _live: Live,
@@ -42,8 +43,8 @@ impl Context {
         let shares = enable(khr::external_memory_fd::NAME);
         let reports_faults = enable(ext::device_fault::NAME);
         let controls_subgroups = enable(ext::subgroup_size_control::NAME);
-        let has_statistics = tracing::enabled!(tracing::Level::TRACE)
-            && enable(khr::pipeline_executable_properties::NAME);
+        let reports_usage = enable(ext::memory_budget::NAME);
+        let has_statistics = enable(khr::pipeline_executable_properties::NAME);
 
         // Each of these extensions guarantees the features that are asked of it.
         let mut fault = vk::PhysicalDeviceFaultFeaturesEXT::default().device_fault(true);
@@ -89,6 +90,7 @@ impl Context {
             fault_report: reports_faults
                 .then(|| ext::device_fault::Device::new(&instance.raw, &raw)),
             controls_subgroups,
+            reports_usage,
             raw,
             adapter,
             instance,

@@ -10,14 +10,15 @@ use crate::{
 };
 
 impl Frame {
-    /// An idle frame from the pool, or a new one, with `list` recorded and its fence reset.
-    pub fn record(device: &Device, list: &CommandList) -> Result<Self> {
+    /// An idle frame from the pool, or a new one, with `commands` of `list` recorded and its fence
+    /// reset.
+    pub fn record(device: &Device, list: &CommandList, commands: &[Command]) -> Result<Self> {
         let idle = lock(&device.queue.idle).pop();
         let context = &device.context;
         let mut frame = idle.map_or_else(|| Self::new(context), Ok)?;
         let begin = vk::CommandBufferBeginInfo::default()
             .flags(vk::CommandBufferUsageFlags::ONE_TIME_SUBMIT);
-        // SAFETY: the frame is idle and ours alone; the list owns all that its commands name.
+        // SAFETY: the frame is idle and ours alone; the commands own all that they name.
         unsafe {
             context.call("vkResetFences", |raw| raw.reset_fences(&[frame.fence.handle]))?;
             context.call("vkResetCommandPool", |raw| {
@@ -28,7 +29,7 @@ impl Frame {
             })?;
             let (own, other) = (context.adapter.queue_family, vk::QUEUE_FAMILY_EXTERNAL);
             hand_over(&context.raw, frame.commands, list, [other, own]);
-            frame.encode_all(device, &list.commands);
+            frame.encode_all(device, commands);
             hand_over(&context.raw, frame.commands, list, [own, other]);
             context.call("vkEndCommandBuffer", |raw| raw.end_command_buffer(frame.commands))?;
         }
@@ -109,6 +110,9 @@ unsafe fn encode(device: &Device, buffer: vk::CommandBuffer, command: &Command) 
                     Groups::Count(count) => {
                         let rows = count.div_ceil(GRID_WIDTH);
                         raw.cmd_dispatch(buffer, count.div_ceil(rows), rows, 1);
+                    }
+                    &Groups::Part { first: [x, y], size: [width, height] } => {
+                        raw.cmd_dispatch_base(buffer, x, y, 0, width, height, 1);
                     }
                     Groups::Indirect(span) => {
                         let source = span.buffer.0.raw.handle;

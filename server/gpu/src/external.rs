@@ -8,15 +8,18 @@ use std::{
 use ash::vk::{self, ExternalMemoryHandleTypeFlags as HandleType};
 use raycastd_backend::DeviceMemory;
 
-use crate::{Buffer, Device, Error, Mapping, Result, buffer::Memory, context::Owned};
+use crate::{Buffer, Device, Error, Fault, Mapping, Result, buffer::Memory, context::Owned};
 
 const HOST: HandleType = HandleType::HOST_ALLOCATION_EXT;
 const OPAQUE: HandleType = HandleType::OPAQUE_FD;
+/// A multiple of the alignment that any driver asks of imported memory.
+const PROBE_BYTES: u64 = 64 << 10;
 
 impl Device {
-    /// Whether [`import`](Self::import) is worth trying.
-    pub fn can_import(&self) -> bool {
-        self.context.host_import.is_some()
+    /// Whether the driver takes a memfd. Having the extension does not tell: AMD's kernel driver
+    /// takes only private memory.
+    pub fn can_import(&self) -> Result<bool> {
+        Ok(self.import(&Arc::new(Mapping::zeroed(PROBE_BYTES)?))?.is_some())
     }
 
     /// A buffer over shared memory, or `None` if the driver refuses it.
@@ -62,6 +65,9 @@ impl Device {
             .push_next(&mut import)
             .push_next(&mut flags);
         let imported = Owned::create(&self.context, "vkAllocateMemory", |device| {
+            if self.context.instance.faults.is_armed(Fault::Import) {
+                return Err(vk::Result::ERROR_INVALID_EXTERNAL_HANDLE);
+            }
             // SAFETY: the mapping is `size` bytes long, and outlives the memory.
             unsafe { device.allocate_memory(&info, None) }
         });

@@ -54,6 +54,10 @@ impl Faults {
         })
     }
 
+    pub fn is_armed(&self, fault: Fault) -> bool {
+        lock(&self.0).contains(&fault)
+    }
+
     /// Fires `fault` if it is armed.
     pub fn take(&self, fault: Fault) -> bool {
         let mut armed = lock(&self.0);

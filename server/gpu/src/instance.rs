@@ -11,7 +11,7 @@ use std::{
 use ash::{ext::debug_utils, khr::portability_enumeration, vk};
 
 use crate::{
-    Error, Fault, Result,
+    Error, Fault, Result, device_nodes,
     fault::{Faults, call_error},
     object::Live,
 };
@@ -80,7 +80,8 @@ impl Instance {
         // SAFETY: `info` and all that it points to outlive the call.
         let raw = unsafe { entry.create_instance(&info, None) }.map_err(|result| match result {
             vk::Result::ERROR_INCOMPATIBLE_DRIVER => {
-                Error::NoDevice(format!("no Vulkan driver was found: {INSTALL_DRIVER}"))
+                let hint = device_nodes::hint();
+                Error::NoDevice(format!("no Vulkan driver was found: {INSTALL_DRIVER}{hint}"))
             }
             vk::Result::ERROR_LAYER_NOT_PRESENT => Error::NoDevice(
                 "the Vulkan validation layer is not installed (Debian and Ubuntu: apt install \

@@ -3,6 +3,9 @@
 use std::os::fd::OwnedFd;
 
 use memmap2::MmapRaw;
+use rustix::fs::{
+    MemfdFlags, SealFlags, fcntl_add_seals, fcntl_get_seals, ftruncate, memfd_create,
+};
 
 use crate::{Error, Result};
 
@@ -12,15 +15,21 @@ pub struct Mapping(MmapRaw);
 impl Mapping {
     /// Maps the whole of `memfd`, which must be sealed so that its pages cannot go away.
     pub fn new(memfd: &OwnedFd) -> Result<Self> {
-        #[cfg(target_os = "linux")]
-        if !rustix::fs::fcntl_get_seals(memfd)
-            .is_ok_and(|seals| seals.contains(rustix::fs::SealFlags::SHRINK))
-        {
+        if !fcntl_get_seals(memfd).is_ok_and(|seals| seals.contains(SealFlags::SHRINK)) {
             return Err(Error::Invalid("shared memory must be sealed against shrinking".into()));
         }
         MmapRaw::map_raw(memfd)
             .map(Self)
             .map_err(|error| Error::Invalid(format!("cannot map shared memory: {error}")))
+    }
+
+    pub(crate) fn zeroed(bytes: u64) -> Result<Self> {
+        let flags = MemfdFlags::CLOEXEC | MemfdFlags::ALLOW_SEALING;
+        let file = memfd_create("raycastd-probe", flags).and_then(|file| {
+            ftruncate(&file, bytes)?;
+            fcntl_add_seals(&file, SealFlags::SHRINK).map(|()| file)
+        });
+        Self::new(&file.map_err(|error| Error::Driver(format!("cannot make a memfd: {error}")))?)
     }
 
     pub fn size(&self) -> u64 {

@@ -17,7 +17,9 @@ pub(crate) struct Compiled {
     pub has_run: AtomicBool,
 }
 
-pub struct PipelineCache(Owned<vk::PipelineCache>);
+/// Clones share it.
+#[derive(Clone)]
+pub struct PipelineCache(Arc<Owned<vk::PipelineCache>>);
 
 impl PipelineCache {
     /// `saved` is empty, or what [`data`](Self::data) returned, intact, on any driver.
@@ -27,7 +29,7 @@ impl PipelineCache {
             // SAFETY: a driver ignores the data of another.
             unsafe { device.create_pipeline_cache(&info, None) }
         })?;
-        Ok(Self(raw))
+        Ok(Self(Arc::new(raw)))
     }
 
     pub fn data(&self) -> Result<Vec<u8>> {
@@ -48,6 +50,31 @@ impl Device {
         spirv: &[u32],
         constants: &[u32],
     ) -> Result<Pipeline> {
+        let is_logged = tracing::enabled!(tracing::Level::TRACE);
+        let raw = self.compile(cache, spirv, constants, is_logged)?;
+        if is_logged {
+            tracing::trace!("{name} {constants:?}: {:?}", self.statistics_of(&raw));
+        }
+        Ok(Pipeline(Arc::new(Compiled { raw, name, has_run: AtomicBool::new(false) })))
+    }
+
+    /// The driver's figures for a kernel, such as its register count, if it gives any.
+    pub fn statistics(
+        &self,
+        cache: &PipelineCache,
+        spirv: &[u32],
+        constants: &[u32],
+    ) -> Result<Vec<(String, u64)>> {
+        Ok(self.statistics_of(&self.compile(cache, spirv, constants, true)?))
+    }
+
+    fn compile(
+        &self,
+        cache: &PipelineCache,
+        spirv: &[u32],
+        constants: &[u32],
+        with_statistics: bool,
+    ) -> Result<Owned<vk::Pipeline>> {
         let info = vk::ShaderModuleCreateInfo::default().code(spirv);
         let module = Owned::create(&self.context, "vkCreateShaderModule", |device| {
             // SAFETY: the kernels are our own, and their tests validate them.
@@ -67,25 +94,29 @@ impl Device {
         if self.context.controls_subgroups {
             stage = stage.flags(vk::PipelineShaderStageCreateFlags::REQUIRE_FULL_SUBGROUPS);
         }
-        let mut info =
-            vk::ComputePipelineCreateInfo::default().stage(stage).layout(self.layout.handle);
-        if self.context.statistics.is_some() {
-            info = info.flags(vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR);
+        let mut size = vk::PipelineShaderStageRequiredSubgroupSizeCreateInfo::default()
+            .required_subgroup_size(self.properties().subgroup_size);
+        if self.context.adapter.subgroup_sizes.is_some() {
+            stage = stage.push_next(&mut size);
         }
-        let raw = Owned::create(&self.context, "vkCreateComputePipelines", |device| {
+        let mut info = vk::ComputePipelineCreateInfo::default()
+            .flags(vk::PipelineCreateFlags::DISPATCH_BASE)
+            .stage(stage)
+            .layout(self.layout.handle);
+        if with_statistics && self.context.statistics.is_some() {
+            info.flags |= vk::PipelineCreateFlags::CAPTURE_STATISTICS_KHR;
+        }
+        Owned::create(&self.context, "vkCreateComputePipelines", |device| {
             // SAFETY: all that `info` names is alive. If the one pipeline fails, none is left.
             unsafe { device.create_compute_pipelines(cache.0.handle, &[info], None) }
                 .map(|pipelines| pipelines[0])
                 .map_err(|(_, result)| result)
-        })?;
-        self.log_statistics(name, constants, raw.handle);
-        Ok(Pipeline(Arc::new(Compiled { raw, name, has_run: AtomicBool::new(false) })))
+        })
     }
 
-    /// Logs the driver's figures, such as the register count, at the trace level.
-    fn log_statistics(&self, name: &str, constants: &[u32], pipeline: vk::Pipeline) {
-        let Some(extension) = &self.context.statistics else { return };
-        let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline);
+    fn statistics_of(&self, pipeline: &Owned<vk::Pipeline>) -> Vec<(String, u64)> {
+        let Some(extension) = &self.context.statistics else { return Vec::new() };
+        let info = vk::PipelineExecutableInfoKHR::default().pipeline(pipeline.handle);
         // SAFETY: the pipeline was made with statistics.
         let all =
             unsafe { extension.get_pipeline_executable_statistics(&info) }.unwrap_or_default();
@@ -94,6 +125,6 @@ impl Device {
             .filter(|one| one.format == vk::PipelineExecutableStatisticFormatKHR::UINT64)
             // SAFETY: the format says which member of the union is set.
             .map(|one| (text(one.name_as_c_str()), unsafe { one.value.u64 }));
-        tracing::trace!("{name} {constants:?}: {:?}", counts.collect::<Vec<_>>());
+        counts.collect()
     }
 }

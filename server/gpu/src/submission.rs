@@ -1,7 +1,7 @@
 //! Submitting command lists, and waiting for them.
 
 use std::{
-    sync::atomic::Ordering,
+    sync::{Arc, atomic::Ordering},
     time::{Duration, Instant},
 };
 
@@ -18,31 +18,56 @@ const SOFTWARE_COMPILE_TIME: Duration = Duration::from_secs(30);
 /// waits, and past the deadline leaks.
 #[must_use]
 pub struct Submission {
-    held: Option<(Frame, CommandList, Device)>,
+    held: Option<(Frame, Resources, Device)>,
     started: Instant,
     number: u64,
     allowed: Duration,
+    /// The device's time for the earlier parts of its list.
+    earlier_nanos: u64,
+}
+
+type Resources = (Arc<CommandList>, Vec<Command>);
+
+/// Where a submission stands among the parts of its list.
+pub(crate) struct Position {
+    pub is_first: bool,
+    pub is_last: bool,
 }
 
 impl Device {
     /// Submits the list. If that fails, the device's record of every buffer stays as it was.
     pub fn submit(&self, mut list: CommandList) -> Result<Submission> {
         list.hold_buffers();
+        let commands = std::mem::take(&mut list.commands);
+        self.submit_commands(Arc::new(list), commands, Position { is_first: true, is_last: true })
+    }
+
+    /// Submits commands of a list that holds its buffers.
+    pub(crate) fn submit_commands(
+        &self,
+        list: Arc<CommandList>,
+        commands: Vec<Command>,
+        position: Position,
+    ) -> Result<Submission> {
         let mut timeline = lock(&self.queue.timeline);
-        list.check()?;
-        let frame = Frame::record(self, &list)?;
+        if position.is_first {
+            list.check()?;
+        }
+        let frame = Frame::record(self, &list, &commands)?;
         let withheld = self.take_fault(Fault::Fence);
         let fence = if withheld { vk::Fence::null() } else { frame.fence.handle };
-        let commands = [frame.commands];
-        let info = vk::SubmitInfo::default().command_buffers(&commands);
+        let buffers = [frame.commands];
+        let info = vk::SubmitInfo::default().command_buffers(&buffers);
         self.context.call("vkQueueSubmit", |raw| {
             // SAFETY: the lock makes the queue ours, and the submission will hold the list.
             unsafe { raw.queue_submit(timeline.raw, &[info], fence) }
         })?;
-        list.commit();
+        if position.is_last {
+            list.commit();
+        }
 
         let mut allowed = self.queue.timeout + list.extra_time;
-        for command in &list.commands {
+        for command in &commands {
             if let Command::Dispatch { pipeline, .. } = command
                 && !pipeline.0.has_run.swap(true, Ordering::Relaxed)
                 && self.properties().listing.software
@@ -51,7 +76,8 @@ impl Device {
             }
         }
         let (started, number) = (Instant::now(), timeline.begin(allowed));
-        Ok(Submission { held: Some((frame, list, self.clone())), started, number, allowed })
+        let held = Some((frame, (list, commands), self.clone()));
+        Ok(Submission { held, started, number, allowed, earlier_nanos: 0 })
     }
 
     /// Submits the list and waits for it. Returns its time on the device in nanoseconds.
@@ -61,6 +87,11 @@ impl Device {
 }
 
 impl Submission {
+    pub(crate) fn after(mut self, earlier_nanos: u64) -> Self {
+        self.earlier_nanos = earlier_nanos;
+        self
+    }
+
     /// Never blocks. It is an error once the work is overdue.
     pub fn is_done(&self) -> Result<bool> {
         let Some((frame, _, device)) = &self.held else { return Ok(true) };
@@ -83,7 +114,7 @@ impl Submission {
         lock(&device.queue.timeline).finish(self.number);
         let nanos = frame.nanos()?.unwrap_or_else(|| self.started.elapsed().as_nanos() as u64);
         lock(&device.queue.idle).push(frame);
-        Ok(nanos)
+        Ok(self.earlier_nanos + nanos)
     }
 
     fn signals(&self, frame: &Frame, device: &Device) -> VkResult<bool> {
@@ -97,7 +128,8 @@ impl Submission {
     }
 
     fn deadline(&self, device: &Device) -> Instant {
-        lock(&device.queue.timeline).deadline(self.number)
+        // Another thread may have seen later work end, which takes this off the timeline.
+        lock(&device.queue.timeline).deadline(self.number).max(self.started + self.allowed)
     }
 }
 

@@ -6,7 +6,7 @@ use std::{
 };
 
 use raycastd_backend::{Error, Fault, FaultResult, Options};
-use raycastd_gpu::{CommandList, Device, Location, Span, validation_messages};
+use raycastd_gpu::{CommandList, Device, Extent, Location, Span, validation_messages};
 
 const BYTES: u64 = 4096;
 
@@ -177,5 +177,24 @@ fn host_accesses_to_one_buffer_take_turns() {
             scope.spawn(|| store_and_load(host.clone(), 1));
             store_and_load(host.clone(), 2);
         });
+    });
+}
+
+#[test]
+fn a_long_list_is_cut_into_parts_that_do_the_same() {
+    patiently(|device| {
+        let (data, host) = (span(device, Location::Device), span(device, Location::Host));
+        let list = || {
+            let mut list = filling(&data, 1);
+            list.fill(&data.part(1000, 2004), 2);
+            copying(list, &data, &host)
+        };
+        let extent = Extent { items: 0, part_items: 5 };
+        device.submit_in_parts(list(), extent).unwrap().wait().unwrap();
+        assert_eq!(host.load::<u32>(1024), [vec![1; 250], vec![2; 501], vec![1; 273]].concat());
+
+        // One submission would take fewer calls than this.
+        device.arm(Fault::Call { nth: 50, result: FaultResult::Unknown });
+        assert!(matches!(device.submit_in_parts(list(), extent), Err(Error::Driver(_))));
     });
 }

@@ -41,6 +41,10 @@ impl Backend for Vulkan {
         &self.gpu.capabilities
     }
 
+    fn builder(&self) -> Option<Self> {
+        Some(Self { gpu: self.gpu.for_another_thread(), attached: Default::default() })
+    }
+
     fn build_mesh(
         &mut self,
         vertices: &[[f32; 3]],
@@ -141,6 +145,10 @@ impl Backend for Vulkan {
 
     fn memory_used(&self) -> u64 {
         self.gpu.device.memory_used()
+    }
+
+    fn memory_held(&self) -> u64 {
+        self.gpu.device.memory_held()
     }
 
     fn trim(&mut self) {

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use bytemuck::Pod;
 use raycastd_backend::{Capabilities, Error, Fault, Options, Result};
-use raycastd_gpu::{Access, Buffer, CommandList, Device, Groups, Location, Span};
+use raycastd_gpu::{Access, Buffer, CommandList, Device, Groups, Location, Span, Submission};
 use raycastd_kernels::{Kernel, SPIN, constants, params::SpinParams};
 use raycastd_model::require;
 
@@ -14,6 +14,8 @@ const _: () = assert!(constants::GRID_WIDTH == raycastd_gpu::GRID_WIDTH);
 const SMALLEST_SCRATCH: u64 = 256;
 /// No budget covers staging memory, so the pool does not grow while this much of it lies idle.
 const MAX_IDLE_HOST_BYTES: u64 = 256 << 20;
+/// A larger upload goes in parts of this size, between which other work gets a turn.
+const UPLOAD_PART_BYTES: usize = 4 << 20;
 
 pub(crate) struct Gpu {
     pub device: Device,
@@ -27,8 +29,18 @@ impl Gpu {
     pub fn new(options: &Options) -> Result<Self> {
         let device = Device::new(options)?;
         let (capabilities, pipelines) =
-            (capabilities::of(&device, options), Pipelines::new(&device, options)?);
+            (capabilities::of(&device, options)?, Pipelines::new(&device, options)?);
         Ok(Self { device, capabilities, pipelines, scratch: HashMap::new() })
+    }
+
+    /// The same device and kernels, with scratch of its own.
+    pub fn for_another_thread(&self) -> Self {
+        Self {
+            device: self.device.clone(),
+            capabilities: self.capabilities.clone(),
+            pipelines: self.pipelines.clone(),
+            scratch: HashMap::new(),
+        }
     }
 
     /// New memory, which is freed when its last user lets go.
@@ -76,16 +88,32 @@ impl Gpu {
         }
     }
 
-    /// Adds a copy of `values` to the list, and returns the new device memory that it fills.
+    /// Returns new device memory that holds `values` once the list has run.
     pub fn upload<T: Pod>(&mut self, list: &mut CommandList, values: &[T]) -> Result<Span> {
         let target = self.allocate(size_of_val(values) as u64, Location::Device)?;
-        let staging = self.allocate(target.size(), Location::Host)?;
-        staging.store(values);
-        list.copy(&staging, &target);
+        let bytes: &[u8] = bytemuck::cast_slice(values);
+        if bytes.len() <= UPLOAD_PART_BYTES {
+            let staging = self.scratch(target.size(), Location::Host)?;
+            staging.store(bytes);
+            list.copy(&staging, &target);
+            return Ok(target);
+        }
+        // One part crosses the bus while the next is staged.
+        let mut crossing = None;
+        for (offset, part) in (0..).step_by(UPLOAD_PART_BYTES).zip(bytes.chunks(UPLOAD_PART_BYTES))
+        {
+            let staging = self.scratch(UPLOAD_PART_BYTES as u64, Location::Host)?;
+            staging.store(part);
+            crossing.take().map(Submission::wait).transpose()?;
+            let (mut copy, size) = (CommandList::default(), part.len() as u64);
+            copy.copy(&staging.part(0, size), &target.part(offset, size));
+            crossing = Some(self.device.submit(copy)?);
+        }
+        crossing.map(Submission::wait).transpose()?;
         Ok(target)
     }
 
-    /// As [`upload`](Self::upload), into scratch.
+    /// Adds a copy of `values` to the list, and returns the scratch that it fills.
     pub fn staged<T: Pod>(&mut self, list: &mut CommandList, values: &[T]) -> Result<Span> {
         let bytes = size_of_val(values) as u64;
         let (staging, target) =

@@ -14,6 +14,7 @@ use raycastd_kernels::Kernel;
 /// A pipeline that took less than this came from a cache.
 const COMPILE_TIME: Duration = Duration::from_millis(5);
 
+#[derive(Clone)]
 pub(crate) struct Pipelines {
     device: Device,
     use_f64: bool,

@@ -4,15 +4,17 @@ use std::time::Duration;
 
 use bytemuck::Pod;
 use raycastd_backend::Result;
-use raycastd_gpu::{Access, CommandList, Location, Span, Submission};
+use raycastd_gpu::{Access, CommandList, Extent, Location, Span, Submission};
 use raycastd_kernels::{Kernel, constants::COST_FRACTION_BITS, layout::Survey};
 
 use crate::gpu::{Gpu, first};
 
-/// The time that each face or instance adds to a submission's deadline: about fifty times what
+/// The time that each face or instance in a submission adds to its deadline: about fifty times what
 /// the slowest step takes on two CPU cores, and on a GPU.
 const SOFTWARE_ITEM_TIME: Duration = Duration::from_micros(200);
 const GPU_ITEM_TIME: Duration = Duration::from_nanos(100);
+/// One command of a build handles this many faces or instances for each ray of a full slice.
+const ITEMS_PER_RAY: u32 = 4;
 
 pub(crate) struct Builder<'a> {
     pub gpu: &'a mut Gpu,
@@ -20,6 +22,7 @@ pub(crate) struct Builder<'a> {
     pub survey: Span,
     /// The device's time so far, without the upload.
     pub nanos: u64,
+    extent: Extent,
     extra_time: Duration,
     upload: Option<Submission>,
 }
@@ -27,11 +30,13 @@ pub(crate) struct Builder<'a> {
 impl<'a> Builder<'a> {
     /// Goes on from `list`, to a tree of `items` faces or instances.
     pub fn new(gpu: &'a mut Gpu, list: CommandList, items: u32) -> Result<Self> {
+        let part_items = ITEMS_PER_RAY * gpu.capabilities.full_slice_rays;
+        let extent = Extent { items: items.into(), part_items: part_items.into() };
         let extra_time =
             if gpu.capabilities.device.software { SOFTWARE_ITEM_TIME } else { GPU_ITEM_TIME }
-                * items;
+                * items.min(part_items);
         let survey = gpu.scratch(size_of::<Survey>() as u64, Location::Device)?;
-        Ok(Self { gpu, list, survey, nanos: 0, extra_time, upload: None })
+        Ok(Self { gpu, list, survey, nanos: 0, extent, extra_time, upload: None })
     }
 
     /// Starts with `upload`, which brings the items to the device and is not timed.
@@ -41,10 +46,10 @@ impl<'a> Builder<'a> {
         Ok(builder)
     }
 
-    /// Starts the passes so far.
+    /// Starts the passes so far. If they are long, all but their last part has run on return.
     pub fn submit(&mut self) -> Result<Submission> {
         self.list.allow(self.extra_time);
-        self.gpu.device.submit(std::mem::take(&mut self.list))
+        self.gpu.device.submit_in_parts(std::mem::take(&mut self.list), self.extent)
     }
 
     /// Device memory for `count` values of `bytes` each.

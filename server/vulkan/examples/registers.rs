@@ -1,0 +1,67 @@
+//! Compiles every kernel for a GPU without running any, and prints the worst of the driver's figures
+//! among each one's variants. The argument is the size of a subgroup.
+//!
+//! With `RADV_FORCE_FAMILY` set, Mesa compiles for an AMD card that is not there.
+
+use std::{collections::BTreeMap, env, error::Error};
+
+use raycastd_backend::{DeviceChoice, Options};
+use raycastd_gpu::{Device, PipelineCache};
+use raycastd_kernels::{
+    ALL, Kernel, TRACE,
+    constants::{WALK_COUNT, WALK_INSIDE},
+};
+
+/// What AMD's and NVIDIA's drivers call the figures that tell of registers.
+const FIGURES: [&str; 7] = [
+    "VGPRs",
+    "SGPRs",
+    "Spilled VGPRs",
+    "Spilled SGPRs",
+    "Scratch size",
+    "Register Count",
+    "Local Memory Size",
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let subgroup_size = env::args().nth(1).map(|size| size.parse()).transpose()?;
+    let device =
+        Device::new(&Options { device: DeviceChoice::Gpu, subgroup_size, ..Options::default() })?;
+    let (cache, properties) = (PipelineCache::new(&device, &[])?, device.properties());
+    println!("{}, subgroups of {}", properties.listing.name, properties.subgroup_size);
+    for kernel in ALL {
+        let (spirv, mut worst) = (kernel.spirv(properties.has_f64), BTreeMap::new());
+        for constants in variants(kernel, constant_count(spirv)) {
+            for (name, value) in device.statistics(&cache, spirv, &constants)? {
+                let most = worst.entry(name).or_insert(value);
+                *most = value.max(*most);
+            }
+        }
+        let figure = |&name: &&str| Some(format!("{name} {:<4}", worst.get(name)?));
+        let figures: Vec<_> = FIGURES.iter().filter_map(figure).collect();
+        if figures.is_empty() {
+            return Err(format!("the driver gave no figures for {}", kernel.name).into());
+        }
+        println!("  {:<20} {}", kernel.name, figures.join(" ").trim_end());
+    }
+    Ok(())
+}
+
+/// No constant set, each one alone, and all; and the traversal's other questions.
+fn variants(kernel: &Kernel, count: usize) -> Vec<Vec<u32>> {
+    let alone = |set| (0..count).map(|id| u32::from(id == set)).collect();
+    let mut all: Vec<_> = (0..=count).map(alone).collect();
+    all.extend((count > 1).then(|| vec![1; count]));
+    if kernel.name == TRACE.name {
+        all.extend([WALK_COUNT, WALK_INSIDE].map(|question| vec![1, 1, question]));
+    }
+    all
+}
+
+/// One more than the highest `SpecId` that an `OpDecorate` gives.
+fn constant_count(spirv: &[u32]) -> usize {
+    const DECORATE: u32 = 4 << 16 | 71;
+    const SPEC_ID: u32 = 1;
+    let ids = spirv.windows(4).filter(|words| words[0] == DECORATE && words[2] == SPEC_ID);
+    ids.map(|words| words[3] as usize + 1).max().unwrap_or(0)
+}
