@@ -41,6 +41,8 @@ pub const DESCRIPTORS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/descrip
 pub const CLIENT_KEY: &str = "raycastd-client";
 /// Metadata key of a connection's routing key.
 pub const ROUTE_KEY: &str = "raycastd-route";
+/// Metadata key of a response from a daemon that is draining.
+pub const DRAINING_KEY: &str = "raycastd-draining";
 /// Where the daemon listens by default.
 pub const DEFAULT_ADDRESS: &str = "127.0.0.1:50151";
 /// What a Unix socket's path is extended by to name its shared-memory socket.

@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::Duration,
@@ -23,29 +23,28 @@ pub struct Budget {
     used: AtomicU64,
     /// A budget that this one is a share of.
     parent: Option<Arc<Budget>>,
+    reclaim: OnceLock<Box<Reclaim>>,
 }
 
+/// Drops charges that can be spared, until its argument says that there is room.
+type Reclaim = dyn Fn(&dyn Fn() -> bool) + Send + Sync;
+
 impl Budget {
+    fn new(flag: &'static str, name: &'static str, wait: Duration, limit: u64) -> Arc<Self> {
+        let (used, parent, reclaim) = Default::default();
+        Arc::new(Self { flag, name, wait, limit, used, parent, reclaim })
+    }
+
     pub fn host(limit: u64) -> Arc<Self> {
-        let (flag, name, wait) = ("host-memory", "host memory", Duration::from_millis(500));
-        Arc::new(Self { flag, name, wait, limit, used: 0.into(), parent: None })
+        Self::new("host-memory", "host memory", Duration::from_millis(500), limit)
     }
 
     pub fn imported(limit: u64) -> Arc<Self> {
-        let (flag, name) = ("imported-memory", "clients' device memory");
-        Arc::new(Self {
-            flag,
-            name,
-            wait: Duration::from_millis(500),
-            limit,
-            used: 0.into(),
-            parent: None,
-        })
+        Self::new("imported-memory", "clients' device memory", Duration::from_millis(500), limit)
     }
 
     pub fn queue(limit: u64) -> Arc<Self> {
-        let (flag, name, wait) = ("queue-memory", "the queue", Duration::from_millis(20));
-        Arc::new(Self { flag, name, wait, limit, used: 0.into(), parent: None })
+        Self::new("queue-memory", "the queue", Duration::from_millis(20), limit)
     }
 
     /// The part that one client may use, so that a slow one leaves room for the others.
@@ -55,8 +54,14 @@ impl Budget {
             limit: self.limit / 2,
             used: 0.into(),
             parent: Some(self.clone()),
+            reclaim: OnceLock::new(),
             ..**self
         })
+    }
+
+    /// Has `reclaim` run before a charge is refused. It must not wait for whoever charges.
+    pub fn reclaim_with(&self, reclaim: impl Fn(&dyn Fn() -> bool) + Send + Sync + 'static) {
+        self.reclaim.get_or_init(|| Box::new(reclaim));
     }
 
     pub fn used(&self) -> u64 {
@@ -70,6 +75,10 @@ impl Budget {
 
     fn take(&self, bytes: u64) -> Result<()> {
         let add = |used: u64| used.checked_add(bytes).filter(|&sum| sum <= self.limit);
+        let has_room = || add(self.used()).is_some();
+        if let Some(reclaim) = self.reclaim.get().filter(|_| bytes <= self.limit && !has_room()) {
+            reclaim(&has_room);
+        }
         self.used.fetch_update(Relaxed, Relaxed, add).map_err(|used| self.refusal(bytes, used))?;
         let Some(parent) = &self.parent else { return Ok(()) };
         parent.take(bytes).inspect_err(|_| _ = self.used.fetch_sub(bytes, Relaxed))

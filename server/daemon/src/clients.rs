@@ -1,4 +1,4 @@
-//! The callers that have a call open, and their shares of what all compete for.
+//! The callers that have a call or a connection open, and their shares of what all compete for.
 
 use std::sync::{Arc, Mutex};
 
@@ -26,6 +26,10 @@ pub struct Clients {
 impl Clients {
     pub fn new(queue_bytes: u64) -> Self {
         Self { queue: Budget::queue(queue_bytes), index: Mutex::default() }
+    }
+
+    pub fn is_connected(&self, id: &str) -> bool {
+        lock(&self.index).contains_key(id)
     }
 
     /// The client with this id, which came in `field`.

@@ -36,6 +36,11 @@ pub struct Config {
     #[arg(long, env = "RAYCASTD_GPU_TIMEOUT", value_name = "TIME", value_parser = time)]
     #[arg(default_value = "5s")]
     pub gpu_timeout: Duration,
+    /// Spare workers that wait with a device of their own, to take over at a loss [default: 1, or
+    /// 0 with --parent-pid]
+    #[arg(long, env = "RAYCASTD_STANDBY_WORKERS", value_name = "COUNT")]
+    #[arg(value_parser = value_parser!(u8).range(..=16))]
+    pub standby_workers: Option<u8>,
     /// A folder for compiled pipelines [default: ~/.cache/raycastd]
     #[arg(long, env = "RAYCASTD_PIPELINE_CACHE", value_name = "FOLDER")]
     pub pipeline_cache: Option<PathBuf>,
@@ -56,7 +61,8 @@ pub struct Config {
 #[derive(Args, Debug)]
 #[command(next_help_heading = "Limits")]
 pub struct LimitFlags {
-    /// Device memory for trees and scratch [default: 90% of a GPU, 4GiB on a software device]
+    /// Device memory for trees and scratch [default: 90% of a discrete GPU, at most a quarter of the
+    /// host's on an integrated one, 4GiB on a software device]
     #[arg(long, env = "RAYCASTD_DEVICE_MEMORY", value_name = "SIZE", value_parser = size::<1>)]
     pub device_memory: Option<u64>,
     /// Host memory for geometry, tallies and shared regions [default: half of what there is]
@@ -123,8 +129,8 @@ pub struct Testing {
     /// Let clients break the worker with InjectFault
     #[arg(long, env = "RAYCASTD_ALLOW_FAULTS", value_parser = BoolishValueParser::new())]
     pub allow_faults: bool,
-    /// Break the first worker. Repeatable: lost, kill, stop, fence, spin, call:N:RESULT,
-    /// lost-on:ID, away:TIME or stuck:TIME
+    /// Break the first worker. Repeatable: lost, lost-all, kill, stop, fence, spin, import,
+    /// exclusive, call:N:RESULT, lost-on:ID, away:TIME or stuck:TIME
     #[arg(long, env = "RAYCASTD_INJECT", value_name = "FAULT", value_delimiter = ',')]
     #[arg(requires = "allow_faults")]
     pub inject: Vec<Fault>,
@@ -140,6 +146,12 @@ pub struct Testing {
     /// Use the kernels for devices without f64
     #[arg(long, env = "RAYCASTD_NO_F64", value_parser = BoolishValueParser::new())]
     pub no_f64: bool,
+    /// The lanes of a subgroup, on a device that has a choice
+    #[arg(long, env = "RAYCASTD_SUBGROUP_SIZE", value_name = "LANES")]
+    pub subgroup_size: Option<u32>,
+    /// Give a software device a discrete GPU's slices, and poll its fences
+    #[arg(long, env = "RAYCASTD_ACT_AS_GPU", value_parser = BoolishValueParser::new())]
+    pub act_as_gpu: bool,
     /// The most rays in a slice, rounded down to a multiple of 32
     #[arg(long, env = "RAYCASTD_SLICE_RAYS", value_name = "COUNT")]
     #[arg(value_parser = value_parser!(u32).range(1..))]
@@ -147,6 +159,11 @@ pub struct Testing {
 }
 
 impl Config {
+    /// A private daemon has none unless it asks: a host may run many, each for a short time.
+    pub fn standby_count(&self) -> usize {
+        self.standby_workers.unwrap_or(self.parent_pid.is_none().into()).into()
+    }
+
     /// The options of every worker, without faults.
     pub fn backend_options(&self) -> Options {
         let folder = |name| env::var_os(name).map(PathBuf::from).filter(|path| path.is_absolute());
@@ -160,6 +177,8 @@ impl Config {
             poison: self.testing.poison,
             import_memory: !self.testing.no_import,
             use_f64: !self.testing.no_f64,
+            subgroup_size: self.testing.subgroup_size,
+            act_as_gpu: self.testing.act_as_gpu,
             faults: Vec::new(),
         }
     }

@@ -10,8 +10,10 @@ use tonic_types::{ErrorDetails, StatusExt};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// Details travel in trailers, which stock clients and proxies refuse above 8 KiB.
-const MAX_LISTED: usize = 64;
+/// A status travels in headers, of which nginx takes 4 KiB. This many ids fit, with a message.
+const MAX_LISTED: usize = 32;
+/// A message is there three times, once with three bytes for each of its own.
+const MAX_MESSAGE_BYTES: usize = 512;
 /// Enough for any id that the daemon gives out.
 const MAX_NAME_BYTES: usize = 64;
 
@@ -34,8 +36,8 @@ pub enum Error {
     Deadline,
     #[error("the call stalled for longer than --idle-timeout")]
     Stalled,
-    #[error("the bearer token is missing or wrong")]
-    Unauthenticated,
+    #[error("{0}")]
+    Unauthenticated(&'static str),
     #[error("fault injection is off (--allow-faults)")]
     FaultsOff,
     #[error("{0}")]
@@ -88,11 +90,12 @@ impl From<Error> for Status {
             Error::MissingGeometry(ids) => missing(MISSING_GEOMETRY, ids),
             Error::MissingRegion(names) => missing(MISSING_REGION, names),
             Error::Invalid(Invalid { field, problem }) => {
-                details.add_bad_request_violation(field, problem);
+                details
+                    .add_bad_request_violation(clip(field), start_of(problem, MAX_MESSAGE_BYTES));
                 Code::InvalidArgument
             }
             Error::Exhausted { limit, problem, wait } => {
-                details.add_quota_failure_violation(*limit, problem);
+                details.add_quota_failure_violation(*limit, start_of(problem, MAX_MESSAGE_BYTES));
                 if wait.is_some() {
                     details.set_retry_info(*wait);
                 }
@@ -104,23 +107,55 @@ impl From<Error> for Status {
             }
             Error::BreaksDevice(..) | Error::Internal(_) => Code::Internal,
             Error::Deadline => Code::DeadlineExceeded,
-            Error::Unauthenticated => Code::Unauthenticated,
+            Error::Unauthenticated(_) => Code::Unauthenticated,
             Error::FaultsOff => Code::PermissionDenied,
         };
-        Status::with_error_details(code, error.to_string(), details)
+        Status::with_error_details(code, start_of(&error.to_string(), MAX_MESSAGE_BYTES), details)
     }
 }
 
 /// The start of a name that a caller chose.
 pub fn clip(name: &str) -> &str {
-    let end = (0..=MAX_NAME_BYTES.min(name.len())).rfind(|&end| name.is_char_boundary(end));
-    &name[..end.unwrap_or(0)]
+    start_of(name, MAX_NAME_BYTES)
+}
+
+fn start_of(text: &str, bytes: usize) -> &str {
+    let end = (0..=bytes.min(text.len())).rfind(|&end| text.is_char_boundary(end));
+    &text[..end.unwrap_or(0)]
 }
 
 fn list(names: &[String]) -> String {
-    let first = clip(names.first().map_or("", String::as_str));
+    // Any other character would grow in the header.
+    let is_plain = |character: char| character.is_ascii_alphanumeric() || "-_.".contains(character);
+    let first = clip(names.first().map_or("", String::as_str)).replace(|c| !is_plain(c), "_");
     match names.len() {
         0 | 1 => format!("{first:?}"),
         count => format!("{first:?} and {} more", count - 1),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_status_fits_a_proxys_header_buffer() {
+        let names = |character: &str| vec![character.repeat(1000); 1000];
+        let long = "é".repeat(10_000);
+        for error in [
+            Error::MissingGeometry(names("a")),
+            Error::MissingGeometry(names("\u{1}")),
+            Error::MissingRegion(names("é")),
+            Error::invalid(&long, &long),
+            Error::too_large("host-memory", &long),
+            Error::Unavailable(long.clone()),
+        ] {
+            let mut headers = http::HeaderMap::new();
+            Status::from(error).add_header(&mut headers).unwrap();
+            let bytes: usize =
+                headers.iter().map(|(name, value)| name.as_str().len() + value.len()).sum();
+            // The rest is for the other headers, and their framing.
+            assert!(bytes < 3900, "{bytes} bytes in {headers:?}");
+        }
     }
 }

@@ -1,6 +1,9 @@
 //! The ways in which the worker can be broken on purpose.
 
-use std::{str::FromStr, time::Duration};
+use std::{
+    str::FromStr,
+    time::{Duration, Instant},
+};
 
 use raycastd_backend::{self as backend, Capabilities, FaultResult};
 
@@ -23,6 +26,19 @@ pub enum Fault {
     Away(Duration),
     /// Stops the worker, which then outlasts being killed for this long.
     Stuck(Duration),
+    /// The next call to the driver reports a lost device, in the standbys too.
+    LostAll,
+    /// From now on, a worker finds no device while there is another worker.
+    Exclusive,
+}
+
+/// Injected faults that outlast a worker.
+#[derive(Default)]
+pub struct Injected {
+    pub away_until: Option<Instant>,
+    pub stuck_for: Option<Duration>,
+    pub standbys_lost: bool,
+    pub is_exclusive: bool,
 }
 
 impl Fault {
@@ -38,6 +54,8 @@ impl FromStr for Fault {
     fn from_str(text: &str) -> Result<Self, String> {
         let fault = match text.split_once(':').unwrap_or((text, "")) {
             ("lost", "") => Some(Self::Backend(LOST)),
+            ("lost-all", "") => Some(Self::LostAll),
+            ("exclusive", "") => Some(Self::Exclusive),
             ("kill", "") => Some(Self::Kill),
             ("stop", "") => Some(Self::Stop),
             ("lost-on", id) => Some(Self::LostOn(clip(id).into())),
@@ -46,8 +64,8 @@ impl FromStr for Fault {
             _ => text.parse().ok().map(Self::Backend),
         };
         fault.ok_or_else(|| {
-            "expected lost, kill, stop, fence, spin, lost-on:ID, away:TIME, stuck:TIME or \
-             call:N:lost|device-memory|host-memory|unknown"
+            "expected lost, lost-all, kill, stop, fence, spin, import, exclusive, lost-on:ID, \
+             away:TIME, stuck:TIME or call:N:lost|device-memory|host-memory|unknown"
                 .into()
         })
     }

@@ -11,14 +11,14 @@ pub const LIVENESS: &str = "liveness";
 pub struct Health {
     /// No worker could be started for some time.
     pub device_away: bool,
-    /// A killed worker has not ended. Only restarting the host or the driver may help.
-    pub worker_stuck: bool,
+    /// Killed workers that have not ended. Only restarting the host or the driver may help.
+    pub stuck_workers: u32,
     pub draining: bool,
 }
 
 impl Health {
     pub fn is_live(self) -> bool {
-        !self.worker_stuck
+        self.stuck_workers == 0
     }
 
     pub fn is_ready(self) -> bool {

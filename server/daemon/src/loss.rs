@@ -18,6 +18,11 @@ impl Cause {
     pub const ALL: [Self; 5] =
         [Self::Timeout, Self::DeviceLost, Self::Error, Self::Crash, Self::Silence];
 
+    /// Whether the worker has seen to it that its device touches no memory any more.
+    pub fn leaves_device_still(self) -> bool {
+        self == Self::DeviceLost
+    }
+
     pub fn name(self) -> &'static str {
         match self {
             Self::Timeout => "timeout",

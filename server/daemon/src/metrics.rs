@@ -34,11 +34,14 @@ pub struct Metrics {
     pub slices: Counter,
     pub rounds: Counter,
     pub evictions: Counter,
+    pub abandoned_holds: Counter,
     pub queued_seconds: Seconds,
     pub transfer_seconds: Seconds,
     pub gpu_seconds: Seconds,
     pub device_bytes: Gauge<u64, AtomicU64>,
     pub worker_pid: AtomicU32,
+    /// The device bytes of each standby that is ready, by its process id.
+    standbys: Mutex<BTreeMap<u32, u64>>,
     pub meshes: Gauge,
     pub scenes: Gauge,
     pub connections: Gauge,
@@ -58,11 +61,13 @@ impl Metrics {
             slices: Counter::default(),
             rounds: Counter::default(),
             evictions: Counter::default(),
+            abandoned_holds: Counter::default(),
             queued_seconds: Counter::default(),
             transfer_seconds: Counter::default(),
             gpu_seconds: Counter::default(),
             device_bytes: Gauge::default(),
             worker_pid: 0.into(),
+            standbys: Mutex::default(),
             meshes: Gauge::default(),
             scenes: Gauge::default(),
             connections: Gauge::default(),
@@ -72,7 +77,7 @@ impl Metrics {
                 Histogram::new(exponential_buckets(1e-4, 4.0, 11))
             }),
             recoveries: Family::default(),
-            recovery_seconds: Histogram::new(exponential_buckets(0.125, 2.0, 10)),
+            recovery_seconds: Histogram::new(exponential_buckets(1.0 / 512.0, 2.0, 16)),
             recovery_total: Counter::default(),
         }
     }
@@ -116,14 +121,19 @@ impl Metrics {
 
     /// The resident memory of the daemon and its worker. Pages that both map count twice.
     pub fn resident_bytes(&self) -> u64 {
-        let pids = [process::id(), self.worker_pid.load(Relaxed)].map(Pid::from_u32);
-        let (mut system, what) = (System::new(), ProcessRefreshKind::nothing().without_tasks());
-        system.refresh_processes_specifics(
-            ProcessesToUpdate::Some(&pids),
-            false,
-            what.with_memory(),
-        );
-        system.processes().values().map(|process| process.memory()).sum()
+        resident_bytes([process::id(), self.worker_pid.load(Relaxed)])
+    }
+
+    /// Counts a standby for as long as the result lives.
+    pub fn list_standby(&self, pid: u32, device_bytes: u64) -> ListedStandby<'_> {
+        lock(&self.standbys).insert(pid, device_bytes);
+        ListedStandby(self, pid)
+    }
+
+    /// How many standbys are ready, their device memory, and their resident memory.
+    pub fn standby_usage(&self) -> [u64; 3] {
+        let standbys = lock(&self.standbys).clone();
+        [standbys.len() as u64, standbys.values().sum(), resident_bytes(standbys.into_keys())]
     }
 
     /// The OpenMetrics page.
@@ -134,6 +144,11 @@ impl Metrics {
             ("slices", "Slices of queries answered", &self.slices),
             ("rounds", "Rounds of slices and builds sent to the device", &self.rounds),
             ("evictions", "Trees pushed out of device memory", &self.evictions),
+            (
+                "abandoned_holds",
+                "Holds of departed clients, dropped for room",
+                &self.abandoned_holds,
+            ),
             ("refused_connections", "Connections over the limit", &self.refused_connections),
         ] {
             registry.register(name, help, counter.clone());
@@ -173,17 +188,35 @@ impl Metrics {
         let bytes =
             by_budget([most.device_bytes, most.host_bytes, most.queued_bytes, most.imported_bytes]);
         registry.register("memory_limit_bytes", "Memory allowed", bytes);
-        let resident = ConstGauge::new(used.resident_bytes);
-        registry.register(
-            "resident_bytes",
-            "Resident memory of the daemon and its worker",
-            resident,
-        );
+        for (name, help, value) in [
+            ("resident_bytes", "Resident memory of the daemon and its worker", used.resident_bytes),
+            ("slot_bytes", "Memory through which rays reach the device", used.slot_bytes),
+            ("standby_workers", "Workers that are ready to take over", used.standby_workers),
+            ("standby_device_bytes", "Device memory of standbys", used.standby_device_bytes),
+            ("standby_resident_bytes", "Resident memory of standbys", used.standby_resident_bytes),
+        ] {
+            registry.register(name, help, ConstGauge::new(value));
+        }
 
         let mut page = String::new();
         text::encode(&mut page, &registry)?;
         Ok(page)
     }
+}
+
+pub struct ListedStandby<'a>(&'a Metrics, u32);
+
+impl Drop for ListedStandby<'_> {
+    fn drop(&mut self) {
+        lock(&self.0.standbys).remove(&self.1);
+    }
+}
+
+fn resident_bytes(pids: impl IntoIterator<Item = u32>) -> u64 {
+    let pids: Vec<_> = pids.into_iter().map(Pid::from_u32).collect();
+    let (mut system, what) = (System::new(), ProcessRefreshKind::nothing().without_tasks());
+    system.refresh_processes_specifics(ProcessesToUpdate::Some(&pids), false, what.with_memory());
+    system.processes().values().map(|process| process.memory()).sum()
 }
 
 fn by_budget(bytes: [u64; 4]) -> Family<Labels<1>, Gauge<u64, AtomicU64>> {

@@ -54,8 +54,8 @@ async fn serve(config: Config, threads: &Arc<Threads>) -> Result<()> {
         () = signalled(&mut signals) => return Ok(()),
         () = &mut orphaned => return Ok(()),
     };
-    let state = Arc::new(State::new(config, token, device, metrics, health));
-    tokio::spawn(expire_holds(state.clone()));
+    let state = State::new(config, token, device, metrics, health);
+    tokio::spawn(free_idle_memory(state.clone()));
 
     let announcement = listeners.announcement();
     let mut server = Server::start(&state, listeners, threads)?;
@@ -113,12 +113,16 @@ async fn process_ended(pid: Option<Pid>) {
     }
 }
 
-async fn expire_holds(state: Arc<State>) {
+async fn free_idle_memory(state: Arc<State>) {
     let hold_time = state.config.limits.hold_time;
     loop {
         sleep((hold_time / 4).min(Duration::from_secs(10))).await;
         // Unmapping large meshes would hold up the scheduler, whose thread this is.
         let state = state.clone();
-        let _ = task::spawn_blocking(move || state.store.expire(hold_time)).await;
+        let _ = task::spawn_blocking(move || {
+            state.store.expire(hold_time);
+            state.device.arena.shrink();
+        })
+        .await;
     }
 }

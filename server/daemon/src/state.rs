@@ -40,10 +40,10 @@ impl State {
         device: Device,
         metrics: Arc<Metrics>,
         health: watch::Sender<Health>,
-    ) -> Self {
+    ) -> Arc<Self> {
         let limits = limits(&config.limits, &device.capabilities);
         let host = Budget::host(limits.host_bytes);
-        Self {
+        let state = Arc::new(Self {
             clients: Clients::new(limits.queued_bytes),
             store: Store::new(limits, host.clone(), metrics.clone(), device.keys.clone()),
             regions: Regions::new(
@@ -61,7 +61,14 @@ impl State {
             device,
             metrics,
             health,
-        }
+        });
+        let weak = Arc::downgrade(&state);
+        state.host.reclaim_with(move |has_room| {
+            if let Some(state) = weak.upgrade() {
+                state.store.drop_abandoned(|client| state.clients.is_connected(client), has_room);
+            }
+        });
+        state
     }
 
     pub fn uploader<'a>(&'a self, client: &'a Arc<str>) -> Uploader<'a> {
@@ -70,6 +77,7 @@ impl State {
 
     pub fn status(&self) -> wire::GetStatusResponse {
         let capabilities = &self.device.capabilities;
+        let [standbys, standby_device_bytes, standby_resident_bytes] = self.metrics.standby_usage();
         message!(wire::GetStatusResponse {
             version: env!("CARGO_PKG_VERSION").into(),
             ready: self.health.borrow().is_ready(),
@@ -91,6 +99,10 @@ impl State {
                 queued_bytes: self.clients.queue.used(),
                 resident_bytes: self.metrics.resident_bytes(),
                 imported_bytes: self.regions.imported.used(),
+                slot_bytes: self.device.arena.bytes(),
+                standby_workers: standbys,
+                standby_device_bytes: standby_device_bytes,
+                standby_resident_bytes: standby_resident_bytes,
             })),
             counters: Some(self.metrics.counters()),
             uptime_seconds: self.started.elapsed().as_secs_f64(),

@@ -21,16 +21,24 @@ impl Token {
         Ok(Self(Some(blake3::hash(token))))
     }
 
-    pub fn check(&self, presented: &[u8]) -> Result<()> {
-        // BLAKE3 hashes compare in constant time, and hide the token's length.
-        let valid = self.0.is_none_or(|token| token == blake3::hash(presented));
-        if valid { Ok(()) } else { Err(Error::Unauthenticated) }
+    pub fn check(&self, presented: Option<&[u8]>) -> Result<()> {
+        let Some(token) = self.0 else { return Ok(()) };
+        Err(Error::Unauthenticated(match presented {
+            None => "the daemon needs a bearer token, and none was sent",
+            Some([]) => "the bearer token is empty: is its file?",
+            // BLAKE3 hashes compare in constant time, and hide the token's length.
+            Some(presented) if token == blake3::hash(presented) => return Ok(()),
+            Some(_) => "the bearer token is wrong",
+        }))
     }
 
     pub fn check_headers(&self, headers: &HeaderMap) -> Result<()> {
         let parts =
-            headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(7));
-        let bearer = parts.filter(|(scheme, _)| scheme.eq_ignore_ascii_case(b"bearer "));
-        self.check(bearer.map_or(&[], |(_, token)| token.trim_ascii()))
+            headers.get(AUTHORIZATION).and_then(|value| value.as_bytes().split_at_checked(6));
+        // With an empty token, a proxy drops the space after the scheme.
+        let bearer = parts.filter(|(scheme, rest)| {
+            scheme.eq_ignore_ascii_case(b"bearer") && matches!(rest, [] | [b' ', ..])
+        });
+        self.check(bearer.map(|(_, token)| token.trim_ascii()))
     }
 }

@@ -3,9 +3,12 @@
 //! It does what the daemon's scheduler says, in order, and decides only what to evict. After any
 //! failure of the device it reports the cause and is replaced.
 
+mod build;
+mod build_thread;
 mod link;
 pub mod message;
 mod session;
+mod stop;
 mod trees;
 
 use std::{fs, io};
@@ -18,14 +21,15 @@ use tracing::error;
 use crate::{
     link::Link,
     message::{Request, silence_limit},
-    session::{Session, Stop, checks_leaks},
+    session::{Session, checks_leaks},
+    stop::Stop,
 };
 
 pub fn run<B: Backend>() -> anyhow::Result<()> {
     // This ends even a worker that is stopped or stuck in the driver. If the daemon is gone
     // already, the link is closed.
     set_parent_process_death_signal(Some(Signal::KILL))?;
-    let _ = fs::write("/proc/self/comm", "raycastd-worker");
+    let _ = fs::write("/proc/self/comm", "standby-worker");
 
     let mut link = Link::from_stdin()?;
     let Some(Request::Start(options)) = link.request(None)? else {

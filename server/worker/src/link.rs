@@ -35,7 +35,24 @@ pub struct Link {
     unsent: Vec<u8>,
 }
 
-/// An array that came with a request.
+/// An array that came with a request. Mapping a large one takes time, so that is left to its user.
+pub enum Arrived {
+    Bytes(BytesMut),
+    File(OwnedFd),
+}
+
+impl Arrived {
+    pub fn open(&self) -> io::Result<Received> {
+        let bytes = match self {
+            Self::File(file) => return map_stored(file).map(Received::Mapped),
+            Self::Bytes(bytes) => bytes,
+        };
+        let mut words = vec![0; bytes.len().div_ceil(8)];
+        cast_slice_mut(&mut words)[..bytes.len()].copy_from_slice(bytes);
+        Ok(Received::Words(words, bytes.len()))
+    }
+}
+
 pub enum Received {
     Words(Vec<u64>, usize),
     Mapped(Mmap),
@@ -93,6 +110,13 @@ impl Link {
         self.flush()
     }
 
+    /// Ignores requests until the daemon closes the link.
+    pub fn await_close(&mut self) {
+        while self.receive(None).is_ok() {
+            self.received.clear();
+        }
+    }
+
     /// The next request, if one comes within `wait`; `None` waits for ever. Fails with
     /// `UnexpectedEof` once the daemon has closed the link.
     pub fn request(&mut self, wait: Option<Duration>) -> io::Result<Option<Request>> {
@@ -110,16 +134,14 @@ impl Link {
         self.descriptors.pop_front().ok_or_else(|| io::Error::other("a descriptor did not arrive"))
     }
 
-    pub fn array(&mut self, transfer: Transfer) -> io::Result<Received> {
+    pub fn array(&mut self, transfer: Transfer) -> io::Result<Arrived> {
         let Transfer::Bytes(length) = transfer else {
-            return map_stored(&self.descriptor()?).map(Received::Mapped);
+            return self.descriptor().map(Arrived::File);
         };
         while self.received.len() < length {
             self.receive(None)?;
         }
-        let mut words = vec![0; length.div_ceil(8)];
-        cast_slice_mut(&mut words)[..length].copy_from_slice(&self.received.split_to(length));
-        Ok(Received::Words(words, length))
+        Ok(Arrived::Bytes(self.received.split_to(length)))
     }
 
     /// Reads what is there, and says whether there was anything.

@@ -12,7 +12,7 @@ use raycastd_backend::{
 use raycastd_model::{Preset, SceneFrame, View};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
-/// The memory key of the slots.
+/// The memory key of the slots that every worker starts with.
 pub const ARENA: Key = 0;
 
 /// How long a worker may be silent before it counts as lost.
@@ -22,12 +22,18 @@ pub fn silence_limit(options: &Options) -> Duration {
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Comes first, with the arena's descriptor. Answered by `Ready`.
+    /// Comes first, with the descriptor of [`ARENA`]. Answered by `Ready`.
     Start(Options),
+    /// Comes before any work, however long after `Start`. Answered by `Ready`, once the device has
+    /// shown that it still works.
+    TakeOver,
     /// Geometry that the loads up to the next round must not push out.
     Keep(Vec<Key>),
     /// Builds or attaches something for the next round, which fails if this does.
     Load(Key, Load),
+    /// Builds a mesh or a scene while rounds go on. Answered by `BuildEnded`, before which no other
+    /// may be asked for, nor its key be loaded or freed.
+    Build(Key, Load),
     /// Answered by `Round`, in order.
     Round(Vec<Item>),
     /// Forgets a geometry, a region or an unfinished job.
@@ -91,7 +97,7 @@ pub struct Item {
 
 #[derive(Serialize, Deserialize)]
 pub enum Reply {
-    Ready(Box<Capabilities>),
+    Ready(Box<Readiness>),
     /// The worker's process is running, whatever its main thread is doing.
     Heartbeat,
     /// One outcome for each item.
@@ -104,9 +110,22 @@ pub enum Reply {
     Built {
         gpu_nanos: u64,
     },
+    /// If it is not loaded, a `Load` of the same will tell why.
+    BuildEnded {
+        is_loaded: bool,
+    },
     MemoryUsed(u64),
-    /// The worker's last word.
+    /// The worker's last word. After `DeviceLost`, its device touches no memory any more.
     Failed(Error),
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Readiness {
+    pub capabilities: Capabilities,
+    /// Whether it takes `Build`.
+    pub builds_in_background: bool,
+    /// What the process takes of the device's memory.
+    pub device_bytes: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -1,32 +1,40 @@
 //! Slots: the memory through which rays and results that travel by gRPC reach the device.
+//!
+//! A driver pins all the memory that it imports. So slots come in blocks, each a memfd, which are
+//! made when no slot is free and given back when unused.
 
 use std::{
+    collections::{BTreeMap, HashMap},
     io,
     ops::{Deref, DerefMut, Range},
     os::fd::OwnedFd,
     sync::{Arc, Mutex},
 };
 
+use raycastd_backend::{Key, MemoryRange};
 use raycastd_transport::memory::Piece;
+use raycastd_worker::message::ARENA;
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
     error::{Error, Result},
+    store::{Keys, OwnedKey},
     sync::lock,
 };
 
 struct Class {
     bytes: usize,
     count: usize,
+    per_block: usize,
     /// How many one client may hold or wait for, so that the others' turns come.
     per_client: usize,
 }
 
 /// Small batches have slots of their own, and never wait for those of large ones.
 const CLASSES: [Class; 3] = [
-    Class { bytes: 128 << 10, count: 256, per_client: 64 },
-    Class { bytes: Arena::SLOT_BYTES as usize, count: 16, per_client: 7 },
-    Class { bytes: (2 << 20) + (64 << 10), count: 64, per_client: 56 },
+    Class { bytes: 128 << 10, count: 256, per_block: 16, per_client: 64 },
+    Class { bytes: Arena::SLOT_BYTES as usize, count: 16, per_block: 1, per_client: 7 },
+    Class { bytes: (2 << 20) + (64 << 10), count: 64, per_block: 1, per_client: 56 },
 ];
 /// The class whose slots may stay with a caller that is slow to send or to read. So nothing waits
 /// for one: without, the same bytes go through the heap.
@@ -34,7 +42,22 @@ const LENT: usize = 2;
 
 pub struct Arena {
     pools: [Pool; CLASSES.len()],
+    /// By the address at which each is mapped.
+    blocks: Mutex<BTreeMap<usize, Arc<Block>>>,
+    keys: Arc<Keys>,
+}
+
+pub struct Block {
+    pub file: Arc<OwnedFd>,
     addresses: Range<usize>,
+    /// `None` for the first, which every worker starts with and which is never given back.
+    key: Option<OwnedKey>,
+}
+
+impl Block {
+    pub fn key(&self) -> Key {
+        self.key.as_ref().map_or(ARENA, OwnedKey::get)
+    }
 }
 
 struct Pool {
@@ -45,6 +68,9 @@ struct Pool {
 
 struct Space {
     piece: Piece,
+    block: Arc<Block>,
+    /// It has not been handed out since the arena last shrank.
+    is_idle: bool,
     /// The last user, who has written nothing beyond `used` bytes.
     client: Arc<str>,
     used: usize,
@@ -68,18 +94,15 @@ impl Arena {
     /// Each array in a slot starts on a line of the GPU's cache.
     pub const ALIGNMENT: u64 = 128;
 
-    pub fn new() -> io::Result<(Arc<Self>, Arc<OwnedFd>)> {
-        let lengths = CLASSES.map(|class| vec![class.bytes; class.count]).concat();
-        let (file, pieces) = Piece::create("raycastd-slots", &lengths)?;
-        let start = pieces[0].as_ptr().addr();
-        let addresses = start..start + lengths.iter().sum::<usize>();
-        let mut spaces =
-            pieces.into_iter().map(|piece| Space { piece, client: "".into(), used: 0 });
+    /// Also gives the memfd of the first block.
+    pub fn new(keys: Arc<Keys>) -> io::Result<(Arc<Self>, Arc<OwnedFd>)> {
         let pools = CLASSES.map(|class| Pool {
-            free: Mutex::new(spaces.by_ref().take(class.count).collect()),
+            free: Mutex::default(),
             permits: Arc::new(Semaphore::new(class.count)),
         });
-        Ok((Arc::new(Self { pools, addresses }), file))
+        let arena = Arc::new(Self { pools, blocks: Mutex::default(), keys });
+        let file = arena.add_block(&CLASSES[0], None, &mut lock(&arena.pools[0].free))?;
+        Ok((arena, file))
     }
 
     /// Waits for a slot of `bytes`.
@@ -90,7 +113,7 @@ impl Arena {
         let share = client.permits[class].clone().acquire_owned().await.map_err(|_| no_slot())?;
         let permit =
             self.pools[class].permits.clone().acquire_owned().await.map_err(|_| no_slot())?;
-        self.hand_out(client, class, bytes, [share, permit]).ok_or_else(no_slot)
+        Ok(self.hand_out(client, class, bytes, [share, permit])?)
     }
 
     /// A slot of `bytes` that may be kept while the network is waited for, if one is free.
@@ -100,13 +123,21 @@ impl Arena {
         }
         let share = client.permits[LENT].clone().try_acquire_owned().ok()?;
         let permit = self.pools[LENT].permits.clone().try_acquire_owned().ok()?;
-        self.hand_out(client, LENT, bytes, [share, permit])
+        self.hand_out(client, LENT, bytes, [share, permit]).ok()
     }
 
-    /// Where `bytes` start in the arena, if they are in it and the device can read them there.
-    pub fn offset_of(&self, bytes: &[u8]) -> Option<u64> {
-        let start = Some(bytes.as_ptr().addr()).filter(|start| self.addresses.contains(start))?;
-        Some((start - self.addresses.start) as u64).filter(|at| at.is_multiple_of(Self::ALIGNMENT))
+    /// `bytes` as the worker names them, if they are in a slot and the device can read them there.
+    pub fn range_of(&self, bytes: &[u8]) -> Option<MemoryRange> {
+        let block = self.block_of(bytes)?;
+        let offset = (bytes.as_ptr().addr() - block.addresses.start) as u64;
+        let range = MemoryRange { memory: block.key(), offset, length: bytes.len() as u64 };
+        offset.is_multiple_of(Self::ALIGNMENT).then_some(range)
+    }
+
+    pub fn block_of(&self, bytes: &[u8]) -> Option<Arc<Block>> {
+        let (start, blocks) = (bytes.as_ptr().addr(), lock(&self.blocks));
+        let (_, block) = blocks.range(..=start).next_back()?;
+        (!bytes.is_empty() && block.addresses.contains(&start)).then(|| block.clone())
     }
 
     /// The client's own last slot needs no wiping.
@@ -116,13 +147,61 @@ impl Arena {
         class: usize,
         bytes: u64,
         _permits: [OwnedSemaphorePermit; 2],
-    ) -> Option<DirtySlot> {
+    ) -> io::Result<DirtySlot> {
         let mut free = lock(&self.pools[class].free);
+        if free.is_empty() {
+            self.add_block(&CLASSES[class], Some(self.keys.owned()), &mut free)?;
+        }
         let own = free.iter().rposition(|space| space.client == client.id);
-        let index = own.or(free.len().checked_sub(1))?;
-        let (space, length) = (Some(free.remove(index)), bytes as usize);
+        let index = own.unwrap_or(free.len() - 1);
+        let (space, length) =
+            (Some(Space { is_idle: false, ..free.remove(index) }), bytes as usize);
         let slot = Slot { arena: self.clone(), class, space, length, _permits };
-        Some(DirtySlot { slot, client: client.id.clone() })
+        Ok(DirtySlot { slot, client: client.id.clone() })
+    }
+
+    /// Adds the new block's slots to `free`, and gives its memfd.
+    fn add_block(
+        &self,
+        class: &Class,
+        key: Option<OwnedKey>,
+        free: &mut Vec<Space>,
+    ) -> io::Result<Arc<OwnedFd>> {
+        let (file, pieces) = Piece::create("raycastd-slots", &vec![class.bytes; class.per_block])?;
+        let start = pieces[0].as_ptr().addr();
+        let addresses = start..start + class.bytes * class.per_block;
+        let block = Arc::new(Block { file: file.clone(), addresses, key });
+        free.extend(pieces.into_iter().map(|piece| Space {
+            piece,
+            block: block.clone(),
+            is_idle: false,
+            client: "".into(),
+            used: 0,
+        }));
+        lock(&self.blocks).insert(start, block);
+        Ok(file)
+    }
+
+    /// Gives back the blocks that nothing has used since the last call.
+    pub fn shrink(&self) {
+        for (pool, class) in self.pools.iter().zip(&CLASSES) {
+            let (mut free, mut idle) = (lock(&pool.free), HashMap::<Key, usize>::new());
+            for space in free.iter_mut() {
+                if std::mem::replace(&mut space.is_idle, true) {
+                    *idle.entry(space.block.key()).or_default() += 1;
+                }
+            }
+            idle.retain(|&key, &mut count| key != ARENA && count == class.per_block);
+            let unused: Vec<_> =
+                free.extract_if(.., |space| idle.contains_key(&space.block.key())).collect();
+            drop(free);
+            lock(&self.blocks).retain(|_, block| !idle.contains_key(&block.key()));
+            drop(unused);
+        }
+    }
+
+    pub fn bytes(&self) -> u64 {
+        lock(&self.blocks).values().map(|block| block.addresses.len() as u64).sum()
     }
 }
 
@@ -163,9 +242,15 @@ pub struct Slot {
 }
 
 impl Slot {
-    /// Where the slot starts in the arena.
-    pub fn offset(&self) -> u64 {
-        self.space.as_ref().map_or(0, |space| space.piece.offset())
+    /// Bytes of the slot, as the worker names them.
+    pub fn range(&self, at: Range<u64>) -> MemoryRange {
+        let place = self.space.as_ref().map(|space| (space.block.key(), space.piece.offset()));
+        let (memory, start) = place.unwrap_or((ARENA, 0));
+        MemoryRange { memory, offset: start + at.start, length: at.end - at.start }
+    }
+
+    pub fn block(&self) -> Option<Arc<Block>> {
+        self.space.as_ref().map(|space| space.block.clone())
     }
 
     pub fn is_lent(&self) -> bool {
@@ -205,15 +290,15 @@ mod tests {
 
     #[tokio::test]
     async fn a_slot_shows_nothing_of_its_last_client() -> Result<()> {
-        let (arena, _) = Arena::new()?;
+        let (arena, _) = Arena::new(Keys::new(drop))?;
         let [first, second] = ["first", "second"].map(|id| SlotShare::new(id.into()));
         let mut slot = arena.take(&first, 4096).await?.wipe();
         slot.fill(7);
-        let offset = slot.offset();
+        let place = slot.range(0..0);
         drop(slot);
         for bytes in [16, 8192] {
             let slot = arena.take(&second, bytes).await?.wipe();
-            assert_eq!(slot.offset(), offset);
+            assert_eq!(slot.range(0..0), place);
             assert!(slot.iter().all(|&byte| byte == 0));
         }
         Ok(())
@@ -221,7 +306,7 @@ mod tests {
 
     #[tokio::test]
     async fn lent_slots_run_out_without_holding_anyone_up() -> Result<()> {
-        let (arena, _) = Arena::new()?;
+        let (arena, _) = Arena::new(Keys::new(drop))?;
         let [slow, other] = ["slow", "other"].map(|id| SlotShare::new(id.into()));
         let all_of =
             |client| std::iter::from_fn(|| arena.lend(client, 1 << 20)).collect::<Vec<_>>();
@@ -232,6 +317,23 @@ mod tests {
         most.pop().map(DirtySlot::wipe).into_iter().for_each(|mut slot| slot.fill(7));
         let again = arena.lend(&other, 1 << 20).map(DirtySlot::wipe);
         assert!(again.is_some_and(|slot| slot.iter().all(|&byte| byte == 0)));
+        Ok(())
+    }
+
+    #[tokio::test]
+    async fn blocks_come_with_use_and_go_without() -> Result<()> {
+        let (arena, _) = Arena::new(Keys::new(drop))?;
+        let (client, least) = (SlotShare::new("client".into()), arena.bytes());
+        let kept = arena.take(&client, 1 << 20).await?.wipe();
+        drop(arena.take(&client, 1 << 20).await?);
+        arena.shrink();
+        assert_eq!(arena.bytes(), least + 2 * Arena::SLOT_BYTES);
+        arena.shrink();
+        assert_eq!(arena.bytes(), least + Arena::SLOT_BYTES);
+        assert_eq!(arena.range_of(&kept[128..256]), Some(kept.range(128..256)));
+        drop(kept);
+        (0..2).for_each(|_| arena.shrink());
+        assert_eq!(arena.bytes(), least);
         Ok(())
     }
 }

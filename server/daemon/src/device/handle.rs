@@ -13,7 +13,8 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tracing::warn;
 
 use super::{
-    Arena,
+    Arena, Slot,
+    launcher::Launcher,
     scheduler::Scheduler,
     supervisor::{self, Supervision},
     work::{Command, Done, Failure, Payload, Verdict, Work},
@@ -38,7 +39,7 @@ pub struct Device {
     pub arena: Arc<Arena>,
     /// Bounded by admission and by the slots.
     commands: mpsc::UnboundedSender<Command>,
-    /// How many workers have been lost and reaped.
+    /// How many workers have been lost.
     epoch: Arc<AtomicU64>,
     pub keys: Arc<Keys>,
 }
@@ -50,14 +51,15 @@ impl Device {
         metrics: Arc<Metrics>,
         health: watch::Sender<Health>,
     ) -> anyhow::Result<(Self, Supervision)> {
-        let (arena, arena_file) = Arena::new()?;
         let (commands, inbox) = mpsc::unbounded_channel();
-        let epoch = Arc::<AtomicU64>::default();
-        let scheduler = Scheduler::new(inbox, epoch.clone(), metrics.clone());
-        let (capabilities, supervision) =
-            supervisor::start(config, arena_file, scheduler, metrics, health).await?;
         let frees = commands.clone();
         let keys = Keys::new(move |key| _ = frees.send(Command::Free(key)));
+        let (arena, arena_file) = Arena::new(keys.clone())?;
+        let launcher = Launcher::new(config, arena_file, health.clone());
+        let epoch = Arc::<AtomicU64>::default();
+        let scheduler = Scheduler::new(inbox, epoch.clone(), metrics.clone(), &launcher);
+        let (capabilities, supervision) =
+            supervisor::start(config, launcher, scheduler, metrics, health).await?;
         Ok((Self { capabilities, arena, commands, epoch, keys }, supervision))
     }
 
@@ -97,12 +99,16 @@ impl Device {
             }
             let payload = fill().await?;
             let divisible = payload.is_divisible();
+            let arrays = payload.arrays.iter().filter_map(|array| self.arena.block_of(array));
+            let blocks = arrays.chain(payload.slot.as_ref().and_then(Slot::block)).collect();
             let (reply, verdict) = oneshot::channel();
             let work = Work {
                 job: self.keys.next(),
                 client: client.clone(),
                 geometry: geometry.clone(),
                 payload,
+                blocks,
+                has_had_builds: false,
                 suspect,
                 epoch,
                 queued: Instant::now(),

@@ -14,34 +14,41 @@ use crate::store::{Geometry, Shape};
 /// Sends what `work` needs and is not `loaded`. The work follows at once, so nothing can push that
 /// out before it has run. Gives the seconds that a slow device may need for it.
 pub fn load(work: &Work, loaded: &mut HashSet<Key>, link: &mut Link) -> u64 {
-    let mut parts = Vec::new();
-    list_parts(&work.geometry, &mut parts);
+    let parts = parts_of(&work.geometry);
     link.send(&Request::Keep(keys(parts.iter().copied())));
-    for region in work.geometry.regions.iter().chain(&work.payload.regions) {
-        let key = region.key.get();
+    let built_from = work.geometry.regions.iter();
+    let built_from = built_from.map(|region| (region.key.get(), &region.file, region.device));
+    for (key, file, device) in built_from.chain(work.memories()) {
         if loaded.insert(key) {
-            link.send_files(
-                &Request::Load(key, Load::Region(region.device)),
-                vec![region.file.clone()],
-            );
+            link.send_files(&Request::Load(key, Load::Region(device)), vec![file.clone()]);
         }
     }
     let missing = parts.into_iter().filter(|part| loaded.insert(part.key.get()));
-    missing.map(|part| 1 + (send_geometry(part, link) >> 20)).sum()
+    missing.map(|part| send_geometry(part, Request::Load, link)).sum()
 }
 
-/// Each comes after what it is built from.
-fn list_parts<'a>(geometry: &'a Arc<Geometry>, list: &mut Vec<&'a Arc<Geometry>>) {
-    geometry.shape.parts().iter().for_each(|part| list_parts(part, list));
-    list.push(geometry);
+/// An unfinished job needs nothing loaded, since it keeps what it uses alive.
+pub fn is_loaded(loaded: &HashSet<Key>, work: &Work) -> bool {
+    loaded.contains(&work.job)
+        || (loaded.contains(&work.geometry.key.get())
+            && work.memories().all(|(key, ..)| loaded.contains(&key)))
+}
+
+/// The geometry and all that it is built from. Each comes after its own parts.
+pub fn parts_of(geometry: &Arc<Geometry>) -> Vec<&Arc<Geometry>> {
+    geometry.shape.parts().iter().flat_map(parts_of).chain([geometry]).collect()
 }
 
 fn keys<'a>(parts: impl IntoIterator<Item = &'a Arc<Geometry>>) -> Vec<Key> {
     parts.into_iter().map(|part| part.key.get()).collect()
 }
 
-/// Has the worker build a geometry, and gives its size in bytes.
-fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
+/// Has the worker build a geometry, and gives the seconds that a slow device may need for it.
+pub fn send_geometry(
+    geometry: &Geometry,
+    request: fn(Key, Load) -> Request,
+    link: &mut Link,
+) -> u64 {
     let (load, arrays) = match &geometry.shape {
         &Shape::Mesh { ref vertices, ref faces, ref materials, preset, base } => {
             let load = Load::Mesh {
@@ -81,11 +88,11 @@ fn send_geometry(geometry: &Geometry, link: &mut Link) -> u64 {
             (Load::Filled { parts: keys(parts), filling: filling.clone() }, Vec::new())
         }
     };
-    link.send_arrays(&Request::Load(geometry.key.get(), load), &arrays);
+    link.send_arrays(&request(geometry.key.get(), load), &arrays);
     let viewed = if geometry.is_shared() && geometry.shape.is_mesh() {
         18 * geometry.triangle_count
     } else {
         0
     };
-    arrays.iter().map(|array| array.bytes().len() as u64).sum::<u64>() + viewed
+    1 + ((arrays.iter().map(|array| array.bytes().len() as u64).sum::<u64>() + viewed) >> 20)
 }

@@ -8,12 +8,15 @@ use std::{
     },
     pin::Pin,
     process::ExitStatus,
-    sync::Arc,
+    sync::{
+        Arc,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
     time::Duration,
 };
 
-use raycastd_backend::{Capabilities, Options};
-use raycastd_worker::message::{Reply, Request, silence_limit};
+use raycastd_backend::Options;
+use raycastd_worker::message::{Readiness, Reply, Request, silence_limit};
 use rustix::process::{Pid, Signal, kill_process};
 use tokio::{
     net::UnixStream,
@@ -27,9 +30,13 @@ use crate::{
     loss::{Cause, Loss},
 };
 
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+
 pub struct Worker {
     pub link: Link,
     child: Child,
+    /// Set once it has started.
+    readiness: Option<Readiness>,
     silence_limit: Duration,
     heard: Instant,
     /// Set anew only when it fires, to keep timers off the path of each reply.
@@ -37,7 +44,6 @@ pub struct Worker {
 }
 
 impl Worker {
-    /// Call this on a thread that lasts as long as the daemon: the worker dies with that thread.
     pub fn spawn(options: Options, logging: &Logging, arena: Arc<OwnedFd>) -> io::Result<Self> {
         let (ours, theirs) = net::UnixStream::pair()?;
         // This path stays the same program if an upgrade replaces the file.
@@ -56,19 +62,39 @@ impl Worker {
         let silence_limit = silence_limit(&options);
         link.send_files(&Request::Start(options), vec![arena]);
         let silence = Box::pin(sleep(silence_limit));
-        Ok(Self { link, child, silence_limit, heard: Instant::now(), silence })
+        COUNT.fetch_add(1, Relaxed);
+        // Loading the program is not silence, however slow the disk is.
+        let heard = Instant::now() + DRIVER_PATIENCE;
+        Ok(Self { link, child, readiness: None, silence_limit, heard, silence })
+    }
+
+    /// How many there are, in whatever role.
+    pub fn count() -> usize {
+        COUNT.load(Relaxed)
     }
 
     pub fn pid(&self) -> u32 {
         self.child.id().unwrap_or_default()
     }
 
-    /// Waits until the worker has a device that passed the self-test.
-    pub async fn ready(&mut self) -> Result<Capabilities, Loss> {
-        // Loading the program is not silence, however slow the disk is.
-        self.heard = Instant::now() + DRIVER_PATIENCE;
+    /// Waits until the worker has a device that passed the self-test. Cancelling this loses nothing.
+    pub async fn ready(&mut self) -> Result<Readiness, Loss> {
+        let readiness = match self.readiness.take() {
+            Some(readiness) => readiness,
+            None => self.next_readiness().await?,
+        };
+        Ok(self.readiness.insert(readiness).clone())
+    }
+
+    /// Has a worker that is ready test its device once more, and expect work.
+    pub async fn take_over(&mut self) -> Result<Readiness, Loss> {
+        self.link.send(&Request::TakeOver);
+        self.next_readiness().await
+    }
+
+    async fn next_readiness(&mut self) -> Result<Readiness, Loss> {
         match timeout(DRIVER_PATIENCE, self.reply()).await {
-            Ok(Ok(Reply::Ready(capabilities))) => Ok(*capabilities),
+            Ok(Ok(Reply::Ready(readiness))) => Ok(*readiness),
             Ok(Ok(_)) => Err(Loss::new(Cause::Error, "the worker spoke out of turn")),
             Ok(Err(loss)) => Err(loss),
             Err(_) => Err(Loss::new(Cause::Silence, "the worker did not start in time")),
@@ -130,5 +156,11 @@ impl Worker {
             self.signal(Signal::KILL);
             let _ = timeout(limit, self.exited()).await;
         }
+    }
+}
+
+impl Drop for Worker {
+    fn drop(&mut self) {
+        COUNT.fetch_sub(1, Relaxed);
     }
 }

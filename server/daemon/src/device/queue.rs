@@ -52,6 +52,20 @@ impl<T> Queue<T> {
         item
     }
 
+    /// Takes every item that `matches`, wherever it stands.
+    pub fn extract(&mut self, matches: impl Fn(&T) -> bool) -> Vec<T> {
+        let mut taken = Vec::new();
+        self.lines.retain(|_, line| {
+            let (found, rest): (VecDeque<T>, _) = line.drain(..).partition(&matches);
+            taken.extend(found);
+            *line = rest;
+            !line.is_empty()
+        });
+        self.last_was_served &= self.turns.back().is_some_and(|last| self.lines.contains_key(last));
+        self.turns.retain(|client| self.lines.contains_key(client));
+        taken
+    }
+
     pub fn iter(&self) -> impl Iterator<Item = &T> {
         self.lines.values().flatten()
     }

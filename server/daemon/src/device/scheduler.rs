@@ -9,7 +9,7 @@ use std::{
     mem,
     pin::pin,
     sync::{
-        Arc,
+        Arc, Mutex,
         atomic::{AtomicU64, Ordering::Relaxed},
     },
     time::{Duration, Instant},
@@ -17,7 +17,7 @@ use std::{
 
 use raycastd_backend::Key;
 use raycastd_transport::polling;
-use raycastd_worker::message::{Item, Outcome, Reply, Request};
+use raycastd_worker::message::{ARENA, Item, Outcome, Readiness, Reply, Request};
 use rustix::process::Signal;
 use tokio::{
     sync::{mpsc, oneshot},
@@ -26,18 +26,22 @@ use tokio::{
 use tracing::warn;
 
 use super::{
+    builds::Builds,
+    launcher::Launcher,
     link::Link,
-    loads::load,
+    loads::{is_loaded, load},
     process::Worker,
     queue::Queue,
+    reaper::{Quarantine, Reaper},
     watchdog::{RoundDeadline, WATCH_INTERVAL},
     work::{Command, Done, Failure, Verdict, Work},
 };
 use crate::{
     error::{Error, Result},
-    fault::{Fault, LOST},
+    fault::{Fault, Injected, LOST},
     loss::{Cause, Loss},
     metrics::Metrics,
+    sync::lock,
 };
 
 /// One runs while the next waits on the device, so it never idles and a newcomer waits little.
@@ -48,27 +52,26 @@ pub struct Scheduler {
     inbox: mpsc::UnboundedReceiver<Command>,
     epoch: Arc<AtomicU64>,
     metrics: Arc<Metrics>,
+    timeout: Duration,
+    reaper: Reaper,
     queue: Queue<Box<Work>>,
+    builds: Builds,
     /// Oldest first.
     rounds: VecDeque<Round>,
     /// What the worker was told to load and has not said is gone, and its unfinished jobs.
     loaded: HashSet<Key>,
     /// Faults wait while there are suspects, which would otherwise take the blame for them.
     faults: VecDeque<(Fault, oneshot::Sender<Result<()>>)>,
-    pub injected: Injected,
-}
-
-/// Injected faults that outlast a worker.
-#[derive(Default)]
-pub struct Injected {
+    /// The geometry on which every slice is made to lose the device.
     lost_on: Option<String>,
-    pub away_until: Option<Instant>,
-    pub stuck_for: Option<Duration>,
+    injected: Arc<Mutex<Injected>>,
 }
 
 struct Round {
     works: Vec<Work>,
     deadline: RoundDeadline,
+    /// When it left, a lost worker had yet to give back its device memory.
+    was_crowded: bool,
 }
 
 impl Scheduler {
@@ -76,16 +79,21 @@ impl Scheduler {
         inbox: mpsc::UnboundedReceiver<Command>,
         epoch: Arc<AtomicU64>,
         metrics: Arc<Metrics>,
+        launcher: &Launcher,
     ) -> Self {
         Self {
             inbox,
             epoch,
             metrics,
+            timeout: launcher.options.timeout,
+            reaper: launcher.reaper.clone(),
             queue: Queue::default(),
+            builds: Builds::default(),
             rounds: VecDeque::new(),
             loaded: HashSet::new(),
             faults: VecDeque::new(),
-            injected: Injected::default(),
+            lost_on: None,
+            injected: launcher.injected.clone(),
         }
     }
 
@@ -93,16 +101,17 @@ impl Scheduler {
     pub async fn serve(
         &mut self,
         worker: &mut Worker,
-        timeout: Duration,
+        readiness: &Readiness,
     ) -> Result<Infallible, Loss> {
         self.metrics.worker_pid.store(worker.pid(), Relaxed);
+        (self.builds, self.loaded) = (Builds::new(readiness), HashSet::from([ARENA]));
         let mut watch = interval(WATCH_INTERVAL);
         watch.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
         loop {
             while let Ok(command) = self.inbox.try_recv() {
                 self.accept(command, &mut worker.link);
             }
-            self.dispatch(worker, timeout);
+            self.dispatch(worker);
             tokio::select! {
                 biased;
                 _ = watch.tick() => self.check_progress()?,
@@ -112,24 +121,35 @@ impl Scheduler {
         }
     }
 
-    /// After the worker has been reaped: sends all work back to be filled again.
-    pub fn reset(&mut self, loss: &Loss) {
+    /// After a loss, sends all work back to be filled again, but for what it gives: that must
+    /// wait until the lost worker has ended.
+    pub fn reset(&mut self, loss: &Loss) -> Quarantine {
         self.epoch.fetch_add(1, Relaxed);
-        self.loaded.clear();
         self.metrics.device_bytes.set(0);
         self.metrics.worker_pid.store(0, Relaxed);
+        let (mut quarantine, may_write) =
+            (Quarantine::default(), !loss.cause.leaves_device_still());
         for mut work in self.rounds.drain(..).flat_map(|round| round.works) {
+            if may_write && work.writes_to_client() {
+                quarantine.work.push((work, loss.clone()));
+                continue;
+            }
             work.answer(Verdict::Lost(loss.clone()));
+            quarantine.memory.extend(may_write.then_some(work.payload));
         }
-        self.queue.drain().for_each(|mut work| work.answer(Verdict::Stale));
+        let (building, waiting) = self.builds.drain();
+        building.into_iter().for_each(|mut work| work.answer(Verdict::Lost(loss.clone())));
+        self.queue
+            .drain()
+            .map(|work| *work)
+            .chain(waiting)
+            .for_each(|mut work| work.answer(Verdict::Stale));
+        quarantine
     }
 
-    /// Fails all work, present and arriving, until `wait` is over. Rounds in flight keep their
-    /// memory, which a worker that has not ended may still touch.
+    /// While there is no worker, fails all work until `wait` is over.
     pub async fn refuse_during<T>(&mut self, error: &Error, wait: impl Future<Output = T>) -> T {
         let refuse = |work: &mut Work| work.answer(Verdict::Failed(error.clone().into()));
-        self.rounds.iter_mut().flat_map(|round| &mut round.works).for_each(refuse);
-        self.queue.drain().for_each(|mut work| refuse(&mut work));
         self.faults.drain(..).for_each(|(_, reply)| _ = reply.send(Err(error.clone())));
         let mut wait = pin!(wait);
         loop {
@@ -149,6 +169,9 @@ impl Scheduler {
             Command::Run(mut work) if work.epoch != self.epoch.load(Relaxed) => {
                 work.answer(Verdict::Stale);
             }
+            Command::Run(mut work) if self.reaper.is_stuck() => {
+                work.answer(Verdict::Failed(Reaper::refusal().into()));
+            }
             Command::Run(work) => {
                 polling::poll_runtime(work.payload.polling);
                 self.queue.push(work.client.clone(), work);
@@ -164,16 +187,30 @@ impl Scheduler {
         }
     }
 
-    fn dispatch(&mut self, worker: &mut Worker, timeout: Duration) {
+    fn dispatch(&mut self, worker: &mut Worker) {
         if !self.faults.is_empty() && !self.has_suspects() {
             for (fault, reply) in mem::take(&mut self.faults) {
                 self.inject(fault, worker);
                 let _ = reply.send(Ok(()));
             }
         }
-        while let Some(works) = self.next_round(&mut worker.link) {
-            self.launch(works, &mut worker.link, timeout);
+        let link = &mut worker.link;
+        loop {
+            while let Some(works) = self.next_round(link) {
+                self.launch(works, link);
+            }
+            if !self.builds.can_advance() || self.has_suspects() {
+                return;
+            }
+            if let Some(work) = self.builds.advance(&self.loaded, link, self.timeout) {
+                self.requeue(work);
+            }
         }
+    }
+
+    fn requeue(&mut self, mut work: Work) {
+        work.queued = Instant::now();
+        self.queue.push(work.client.clone(), Box::new(work));
     }
 
     fn has_suspects(&self) -> bool {
@@ -186,17 +223,23 @@ impl Scheduler {
 
     pub fn inject(&mut self, fault: Fault, worker: &mut Worker) {
         warn!(?fault, "injecting a fault");
+        let mut injected = lock(&self.injected);
         match fault {
             Fault::Backend(fault) => worker.link.send(&Request::Inject(fault)),
             Fault::Kill => worker.signal(Signal::KILL),
             Fault::Stop => worker.signal(Signal::STOP),
-            Fault::LostOn(id) => self.injected.lost_on = Some(id),
+            Fault::LostOn(id) => self.lost_on = Some(id),
+            Fault::Exclusive => injected.is_exclusive = true,
+            Fault::LostAll => {
+                injected.standbys_lost = true;
+                worker.link.send(&Request::Inject(LOST));
+            }
             Fault::Away(time) => {
-                self.injected.away_until = Some(Instant::now() + time);
+                (injected.away_until, injected.standbys_lost) = (Some(Instant::now() + time), true);
                 worker.signal(Signal::KILL);
             }
             Fault::Stuck(time) => {
-                self.injected.stuck_for = Some(time);
+                injected.stuck_for = Some(time);
                 worker.signal(Signal::STOP);
             }
         }
@@ -204,14 +247,24 @@ impl Scheduler {
 
     /// The work whose turn it is, with whatever else fits beside it, if it can go now.
     fn next_round(&mut self, link: &mut Link) -> Option<Vec<Work>> {
-        while self.queue.peek()?.is_abandoned() {
-            let mut work = self.queue.take(|_| true)?;
-            self.free(work.job, link);
-            // A caller that is still there finds out, as it fills again, which region has gone.
-            work.answer(Verdict::Stale);
+        loop {
+            let next = self.queue.peek()?;
+            if next.is_abandoned() {
+                let mut work = self.queue.take(|_| true)?;
+                self.free(work.job, link);
+                // A caller that is still there finds out, as it fills again, which region has gone.
+                work.answer(Verdict::Stale);
+            } else if self.builds.wants(next, &self.loaded) {
+                self.builds.push(*self.queue.take(|_| true)?);
+            } else {
+                break;
+            }
         }
-        let room = if self.queue.peek()?.suspect { 1 } else { ROUNDS_IN_FLIGHT };
-        if self.rounds.len() >= room || self.suspect_in_flight() {
+        let has_room = match self.queue.peek()?.suspect {
+            true => self.rounds.is_empty() && !self.builds.is_running(),
+            false => self.rounds.len() < ROUNDS_IN_FLIGHT && !self.suspect_in_flight(),
+        };
+        if !has_room {
             return None;
         }
         let loaded = &self.loaded;
@@ -231,23 +284,21 @@ impl Scheduler {
         Some(works)
     }
 
-    fn launch(&mut self, works: Vec<Work>, link: &mut Link, timeout: Duration) {
+    fn launch(&mut self, works: Vec<Work>, link: &mut Link) {
         let mut seconds = 0;
         let mut items = Vec::with_capacity(works.len());
         for work in &works {
             if !is_loaded(&self.loaded, work) {
                 seconds += load(work, &mut self.loaded, link);
             }
-            if work.payload.slice.is_some()
-                && self.injected.lost_on.as_ref() == Some(&work.geometry.id)
-            {
+            if work.payload.slice.is_some() && self.lost_on.as_ref() == Some(&work.geometry.id) {
                 link.send(&Request::Inject(LOST));
             }
             self.metrics.queued_seconds.inc_by(work.queued.elapsed().as_secs_f64());
             items.push(Item {
                 job: work.job,
                 geometry: work.geometry.key.get(),
-                regions: work.payload.regions.iter().map(|region| region.key.get()).collect(),
+                regions: work.memories().map(|(key, ..)| key).collect(),
                 slice: work.payload.slice.clone(),
             });
         }
@@ -255,12 +306,14 @@ impl Scheduler {
         self.metrics.rounds.inc();
         self.rounds.push_back(Round {
             works,
-            deadline: RoundDeadline::new(timeout, Duration::from_secs(seconds)),
+            deadline: RoundDeadline::new(self.timeout, Duration::from_secs(seconds)),
+            was_crowded: self.reaper.is_busy(),
         });
     }
 
     fn check_progress(&mut self) -> Result<(), Loss> {
-        match self.rounds.front_mut().is_some_and(|oldest| oldest.deadline.runs_out()) {
+        let is_late = self.rounds.front_mut().is_some_and(|oldest| oldest.deadline.runs_out());
+        match is_late || self.builds.runs_out() {
             true => Err(Loss::new(Cause::Silence, "the worker is stuck in the driver")),
             false => Ok(()),
         }
@@ -269,11 +322,18 @@ impl Scheduler {
     fn take_reply(&mut self, reply: Reply) -> Result<(), Loss> {
         match reply {
             Reply::Round(outcomes) => {
-                if self.rounds.front().is_none_or(|round| round.works.len() != outcomes.len()) {
+                let fits =
+                    self.rounds.front().is_some_and(|next| next.works.len() == outcomes.len());
+                let Some(round) = fits.then(|| self.rounds.pop_front()).flatten() else {
                     return Err(Loss::new(Cause::Error, "the worker answered the wrong round"));
+                };
+                for (work, outcome) in round.works.into_iter().zip(outcomes) {
+                    self.settle(work, outcome, round.was_crowded);
                 }
-                let works = self.rounds.pop_front().into_iter().flat_map(|round| round.works);
-                works.zip(outcomes).for_each(|(work, outcome)| self.settle(work, outcome));
+            }
+            Reply::BuildEnded { is_loaded } => {
+                let ready = self.builds.end(is_loaded, &mut self.loaded);
+                ready.into_iter().for_each(|work| self.requeue(work));
             }
             Reply::Unloaded { key, evicted } => {
                 self.loaded.remove(&key);
@@ -288,7 +348,7 @@ impl Scheduler {
         Ok(())
     }
 
-    fn settle(&mut self, mut work: Work, outcome: Outcome) {
+    fn settle(&mut self, mut work: Work, outcome: Outcome, was_crowded: bool) {
         self.loaded.remove(&work.job);
         let too_large = |what, why| Error::too_large("device-memory", format!("{what}: {why}"));
         let verdict = match outcome {
@@ -298,14 +358,14 @@ impl Scheduler {
                     // Its rays are long ones, whatever was expected.
                     work.payload.cost = 1.0;
                 }
-                work.queued = Instant::now();
-                return self.queue.push(work.client.clone(), Box::new(work));
+                return self.requeue(work);
             }
             Outcome::Done(report) => {
                 Verdict::Done(Done { report, slot: work.payload.slot.take(), ..Done::default() })
             }
             Outcome::Built(summary) => Verdict::Done(Done { summary, ..Done::default() }),
             Outcome::Crowded => Verdict::Crowded,
+            Outcome::SliceTooLarge(_) | Outcome::LoadTooLarge(_) if was_crowded => Verdict::Crowded,
             Outcome::SliceTooLarge(why) => Verdict::Failed(Failure::TooLarge(too_large(
                 "the query does not fit on the device beside its geometry",
                 why,
@@ -325,11 +385,4 @@ impl Scheduler {
             let _ = reply.send(verdict);
         }
     }
-}
-
-/// An unfinished job needs nothing loaded, since it keeps what it uses alive.
-fn is_loaded(loaded: &HashSet<Key>, work: &Work) -> bool {
-    loaded.contains(&work.job)
-        || (loaded.contains(&work.geometry.key.get())
-            && work.payload.regions.iter().all(|region| loaded.contains(&region.key.get())))
 }

@@ -1,15 +1,16 @@
 //! A slice or a build on its way through the scheduler.
 
 use std::{
+    os::fd::OwnedFd,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use bytes::Bytes;
-use raycastd_backend::{Key, Report, SLICE_STEP, Slice, Summary};
+use raycastd_backend::{DeviceMemory, Key, Report, SLICE_STEP, Slice, Summary};
 use tokio::sync::oneshot;
 
-use super::Slot;
+use super::arena::{Block, Slot};
 use crate::{
     error::{Error, Result},
     fault::Fault,
@@ -50,6 +51,10 @@ pub struct Work {
     pub client: Arc<str>,
     pub geometry: Arc<Geometry>,
     pub payload: Payload,
+    /// Those of the payload's slot and arrays.
+    pub blocks: Vec<Arc<Block>>,
+    /// Its turn in the background is over, so what it still lacks is built with its round.
+    pub has_had_builds: bool,
     /// It was in flight during a loss, so it runs alone.
     pub suspect: bool,
     /// The epoch in which its slot was filled.
@@ -97,6 +102,20 @@ impl Work {
         if let Some(reply) = self.reply.take() {
             let _ = reply.send(verdict);
         }
+    }
+
+    /// The memory that the worker must have attached for its slice.
+    pub fn memories(&self) -> impl Iterator<Item = (Key, &Arc<OwnedFd>, Option<DeviceMemory>)> {
+        let regions = self.payload.regions.iter();
+        let regions = regions.map(|region| (region.key.get(), &region.file, region.device));
+        regions.chain(self.blocks.iter().map(|block| (block.key(), &block.file, None)))
+    }
+
+    /// Whether it may write to memory that is not the daemon's own.
+    pub fn writes_to_client(&self) -> bool {
+        let is_shared = |key| self.payload.regions.iter().any(|region| region.key.get() == key);
+        let mut outputs = self.payload.slice.iter().flat_map(|slice| &slice.outputs);
+        self.geometry.is_shared() || outputs.any(|output| is_shared(output.memory))
     }
 
     /// Whether the caller has gone, or has taken back memory that this needs.

@@ -1,16 +1,18 @@
 //! The body of a request, which is admitted as it arrives.
 
 use std::{
+    future::poll_fn,
     pin::Pin,
     sync::{Arc, Mutex},
     task::{Context, Poll, ready},
+    time::Duration,
 };
 
 use bytes::Bytes;
 use bytesize::ByteSize;
 use http_body::{Body, Frame};
 use hyper::body::Incoming;
-use tokio::time::{Instant, Sleep, sleep};
+use tokio::time::{Instant, Sleep, sleep, timeout};
 use tonic::Status;
 
 use crate::{
@@ -25,12 +27,21 @@ use crate::{
 pub const FREE_BYTES: u64 = 1024;
 
 pub type SharedCharge = Arc<Mutex<Charge>>;
+/// The handler reads it, and what that leaves may be read after it.
+pub type SharedBody = Arc<Mutex<Incoming>>;
 pub type Polled<Data> = Poll<Option<Result<Frame<Data>, Status>>>;
+
+/// Reads and drops the rest of a request, unless its sender pauses.
+pub async fn discard(body: &SharedBody) {
+    const PAUSE: Duration = Duration::from_secs(2);
+    let next = || poll_fn(|context| Pin::new(&mut *lock(body)).poll_frame(context));
+    while let Ok(Some(Ok(_))) = timeout(PAUSE, next()).await {}
+}
 
 /// A request whose messages are admitted by their length prefix, before tonic allocates them.
 pub struct Admitted {
     state: Arc<State>,
-    body: Incoming,
+    body: SharedBody,
     largest: u64,
     /// Covers the largest message so far. Handlers take one at a time.
     charge: Option<SharedCharge>,
@@ -45,7 +56,7 @@ pub struct Admitted {
 impl Admitted {
     pub fn new(
         state: Arc<State>,
-        body: Incoming,
+        body: SharedBody,
         largest: u64,
         charge: Option<SharedCharge>,
     ) -> Self {
@@ -90,7 +101,8 @@ impl Body for Admitted {
     type Error = Status;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Polled<Bytes> {
-        let Poll::Ready(frame) = Pin::new(&mut self.body).poll_frame(context) else {
+        let polled = Pin::new(&mut *lock(&self.body)).poll_frame(context);
+        let Poll::Ready(frame) = polled else {
             let limit = self.state.config.limits.idle_timeout;
             ready!(self.stall.get_or_insert_with(|| Box::pin(sleep(limit))).as_mut().poll(context));
             return Poll::Ready(Some(Err(Error::Stalled.into())));

@@ -7,10 +7,7 @@ use tokio::time::Instant;
 use tonic::{Code, Status};
 use tracing::{Span, debug, info, warn};
 
-use super::{
-    body::SharedCharge,
-    gateway::{Activity, Gateway},
-};
+use super::{activity::OpenCall, body::SharedCharge, gateway::Gateway};
 use crate::metrics::status_name;
 
 pub struct Call {
@@ -19,8 +16,9 @@ pub struct Call {
     pub began: Instant,
     pub span: Span,
     pub deadline: Option<Instant>,
-    /// Set once the call is authenticated. Only such calls keep a connection or a drain waiting.
-    pub activity: Option<Arc<Activity>>,
+    /// Set if it keeps its connection open, and if it keeps a drain waiting.
+    pub on_connection: Option<OpenCall>,
+    pub on_daemon: Option<OpenCall>,
     /// The request's bytes, which the handler may keep until the response has ended.
     pub request_charge: Option<SharedCharge>,
     /// `None` if the caller goes before the status does.
@@ -54,12 +52,5 @@ impl Drop for Call {
             _ => info!(status, seconds, detail, "failed"),
         });
         self.gateway.state.metrics.count_request(self.method, code, time);
-        if let Some(activity) = &self.activity {
-            activity.end_call();
-            self.gateway.open_calls.send_if_modified(|count| {
-                *count -= 1;
-                *count == 0
-            });
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! One gRPC connection, from accepting it to closing it when idle or drained.
 
-use std::{convert::Infallible, pin::pin, sync::Arc};
+use std::{convert::Infallible, pin::pin, sync::Arc, time::Duration};
 
 use futures_util::FutureExt;
 use hyper::{server::conn::http2, service::service_fn};
@@ -17,9 +17,12 @@ use tracing::debug;
 
 use super::{
     Threads,
-    gateway::{Activity, Gateway, HANDSHAKE_TIME, admit},
+    activity::Activity,
+    gateway::{Gateway, HANDSHAKE_TIME, admit},
+    header_cap::HeaderCap,
     listen::Listener,
     paced_socket::PacedSocket,
+    receipts::Receipts,
     route,
 };
 use crate::metrics::Counted;
@@ -29,6 +32,8 @@ const FRAME_BYTES: u32 = 1 << 20;
 /// Enough for a whole chunk, so that the next is encoded while this one is sent.
 const SEND_BUFFER_BYTES: usize = 4 << 20;
 const MAX_STREAMS: u32 = 256;
+/// When a drain begins, a connection that has had no call gets this long to show whose it is.
+const FIRST_CALL_TIME: Duration = Duration::from_secs(1);
 
 /// Serves connections until the daemon drains, and then closes the listener.
 pub async fn accept(gateway: Arc<Gateway>, listener: Listener, threads: Arc<Threads>) {
@@ -102,19 +107,29 @@ async fn serve(
         .keep_alive_interval(idle_timeout / 2)
         .keep_alive_timeout(idle_timeout / 2)
         .auto_date_header(false);
-    let mut connection =
-        pin!(builder.serve_connection(TokioIo::new(PacedSocket::new(stream)), service));
+    let socket = PacedSocket::new(Receipts::new(HeaderCap::new(stream)));
+    let mut connection = pin!(builder.serve_connection(TokioIo::new(socket), service));
+    let drained = async {
+        gateway.draining.cancelled().await;
+        if !activity.has_clients() {
+            sleep(FIRST_CALL_TIME).await;
+        }
+        // A GOAWAY would refuse the remaining chunks of a batch.
+        if activity.splits_calls() {
+            gateway.closing.cancelled().await;
+        }
+    };
 
     tokio::select! {
         _ = &mut connection => return,
-        () = activity.idle_for(idle_timeout) => {}
-        () = gateway.draining.cancelled() => {}
+        () = activity.calls.idle_for(idle_timeout) => {}
+        () = drained => {}
     }
     // Calls that cross the GOAWAY are still answered, but a peer that ignores it is cut off.
     connection.as_mut().graceful_shutdown();
     let grace = HANDSHAKE_TIME.min(idle_timeout);
     tokio::select! {
         _ = connection => {}
-        () = sleep(grace).then(|()| activity.idle_for(grace)) => {}
+        () = sleep(grace).then(|()| activity.calls.idle_for(grace)) => {}
     }
 }

@@ -1,19 +1,17 @@
 //! What connections and their calls share.
 
-use std::{
-    sync::{Arc, Mutex},
-    time::Duration,
-};
+use std::{sync::Arc, time::Duration};
 
 use tokio::{
-    sync::{OwnedSemaphorePermit, Semaphore, watch},
-    time::{Instant, sleep, sleep_until},
+    sync::{OwnedSemaphorePermit, Semaphore},
+    time::sleep,
 };
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 use tracing::warn;
 
-use crate::{state::State, sync::lock};
+use super::activity::OpenCalls;
+use crate::state::State;
 
 /// How long a peer has to finish a handshake or a goodbye, unless the idle timeout is shorter.
 pub const HANDSHAKE_TIME: Duration = Duration::from_secs(10);
@@ -22,38 +20,11 @@ pub struct Gateway {
     pub state: Arc<State>,
     pub routes: Routes,
     pub connections: Arc<Semaphore>,
-    pub open_calls: watch::Sender<usize>,
+    /// The authenticated ones.
+    pub open_calls: Arc<OpenCalls>,
     pub draining: CancellationToken,
-}
-
-/// When a connection last had an authenticated call open.
-pub struct Activity(Mutex<(usize, Instant)>);
-
-impl Activity {
-    pub fn new() -> Self {
-        Self(Mutex::new((0, Instant::now())))
-    }
-
-    pub fn begin_call(&self) {
-        lock(&self.0).0 += 1;
-    }
-
-    pub fn end_call(&self) {
-        let mut activity = lock(&self.0);
-        *activity = (activity.0 - 1, Instant::now());
-    }
-
-    /// Resolves once there has been no call for `time`.
-    pub async fn idle_for(&self, time: Duration) {
-        loop {
-            let (open_calls, last_ended) = *lock(&self.0);
-            match open_calls {
-                0 if last_ended.elapsed() >= time => return,
-                0 => sleep_until(last_ended + time).await,
-                _ => sleep(time).await,
-            }
-        }
-    }
+    /// Follows `draining`, once no client is in the middle of a run of calls.
+    pub closing: CancellationToken,
 }
 
 /// The next connection that is within `limit`. Those beyond it are closed at once.

@@ -26,7 +26,7 @@ pub(super) async fn answer(
     for upload in std::mem::take(&mut request.uploads) {
         store::receive_carried(gateway.state.uploader(&client.id), upload).await?;
     }
-    let open_calls = *gateway.open_calls.borrow();
+    let open_calls = gateway.open_calls.count();
     let mut query = Chunks::new(gateway.state.clone(), client, request, open_calls)?;
     // Holding the headers back lets them leave in one write with a small batch's answer.
     let first = next_frame(&mut query).await?;

@@ -87,11 +87,12 @@ mod tests {
     use raycastd_transport::framing::{PIECE_BYTES, Pieces, frame};
 
     use super::*;
-    use crate::clients::Clients;
+    use crate::{clients::Clients, store::Keys};
 
     /// Sends two arrays in frames of at most `frame_bytes`, and says which can be read in place.
     async fn in_place(frame_bytes: usize) -> [bool; 2] {
-        let (arena, client) = (Arena::new().unwrap().0, Clients::new(1).get(b"", "").unwrap());
+        let (arena, client) =
+            (Arena::new(Keys::new(drop)).unwrap().0, Clients::new(1).get(b"", "").unwrap());
         let column = |length: usize| {
             let data = Storage::Data((0..length).map(|index| (index % 251) as u8).collect());
             Some(Column { storage: Some(data), ..Column::default() })
@@ -109,7 +110,7 @@ mod tests {
             decode(into_slot(&mut messages, length, slot).await.unwrap()).unwrap();
         assert!(got == sent);
         [got.t_min, got.t_max].map(|column| match column.unwrap().storage {
-            Some(Storage::Data(data)) => arena.offset_of(&data).is_some(),
+            Some(Storage::Data(data)) => arena.range_of(&data).is_some(),
             _ => false,
         })
     }

@@ -1,27 +1,32 @@
 //! What every call passes through on its way to a handler: authentication, admission and its
 //! deadline.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
-use http::{HeaderMap, HeaderValue, Request, Response};
+use http::{HeaderMap, HeaderValue, Request, Response, StatusCode, header::CONTENT_TYPE};
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use raycastd_proto::CLIENT_KEY;
-use tokio::time::{Instant, timeout_at};
+use raycastd_proto::{CLIENT_KEY, DRAINING_KEY, ROUTE_KEY};
+use tokio::time::{Instant, timeout, timeout_at};
 use tonic::{Status, body::Body};
 use tower::ServiceExt;
 use tracing::{Instrument, info_span};
 
 use super::{
+    activity::Activity,
     answer::{Answer, WatchedResponse},
-    body::{Admitted, FREE_BYTES},
+    body::{Admitted, FREE_BYTES, SharedBody, discard},
     call::Call,
-    gateway::{Activity, Gateway},
+    gateway::{Gateway, HANDSHAKE_TIME},
     query,
 };
 use crate::error::Error;
 
 const REQUEST_ID_KEY: &str = "x-request-id";
+const FORWARDED_KEY: &str = "x-forwarded-for";
 const HEALTH: &str = "Health";
 const QUERY: &str = "Query";
 
@@ -39,18 +44,39 @@ pub async fn handle(
         gateway,
         method,
         began,
-        activity: None,
+        on_connection: None,
+        on_daemon: None,
         request_charge: None,
         status: None,
     };
+    let (is_grpc, is_proxied) = (is_grpc(headers), headers.contains_key(FORWARDED_KEY));
+    let request = request.map(|body| Arc::new(Mutex::new(body)));
+    let unread = is_proxied.then(|| request.body().clone());
     let (span, deadline) = (call.span.clone(), call.deadline);
-    let answer = route(&mut call, activity, request).instrument(span);
+    let answer = async {
+        if !is_grpc {
+            return Err(Error::invalid("content-type", "expected application/grpc"));
+        }
+        route(&mut call, activity, request).instrument(span).await
+    };
     let answer = match deadline {
         Some(deadline) => timeout_at(deadline, answer).await.unwrap_or(Err(Error::Deadline)),
         None => answer.await,
     };
     let mut response = answer.unwrap_or_else(|error| Status::from(error).into_http());
     call.note_status(response.headers());
+    if !is_grpc {
+        *response.status_mut() = StatusCode::UNSUPPORTED_MEDIA_TYPE;
+    }
+    // HAProxy cancels a call whose answer ends before its request does, which hides the status.
+    if let Some(unread) = unread.filter(|_| call.status.is_some()) {
+        call.request_charge = None;
+        let limit = if call.on_daemon.is_some() { Duration::MAX } else { HANDSHAKE_TIME };
+        let _ = timeout(limit, discard(&unread)).await;
+    }
+    if call.gateway.draining.is_cancelled() {
+        response.headers_mut().insert(DRAINING_KEY, HeaderValue::from_static("1"));
+    }
     if let Ok(id) = HeaderValue::try_from(id) {
         response.headers_mut().insert(REQUEST_ID_KEY, id);
     }
@@ -61,24 +87,26 @@ pub async fn handle(
 async fn route(
     call: &mut Call,
     activity: Arc<Activity>,
-    request: Request<Incoming>,
+    mut request: Request<SharedBody>,
 ) -> Result<Response<Answer>, Error> {
     let state = &call.gateway.state;
     let admitted = |body, largest, charge| Admitted::new(state.clone(), body, largest, charge);
     let request = if call.method == HEALTH {
-        // Health requests are a few bytes, and come from anyone.
+        if request.uri().path().ends_with("/Watch") {
+            call.on_connection = Some(activity.calls.begin());
+        }
+        // Health requests come from anyone, so no more than a few bytes of one are kept.
+        *request.uri_mut() = request.uri().path().parse().unwrap_or_default();
+        *request.headers_mut() = HeaderMap::new();
         request.map(|body| admitted(body, FREE_BYTES, None))
     } else {
         state.token.check_headers(request.headers())?;
         let id = request.headers().get(CLIENT_KEY).map_or(&[][..], HeaderValue::as_bytes);
         let client = state.clients.get(id, CLIENT_KEY)?;
         call.request_charge = Some(Arc::new(client.queue.charge(0)?.into()));
-        activity.begin_call();
-        call.activity = Some(activity);
-        call.gateway.open_calls.send_if_modified(|count| {
-            *count += 1;
-            false
-        });
+        activity.note_client(&client, request.headers().contains_key(ROUTE_KEY));
+        call.on_connection = Some(activity.calls.begin());
+        call.on_daemon = Some(call.gateway.open_calls.begin());
         let (largest, charge) = (state.limits.request_bytes, call.request_charge.clone());
         let mut request = request.map(|body| admitted(body, largest, charge));
         if call.method == QUERY {
@@ -90,6 +118,11 @@ async fn route(
     };
     let Ok(response) = call.gateway.routes.clone().oneshot(request.map(Body::new)).await;
     Ok(response.map(|body| Answer::new(body.map_frame(|frame| frame.map_data(Into::into)))))
+}
+
+fn is_grpc(headers: &HeaderMap) -> bool {
+    let kind = headers.get(CONTENT_TYPE).map_or(&[][..], HeaderValue::as_bytes);
+    matches!(kind.strip_prefix(b"application/grpc"), Some([] | [b'+' | b';', ..]))
 }
 
 /// A name from a fixed list, since it labels metrics.

@@ -4,16 +4,14 @@ use std::{sync::Arc, time::Duration};
 
 use anyhow::Result;
 use raycastd_proto::{DESCRIPTORS, wire::raycaster_server::RaycasterServer};
-use tokio::{
-    sync::{Semaphore, watch},
-    task::JoinSet,
-    time::sleep,
-};
+use tokio::{sync::Semaphore, task::JoinSet, time::sleep};
 use tokio_util::sync::CancellationToken;
 use tonic::service::Routes;
 
 use super::{
-    Threads, connection,
+    Threads,
+    activity::OpenCalls,
+    connection,
     gateway::Gateway,
     listen::{Listeners, SocketFile},
     monitor,
@@ -22,6 +20,8 @@ use super::{
 };
 use crate::{health, state::State};
 
+/// A client that has had no call open for this long is not in the middle of a batch.
+const LULL: Duration = Duration::from_secs(2);
 /// After the last call of a drain has ended, how long its last bytes have to leave.
 const FLUSH_TIME: Duration = Duration::from_millis(500);
 
@@ -54,8 +54,9 @@ impl Server {
             state: state.clone(),
             routes: routes.prepare(),
             connections: limit(),
-            open_calls: watch::Sender::new(0),
+            open_calls: OpenCalls::new(),
             draining: CancellationToken::new(),
+            closing: CancellationToken::new(),
         });
         let mut acceptors = JoinSet::new();
         acceptors.spawn(health::report(state.health.subscribe(), reporter));
@@ -72,16 +73,17 @@ impl Server {
         Ok(Self { gateway, _acceptors: acceptors, files: listeners.files })
     }
 
-    /// Takes no new gRPC connections or calls, and waits for the open ones.
+    /// Takes no new gRPC connections, and waits for the calls that have begun.
     pub async fn drain(&mut self) {
         // A successor may take the paths over from here on.
         self.files.clear();
         let gateway = &self.gateway;
         gateway.draining.cancel();
         let calls_ended = async {
-            let _ = gateway.open_calls.subscribe().wait_for(|&count| count == 0).await;
+            gateway.open_calls.idle_for(LULL).await;
+            gateway.closing.cancel();
             sleep(FLUSH_TIME).await;
-            let _ = gateway.open_calls.subscribe().wait_for(|&count| count == 0).await;
+            gateway.open_calls.idle_for(FLUSH_TIME).await;
         };
         tokio::select! {
             () = calls_ended => {}

@@ -72,7 +72,7 @@ fn attach(
     socket: &Arc<Socket>,
 ) -> Result<String> {
     let request = request.ok_or_else(|| Error::invalid("request", "expected an AttachRequest"))?;
-    state.token.check(request.token.as_bytes())?;
+    state.token.check(Some(request.token.as_bytes()).filter(|token| !token.is_empty()))?;
     let client = state.clients.get(request.client.as_bytes(), "client")?;
     require(files.len() == 1, "memfd", "expected exactly one descriptor")?;
     let device =

@@ -38,7 +38,7 @@ pub struct Answer {
 impl SliceRange {
     pub fn slot_bytes(&self, plan: &Plan) -> u64 {
         let inputs = plan.query.columns().into_iter().map(|(role, column)| match &column.data {
-            Storage::Data(data) if plan.state.device.arena.offset_of(data).is_none() => padded(
+            Storage::Data(data) if plan.state.device.arena.range_of(data).is_none() => padded(
                 column.window(role.element, &self.rays).element_count() * role.element.bytes(),
             ),
             _ => 0,
@@ -199,13 +199,9 @@ impl Placer<'_> {
                 return Ok(column.with(shared.try_map(|range| self.in_region(range))?));
             }
         };
-        if let Some(offset) = self.plan.state.device.arena.offset_of(data) {
+        if let Some(range) = self.plan.state.device.arena.range_of(data) {
             self.payload.arrays.push(data.clone());
-            return Ok(column.with(Shared::Packed(MemoryRange {
-                memory: ARENA,
-                offset,
-                length: data.len() as u64,
-            })));
+            return Ok(column.with(Shared::Packed(range)));
         }
         let (window, size) = (column.window(role.element, &self.extent.rays), role.element.bytes());
         let room = self.payload.slot.as_deref_mut().unwrap_or_default();
@@ -220,8 +216,8 @@ impl Placer<'_> {
     }
 
     fn in_slot(&self, at: Range<u64>) -> MemoryRange {
-        let offset = self.payload.slot.as_ref().map_or(0, Slot::offset) + at.start;
-        MemoryRange { memory: ARENA, offset, length: at.end - at.start }
+        let nothing = MemoryRange { memory: ARENA, offset: 0, length: 0 };
+        self.payload.slot.as_ref().map_or(nothing, |slot| slot.range(at))
     }
 
     fn in_region(&mut self, range: &SharedRange) -> Result<MemoryRange> {

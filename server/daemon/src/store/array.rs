@@ -1,9 +1,10 @@
 //! An uploaded array, in a form that the worker can be handed without a copy on this side.
 
-use std::{os::fd::OwnedFd, sync::Arc};
+use std::{mem, os::fd::OwnedFd, sync::Arc};
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use raycastd_transport::memory::Piece;
+use tokio::runtime::Handle;
 
 use crate::{
     budget::Charge,
@@ -13,6 +14,8 @@ use crate::{
 /// Arrays from this size up get a memfd. Smaller ones would use up descriptors, and are quick to
 /// send through the worker's socket.
 const MEMFD_BYTES: usize = 1 << 20;
+/// Unmapping this much takes about a millisecond.
+const SLOW_TO_FREE_BYTES: usize = 8 << 20;
 
 pub struct Array {
     storage: Storage,
@@ -50,6 +53,18 @@ impl Array {
         match &self.storage {
             Storage::Heap(_) => None,
             Storage::Memfd(file, _) => Some(file),
+        }
+    }
+}
+
+impl Drop for Array {
+    /// The last owner may be the scheduler, or a thread that serves other clients' connections.
+    fn drop(&mut self) {
+        if self.length >= SLOW_TO_FREE_BYTES
+            && let Ok(runtime) = Handle::try_current()
+        {
+            let storage = mem::replace(&mut self.storage, Storage::Heap(Vec::new()));
+            runtime.spawn_blocking(move || drop(storage));
         }
     }
 }

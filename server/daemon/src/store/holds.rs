@@ -74,18 +74,20 @@ impl Store {
     }
 
     pub fn hold(&self, client: &Arc<str>, geometry: &Arc<Geometry>) -> Result<()> {
-        let mut holds = lock(&self.holds);
-        let holds = holds.entry(client.clone()).or_default();
         let renewed = Instant::now();
-        if let Some(hold) = holds.get_mut(&geometry.id) {
+        if let Some(hold) =
+            lock(&self.holds).get_mut(client).and_then(|own| own.get_mut(&geometry.id))
+        {
             hold.renewed = renewed;
             if hold.geometry.is_orphan() {
                 hold.geometry = geometry.clone();
             }
             return Ok(());
         }
-        let _charge = self.host.charge(RECORD_BYTES)?;
-        holds.insert(geometry.id.clone(), Hold { geometry: geometry.clone(), renewed, _charge });
+        // A charge may drop other holds, so it is made outside the lock.
+        let hold =
+            Hold { geometry: geometry.clone(), renewed, _charge: self.host.charge(RECORD_BYTES)? };
+        lock(&self.holds).entry(client.clone()).or_default().insert(geometry.id.clone(), hold);
         Ok(())
     }
 
@@ -124,6 +126,20 @@ impl Store {
     /// Drops the geometry that was made from memory which has been detached.
     pub fn drop_orphans(&self) {
         self.drop_holds(|hold| hold.geometry.is_orphan());
+    }
+
+    /// Drops the holds of clients that have gone, the longest unused first, until there is room.
+    pub fn drop_abandoned(&self, is_connected: impl Fn(&str) -> bool, has_room: &dyn Fn() -> bool) {
+        let mut abandoned = Vec::new();
+        for (client, own) in lock(&self.holds).iter().filter(|(client, _)| !is_connected(client)) {
+            abandoned
+                .extend(own.iter().map(|(id, hold)| (hold.renewed, client.clone(), id.clone())));
+        }
+        abandoned.sort_unstable();
+        for (_, client, id) in abandoned.into_iter().take_while(|_| !has_room()) {
+            drop(self.take_holds(&client, &[id]));
+            self.metrics.abandoned_holds.inc();
+        }
     }
 
     fn drop_holds(&self, is_over: impl Fn(&Hold) -> bool) {

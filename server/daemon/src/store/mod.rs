@@ -18,7 +18,7 @@ pub use array::Array;
 pub use carried::receive_carried;
 pub use geometry::{Content, Geometry, Shape};
 pub use holds::Store;
-pub use key::Keys;
+pub use key::{Keys, OwnedKey};
 pub use mesh::receive_mesh;
 pub use regions::{Regions, SharedRegion};
 pub use scene::receive_scene;

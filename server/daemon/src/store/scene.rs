@@ -74,7 +74,8 @@ pub async fn receive_scene(
         next = stream.try_next().await?;
     }
     let (instances, worlds) = (Arc::new(instances.finish()?), Arc::new(worlds.finish()?));
-    check_worlds(worlds.elements()).map_err(Error::from)?;
+    let unchecked = worlds.clone();
+    offload(sizes[1], move || Ok(check_worlds(unchecked.elements())?)).await?;
     let (meshes, missing) = store.get_all(client, ids);
     missing?;
     if let Some(index) = meshes.iter().position(|mesh| !mesh.shape.is_mesh()) {
