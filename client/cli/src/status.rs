@@ -52,7 +52,17 @@ fn text(status: &Status, address: &str) -> String {
         ("imported memory", share(usage.imported_bytes, limits.imported_bytes)),
         ("host memory", share(usage.host_bytes, limits.host_bytes)),
         ("queue", share(usage.queued_bytes, limits.queued_bytes)),
+        ("slots", HumanBytes(usage.slot_bytes).to_string()),
         ("resident", HumanBytes(usage.resident_bytes).to_string()),
+        (
+            "standbys",
+            format!(
+                "{} ready, with {} on the device and {} resident",
+                usage.standby_workers,
+                HumanBytes(usage.standby_device_bytes),
+                HumanBytes(usage.standby_resident_bytes)
+            ),
+        ),
         ("rays", HumanCount(counters.rays).to_string()),
         ("requests", by_name(&counters.requests)),
         (
@@ -84,7 +94,8 @@ macro_rules! fields {
 }
 
 pub fn usage_json(status: &Status) -> Option<Value> {
-    fields!(status.usage; meshes, scenes, device_bytes, host_bytes, queued_bytes, resident_bytes, imported_bytes)
+    fields!(status.usage; meshes, scenes, device_bytes, host_bytes, queued_bytes, resident_bytes, imported_bytes,
+        slot_bytes, standby_workers, standby_device_bytes, standby_resident_bytes)
 }
 
 fn to_json(status: &Status, address: &str) -> Value {

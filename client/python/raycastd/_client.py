@@ -21,7 +21,7 @@ from ._device import DeviceArray
 from ._mesh import Instance, Instances, Mesh, upload_mesh
 from ._moves import hides
 from ._placing import upload_scene
-from ._route import Route, start_daemon
+from ._route import DEFAULT_PATIENCE, Route, start_daemon
 from ._scene import Scene
 
 _clients: WeakValueDictionary[int, Client] = WeakValueDictionary()
@@ -205,9 +205,9 @@ def connect(
     tls_name: str | None = None,
     client_cert: Path | None = None,
     client_key: Path | None = None,
-    patience: float = 60,
+    patience: float = DEFAULT_PATIENCE,
 ) -> Client:
-    """Connects to a running daemon, or raises `UnavailableError` at once if none answers.
+    """Connects to a running daemon, or raises `UnavailableError` if none answers.
 
     `address` is HOST:PORT, https://HOST:PORT or unix:PATH; by default RAYCASTD_SERVER, or else
     127.0.0.1:50151. A name with several addresses is a pool, as are several joined by commas.
@@ -217,9 +217,11 @@ def connect(
     `client_cert` and `client_key` are PEM files for mutual TLS. All but `token` default to the
     variables that `raycast` reads, such as RAYCASTD_TOKEN_FILE.
 
-    Later calls retry for up to `patience` seconds while the daemon is away or full.
+    Later calls retry for up to `patience` seconds while the daemon is away, silent or full. If it
+    is given, connecting waits as long for a daemon to start; otherwise it fails at once.
     """
-    patience = number("patience", patience)
+    waits = patience is not DEFAULT_PATIENCE
+    patience = float(number("patience", patience))
     if not patience >= 0:
         raise ValueError(f"patience is {patience}, not a number of seconds")
     for name, text in (("address", address), ("token", token), ("tls_name", tls_name)):
@@ -234,7 +236,7 @@ def connect(
         _absolute(client_key),
         patience,
     )
-    session = route.open(token)
+    session = route.open(token, waits=waits)
     return Client(route._replace(address=session.address), session)
 
 

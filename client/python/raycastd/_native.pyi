@@ -35,6 +35,7 @@ class Session:
         token: str | None,
         tls: tuple[str | None, str | None, tuple[str, str] | None] | None,
         patience: float,
+        waits: bool,
     ) -> Session: ...
     @staticmethod
     def local(program: str, flags: Sequence[str]) -> Session: ...

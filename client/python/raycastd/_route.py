@@ -11,6 +11,13 @@ from ._native import Session
 _DAEMON = "raycastd"
 
 
+class Unset(int):
+    """A default that can be told from the same number when a caller gives that."""
+
+
+DEFAULT_PATIENCE = Unset(60)
+
+
 class Route(NamedTuple):
     """What a client is pickled as. It names the files that hold secrets, and holds none."""
 
@@ -24,11 +31,14 @@ class Route(NamedTuple):
     #: The flags of a private daemon; `None` for a shared one.
     private: tuple[str, ...] | None = None
 
-    def open(self, token: str | None = None) -> Session:
-        """Connects. Where a private daemon is out of reach, it starts another like it."""
+    def open(self, token: str | None = None, *, waits: bool = False) -> Session:
+        """Connects; if it `waits`, for up to its patience.
+
+        Where a private daemon is out of reach, it starts another like it.
+        """
         if self.private is not None:
             try:
-                return Session.connect(self.address, None, None, self.patience)
+                return Session.connect(self.address, None, None, self.patience, False)
             except UnavailableError:
                 return start_daemon(self.private)
         if token is None:
@@ -42,7 +52,7 @@ class Route(NamedTuple):
         identity = None if certificate is None or key is None else (certificate, key)
         tls = (authority, name, identity)
         return Session.connect(
-            self.address, token, None if tls == (None,) * 3 else tls, self.patience
+            self.address, token, None if tls == (None,) * 3 else tls, self.patience, waits
         )
 
 

@@ -29,6 +29,7 @@ impl Session {
         token: Option<&str>,
         tls: Option<TlsSettings>,
         patience: f64,
+        waits: bool,
     ) -> PyResult<Self> {
         let patience = Duration::try_from_secs_f64(patience.min(u32::MAX.into()))
             .map_err(|error| PyValueError::new_err(format!("patience: {error}")))?;
@@ -41,7 +42,8 @@ impl Session {
             }
             options = options.tls(tls);
         }
-        wait(py, Client::connect_with(address, options.patience(patience)), None).map(Self)
+        let options = options.patience(patience).wait_to_connect(waits);
+        wait(py, Client::connect_with(address, options), None).map(Self)
     }
 
     #[staticmethod]

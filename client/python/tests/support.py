@@ -46,6 +46,8 @@ class Daemon:
         ]
         self.process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=self.log, text=True)
         line = self.process.stdout.readline()
+        if line.startswith("metrics on "):
+            line = self.process.stdout.readline()
         assert line.startswith("listening on "), self.stop()
         self.address = line.split()[2]
 

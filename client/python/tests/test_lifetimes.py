@@ -142,6 +142,16 @@ def test_handles_survive_a_restart_and_report_an_absence(tmp_path):
         check_square(scene, 20_000)
 
 
+def test_connecting_with_a_patience_waits_for_the_daemon(tmp_path):
+    address = f"unix:{tmp_path}/s"
+    with ThreadPoolExecutor(1) as pool:
+        connecting = pool.submit(raycastd.connect, address, patience=60)
+        with pytest.raises(raycastd.UnavailableError):
+            raycastd.connect(address, patience=0.5)
+        with Daemon(listen=address):
+            assert connecting.result().status().ready
+
+
 def test_threads_share_a_client(client, square):
     def work(seed):
         check_square(square, 20_000 if seed % 4 == 0 else 50, seed)

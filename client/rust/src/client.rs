@@ -36,7 +36,8 @@ impl Client {
         Self::connect_with(address, Options::default())
     }
 
-    /// As [`connect`](Self::connect), with a token, TLS or other options.
+    /// As [`connect`](Self::connect), with a token, TLS or other options. Given a
+    /// [`patience`](Options::patience), it waits that long for a daemon to answer.
     pub fn connect_with(address: &str, options: Options) -> Call<'_, Self> {
         Call::new(move |_| async move { Self::open(Target::new(address, options)?, None).await })
     }
@@ -62,9 +63,13 @@ impl Client {
             Inner { target: Arc::new(target), sessions: PerProcess::new(), _daemon: daemon };
         let client = Self(Arc::new(inner));
         let session = client.session();
-        on_runtime(session.pool.home, async move { session.pool.lease(None).await.map(drop) })
-            .await
-            .map_err(Failure::into_error)?;
+        on_runtime(session.pool.home, async move {
+            match session.target.options.waits_to_connect {
+                true => session.attempts(None).connection().await.map(drop),
+                false => session.pool.lease(None).await.map(drop).map_err(Failure::into_error),
+            }
+        })
+        .await?;
         Ok(client)
     }
 

@@ -2,6 +2,10 @@
 
 use std::{fmt, time::Duration};
 
+/// No daemon is given up for a shorter silence, nor waited for through a longer one.
+pub(crate) const LEAST_SILENCE: Duration = Duration::from_secs(2);
+const MOST_SILENCE: Duration = Duration::from_secs(40);
+
 /// Settings of a [`Client`](crate::Client). The defaults suit a daemon without authentication.
 #[derive(Clone)]
 pub struct Options {
@@ -10,6 +14,7 @@ pub struct Options {
     pub(crate) connections: Option<usize>,
     pub(crate) shared_memory: bool,
     pub(crate) patience: Duration,
+    pub(crate) waits_to_connect: bool,
 }
 
 impl Default for Options {
@@ -20,6 +25,7 @@ impl Default for Options {
             connections: None,
             shared_memory: true,
             patience: Duration::from_secs(60),
+            waits_to_connect: false,
         }
     }
 }
@@ -45,9 +51,21 @@ impl Options {
         Self { shared_memory, ..self }
     }
 
-    /// How long a call goes on retrying while the daemon is away or full; a minute by default.
+    /// How long a call goes on retrying while the daemon is away, silent or full; a minute by
+    /// default. Once it is set, connecting waits as long for a daemon that has yet to start.
     pub fn patience(self, patience: Duration) -> Self {
-        Self { patience, ..self }
+        Self { patience, waits_to_connect: true, ..self }
+    }
+
+    /// Whether connecting waits for a daemon that has yet to start, or fails at once. Set it after
+    /// the [`patience`](Self::patience).
+    pub fn wait_to_connect(self, waits_to_connect: bool) -> Self {
+        Self { waits_to_connect, ..self }
+    }
+
+    /// How long a daemon may say nothing when there is no other to turn to.
+    pub(crate) fn longest_silence(&self) -> Duration {
+        self.patience.clamp(LEAST_SILENCE, MOST_SILENCE)
     }
 }
 
@@ -60,6 +78,7 @@ impl fmt::Debug for Options {
             .field("connections", &self.connections)
             .field("shared_memory", &self.shared_memory)
             .field("patience", &self.patience)
+            .field("waits_to_connect", &self.waits_to_connect)
             .finish()
     }
 }

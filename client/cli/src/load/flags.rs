@@ -57,6 +57,13 @@ pub struct Load {
     /// The time from each recovery to the next fault
     #[arg(long, value_name = "TIME", default_value = "2s", value_parser = parse::duration, requires = "fault")]
     pub fault_every: Duration,
+    /// End the run after this many faults, if --duration has not passed
+    #[arg(long, value_name = "N", value_parser = parse::count, requires = "fault")]
+    pub fault_count: Option<usize>,
+    /// Before the run, time a new worker's first and second request of each kind, for this many
+    /// workers; needs raycastd --allow-faults
+    #[arg(long, value_name = "N", value_parser = parse::count)]
+    pub first_calls: Option<usize>,
     #[command(flatten)]
     pub camera: Camera,
 }

@@ -2,6 +2,7 @@
 
 mod audit;
 mod caller;
+mod first_calls;
 mod flags;
 mod run;
 mod summary;
@@ -53,11 +54,16 @@ impl Load {
         let mut options = server
             .options()?
             .shared_memory(self.transport != Transport::Stream)
-            .patience(self.timeout);
+            .patience(self.timeout)
+            .wait_to_connect(false);
         if let Some(count) = self.connections {
             options = options.connections(count);
         }
-        let flags: &[&str] = if self.fault.is_empty() { &[] } else { &["--allow-faults"] };
+        let flags: &[&str] = match (self.fault.is_empty(), self.first_calls) {
+            (true, None) => &[],
+            (true, Some(_)) => &["--allow-faults"],
+            (false, _) => &["--allow-faults", "--standby-workers=1"],
+        };
         let client = server.connect_with(options.clone(), flags).await?;
         // Clients are threads that block, as most callers are: a timer of theirs is also finer
         // than an executor's.
@@ -66,7 +72,9 @@ impl Load {
             workload.expected = audit::expected_answers(&self, &workload, &mesh)?;
             // The daemon would count its holder as one more client, and schedule for company.
             mesh.close().wait()?;
-            Run::new(&self, &workload, &stop).measure(&client, &options)
+            let first_calls = first_calls::measure(&self, &workload, &client)?;
+            let summary = Run::new(&self, &workload, &stop).measure(&client, &options)?;
+            Ok(summary::Summary { first_calls, ..summary })
         })
         .await?
     }

@@ -74,6 +74,7 @@ impl<'a> Run<'a> {
             unsent,
             probes,
             recoveries,
+            first_calls: Vec::new(),
             before,
             after: after.ok(),
             trouble: self.trouble.into_inner(),
@@ -172,7 +173,9 @@ impl<'a> Run<'a> {
             return Ok((score, times));
         }
         let mut caller = Caller::new(self.workload, client, Transport::Auto)?;
-        for fault in self.load.fault.iter().cycle() {
+        for fault in
+            self.load.fault.iter().cycle().take(self.load.fault_count.unwrap_or(usize::MAX))
+        {
             if !self.sleep_until(Instant::now() + self.load.fault_every) {
                 break;
             }
@@ -183,6 +186,7 @@ impl<'a> Run<'a> {
                 self.request(&mut caller, Query::Closest, 0..PROBE_RAYS, injected, &mut score);
             times.extend(answered.map(|answered| answered - injected));
         }
+        self.stop.store(true, Relaxed);
         // Dropped, it would release its hold only in the background, after the last status.
         caller.close()?;
         Ok((score, times))

@@ -8,7 +8,10 @@ use indicatif::HumanBytes;
 use raycastd_client::Status;
 use serde_json::{Map, Value, json};
 
-use super::flags::{Load, name};
+use super::{
+    first_calls::FirstCall,
+    flags::{Load, name},
+};
 use crate::{
     report::{Report, listing, ray_rate},
     status,
@@ -69,6 +72,7 @@ pub struct Summary {
     pub probes: Score,
     /// From each fault to the next right answer.
     pub recoveries: Vec<Duration>,
+    pub first_calls: Vec<FirstCall>,
     pub before: Status,
     pub after: Option<Status>,
     pub trouble: Option<String>,
@@ -124,6 +128,13 @@ impl Summary {
             let count = self.recoveries.len();
             rows.push(("faults", format!("{count}; the next right answer after {median:.1?} (median), {longest:.1?} (max)")));
         }
+        for call @ FirstCall { query, first, second } in &self.first_calls {
+            let (query, ratio) = (name(*query), call.ratio());
+            rows.push((
+                "first call",
+                format!("{query}: {first:.1?}, then {second:.1?} ({ratio:.1} times)"),
+            ));
+        }
         rows.push(("memory at start", memory(&self.before)));
         rows.extend(self.after.as_ref().map(|after| ("memory at end", memory(after))));
         listing(&rows)
@@ -133,6 +144,9 @@ impl Summary {
         let latencies =
             self.latencies().map(|(name, latency)| (name.to_owned(), json!(latency.as_secs_f64())));
         let recovery = self.recovery_times().map(|times| times.map(|time| time.as_secs_f64()));
+        let first_calls = self.first_calls.iter().map(|FirstCall { query, first, second }| {
+            (name(*query), json!({ "first": first.as_secs_f64(), "second": second.as_secs_f64() }))
+        });
         json!({
             "device": status::device(&self.before),
             "clients": self.load.clients,
@@ -151,6 +165,7 @@ impl Summary {
             "latency_seconds": latencies.collect::<Map<_, _>>(),
             "faults": self.probes.right + self.probes.wrong + self.probes.failed,
             "recovery_seconds": recovery.map(|[median, max]| json!({ "p50": median, "max": max })),
+            "first_call_seconds": first_calls.collect::<Map<_, _>>(),
             "usage_at_start": status::usage_json(&self.before),
             "usage_at_end": self.after.as_ref().and_then(status::usage_json),
         })

@@ -1,42 +1,56 @@
 //! One HTTP/2 connection, tuned for bulk transfer, and the calls on it.
 
-use std::{collections::VecDeque, io, net::SocketAddr, sync::Arc, time::Duration};
+use std::{
+    collections::VecDeque,
+    io,
+    net::SocketAddr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
+use futures_util::TryFutureExt;
 use http::{
     HeaderMap, HeaderValue, Request, Version,
     header::{AUTHORIZATION, CONTENT_TYPE, TE},
 };
-use hyper_util::rt::TokioIo;
 use prost::Message;
 use raycastd_proto::{
-    CLIENT_KEY, ROUTE_KEY,
+    CLIENT_KEY, DRAINING_KEY, ROUTE_KEY,
     wire::{GetStatusRequest, GetStatusResponse, raycaster_server::SERVICE_NAME},
 };
 use raycastd_transport::{
     framing::{Pieces, frame},
     tuning::{STREAM_WINDOW, tune_tcp},
 };
-use tokio::net::TcpStream;
+use tokio::net::{TcpStream, UnixStream};
 use tonic::{body::Body, metadata::GRPC_CONTENT_TYPE, transport::Channel};
 use tower::{ServiceExt, service_fn};
 
 use super::{
     Failure, Target,
     responses::{RESPONSE_BYTES, Responses},
+    silence::{PING_INTERVAL, SilenceWatch},
     target::Peer,
 };
 use crate::{Error, error::root_cause};
 
 const CONNECTION_WINDOW: u32 = 64 << 20;
 const CONNECT_TIME: Duration = Duration::from_secs(20);
-/// A daemon that is silent during a call is pinged after this long, and given up as long after.
-const SILENCE: Duration = Duration::from_secs(20);
+/// A ping may wait behind any amount of data, so it is silence that ends a call and not a late answer.
+const PING_TIME: Duration = Duration::from_secs(365 * 24 * 3600);
 
+/// Clones share the socket.
+#[derive(Clone)]
 pub(crate) struct Connection {
     channel: Channel,
     /// What every call carries.
     headers: HeaderMap,
     pub(super) peer: Peer,
+    pub(super) silence: SilenceWatch,
+    is_draining: Arc<AtomicBool>,
     /// What the daemon said of itself when the connection opened.
     pub daemon: Arc<GetStatusResponse>,
 }
@@ -59,12 +73,25 @@ impl Connection {
             .initial_connection_window_size(CONNECTION_WINDOW)
             .max_frame_size(RESPONSE_BYTES)
             .connect_timeout(CONNECT_TIME / 4)
-            .http2_keep_alive_interval(SILENCE)
-            .keep_alive_timeout(SILENCE);
+            .http2_keep_alive_interval(PING_INTERVAL)
+            .keep_alive_timeout(PING_TIME);
+        let silence = SilenceWatch::new(Duration::MAX);
+        let watcher = silence.clone();
         let channel = match peer {
-            Peer::Unix => endpoint.connect().await,
+            Peer::Unix => {
+                let path = target.socket().unwrap_or_default();
+                let connector = service_fn(move |_| {
+                    let watcher = watcher.clone();
+                    UnixStream::connect(path.clone()).map_ok(move |socket| watcher.watch(socket))
+                });
+                endpoint.connect_with_connector(connector).await
+            }
             Peer::Tcp { address, .. } => {
-                endpoint.connect_with_connector(service_fn(move |_| connect(address))).await
+                let connector = service_fn(move |_| {
+                    let watcher = watcher.clone();
+                    connect(address).map_ok(move |socket| watcher.watch(socket))
+                });
+                endpoint.connect_with_connector(connector).await
             }
         };
         let mut headers = HeaderMap::from_iter([
@@ -74,8 +101,8 @@ impl Connection {
         headers.insert(CLIENT_KEY, client_id.parse().map_err(broken)?);
         headers.insert(ROUTE_KEY, format!("{:032x}", random_id()).parse().map_err(broken)?);
         headers.extend(target.authorization.clone().map(|bearer| (AUTHORIZATION, bearer)));
-        let new =
-            Self { channel: channel.map_err(broken)?, headers, peer, daemon: Default::default() };
+        let (channel, (daemon, is_draining)) = (channel.map_err(broken)?, Default::default());
+        let new = Self { channel, headers, peer, silence, is_draining, daemon };
         match new.unary::<GetStatusResponse>("GetStatus", [GetStatusRequest {}]).await {
             // A daemon that wants TLS or a client certificate just hangs up on a caller without
             // them.
@@ -86,11 +113,21 @@ impl Connection {
         }
     }
 
+    /// Whether the daemon has said that it is going to stop.
+    pub(super) fn is_draining(&self) -> bool {
+        self.is_draining.load(Relaxed)
+    }
+
     pub async fn call(&self, method: &str, body: Body) -> Result<Responses, Failure> {
         let request = Request::post(format!("/{SERVICE_NAME}/{method}")).version(Version::HTTP_2);
         let mut request = request.body(body).map_err(broken)?;
         *request.headers_mut() = self.headers.clone();
-        Ok(Responses::new(self.channel.clone().oneshot(request).await.map_err(broken)?))
+        let response = self.channel.clone().oneshot(request);
+        let response = self.silence.unless_silent(response).await?.map_err(broken)?;
+        if response.headers().contains_key(DRAINING_KEY) {
+            self.is_draining.store(true, Relaxed);
+        }
+        Ok(Responses::new(response, self.silence.clone()))
     }
 
     /// A call that is answered by one message.
@@ -116,10 +153,10 @@ fn broken(error: impl std::error::Error + 'static) -> Failure {
     Failure::Broken(root_cause(&error))
 }
 
-async fn connect(address: SocketAddr) -> io::Result<TokioIo<TcpStream>> {
+async fn connect(address: SocketAddr) -> io::Result<TcpStream> {
     let stream = TcpStream::connect(address).await?;
     tune_tcp(&stream, address);
-    Ok(TokioIo::new(stream))
+    Ok(stream)
 }
 
 /// Comes from the system each time, since a forked child inherits the state of any generator.

@@ -12,6 +12,8 @@ use crate::Error;
 pub(crate) enum Failure {
     /// The connection broke, for this cause: try a new one.
     Broken(String),
+    /// Nothing has come from the daemon for this long: try a new connection, elsewhere if possible.
+    Silent(Duration),
     /// Whoever answers cannot work: try a new connection, after at least the pause.
     Unavailable(String, Duration),
     /// The daemon is full: try again after at least the pause.
@@ -33,6 +35,7 @@ impl Failure {
     pub fn into_error(self) -> Error {
         match self {
             Self::Broken(cause) => Error::Unavailable(format!("the connection broke: {cause}")),
+            Self::Silent(time) => Error::Unavailable(format!("the daemon was silent for {time:?}")),
             Self::Unavailable(message, _) => Error::Unavailable(message),
             Self::Busy(error, _) | Self::Fatal(error) => error,
             Self::Missing { .. } if self.lacks_geometry() => Error::Misrouted,

@@ -2,6 +2,7 @@
 
 mod connection;
 mod content;
+mod dialer;
 mod failure;
 mod holds;
 mod messages;
@@ -10,6 +11,7 @@ mod responses;
 mod restore;
 mod retry;
 mod session;
+mod silence;
 mod target;
 mod upload;
 

@@ -15,14 +15,20 @@ use raycastd_transport::lock;
 use super::{
     Connection, Failure, Target,
     connection::random_id,
+    dialer::Dialer,
     target::{MAX_CONNECTIONS, Peer},
 };
-use crate::{Error, call::on_runtime, process::cores};
+use crate::{
+    options::LEAST_SILENCE,
+    process::{cores, runtime},
+};
 
 const LEAST_DEFAULT_CONNECTIONS: usize = 8;
 const MOST_DEFAULT_CONNECTIONS: usize = 16;
 /// How often a connection in use looks the name up again.
 const LOOKUP_INTERVAL: Duration = Duration::from_secs(10);
+/// The same for one whose daemon is draining.
+const DRAINING_INTERVAL: Duration = Duration::from_millis(250);
 
 /// Lane `i` goes to address `first_peer + i`, going round, or to the next that answers. Each
 /// failure in a row moves its start on by one, past a daemon that answers but cannot work.
@@ -30,7 +36,7 @@ pub(crate) struct Pool {
     /// The network thread of lane 0. Each further lane has the next.
     pub home: usize,
     target: Arc<Target>,
-    client_id: String,
+    dialer: Dialer,
     lanes: Vec<Lane>,
     /// The lanes that may be used.
     width: AtomicUsize,
@@ -44,13 +50,14 @@ struct Lane {
     leases: AtomicUsize,
     /// Connections discarded since one lasted until its next look-up.
     discards: AtomicUsize,
-    /// The connection, and when its address was last found right.
+    /// The connection, and when it last looked for a better one.
     open: Mutex<Option<(Arc<Connection>, Instant)>>,
     opening: tokio::sync::Mutex<()>,
 }
 
 /// A connection, counted as busy for as long as this lives.
 pub(crate) struct Lease<'a> {
+    pool: &'a Pool,
     turn: Turn<'a>,
     connection: Arc<Connection>,
 }
@@ -63,8 +70,8 @@ impl Pool {
         let connections = target.options.connections;
         Self {
             home: POOLS.fetch_add(1, Relaxed),
+            dialer: Dialer::new(target.clone(), client_id),
             target,
-            client_id,
             lanes: (0..connections.unwrap_or(MAX_CONNECTIONS)).map(|_| Lane::default()).collect(),
             width: AtomicUsize::new(connections.unwrap_or_else(default_width)),
             first_peer: usize::from(random_id() as u16),
@@ -98,14 +105,16 @@ impl Pool {
     }
 
     /// The connection of `lane`, or of the least busy.
-    pub async fn lease(&self, lane: Option<usize>) -> Result<Lease<'_>, Failure> {
+    pub async fn lease(self: &Arc<Self>, lane: Option<usize>) -> Result<Lease<'_>, Failure> {
         let index = lane.unwrap_or_else(|| self.least_busy());
         let turn = Turn::take(&self.lanes[index]);
-        let connection = match turn.0.fresh() {
-            Some(connection) => connection,
-            None => Box::pin(self.open(index)).await?,
+        let Some(connection) = turn.0.connection() else {
+            return Ok(Lease { pool: self, connection: Box::pin(self.open(index)).await?, turn });
         };
-        Ok(Lease { turn, connection })
+        if turn.0.begin_review() {
+            runtime(self.home + index).spawn(self.clone().review(index, connection.clone()));
+        }
+        Ok(Lease { pool: self, turn, connection })
     }
 
     /// One open connection to each daemon.
@@ -116,50 +125,66 @@ impl Pool {
         open
     }
 
-    /// Looks the name up, and connects the lane unless it is already where it belongs.
+    /// Connects a lane. If nothing answers it borrows another's connection, since a daemon that is
+    /// draining takes no new one.
     async fn open(&self, index: usize) -> Result<Arc<Connection>, Failure> {
         let lane = &self.lanes[index];
         let _opening = lane.opening.lock().await;
-        if let Some(connection) = lane.fresh() {
+        if let Some(connection) = lane.connection() {
             return Ok(connection);
         }
-        let current = lane.connection();
-        if let Some(current) = &current {
-            // Other calls go on using it meanwhile, and it stays if nothing better answers.
-            lane.set(current);
-            lane.discards.store(0, Relaxed);
-        }
-        let (peers, mut cause) = match self.target.peers().await {
-            Ok(peers) => (peers, String::new()),
-            Err(cause) => (Vec::new(), cause),
+        let dialled = async {
+            let peers = self.peers_of(index).await?;
+            let has_choice = peers.len() > 1;
+            Ok(self.adopt(lane, self.dialer.dial(peers, self.home + index).await?, has_choice))
         };
-        if self.target.options.connections.is_none() && !peers.is_empty() {
+        dialled.await.or_else(|failure| {
+            let other = self.lanes.iter().find_map(Lane::connection);
+            let other =
+                other.filter(|_| matches!(failure, Failure::Unavailable(..))).ok_or(failure)?;
+            if other.is_draining() {
+                lane.set(&other);
+            }
+            Ok(other)
+        })
+    }
+
+    /// Moves a lane whose daemon is draining, or comes after one that answers. Calls go on meanwhile.
+    async fn review(self: Arc<Self>, index: usize, current: Arc<Connection>) {
+        let lane = &self.lanes[index];
+        lane.discards.store(0, Relaxed);
+        let Ok(peers) = self.peers_of(index).await else { return };
+        let has_choice = peers.len() > 1;
+        let better =
+            peers.into_iter().take_while(|&peer| peer != current.peer || current.is_draining());
+        if let Ok(new) = self.dialer.dial(better.collect(), self.home + index).await
+            && !new.is_draining()
+        {
+            self.adopt(lane, new, has_choice);
+        }
+    }
+
+    /// Looks the name up, and gives its addresses in the order that a lane tries them.
+    async fn peers_of(&self, index: usize) -> Result<Vec<Peer>, Failure> {
+        let mut peers =
+            self.target.peers().await.map_err(|cause| self.target.unreachable(&cause))?;
+        if self.target.options.connections.is_none() {
             self.width.store(peers.len().clamp(default_width(), MAX_CONNECTIONS), Relaxed);
         }
-        for peer in in_turn(&peers, self.first_peer + index + lane.discards.load(Relaxed)) {
-            if current.as_ref().is_some_and(|current| current.peer == peer) {
-                break;
-            }
-            let (target, client_id) = (self.target.clone(), self.client_id.clone());
-            let open = async move { Connection::open(&target, peer, &client_id).await };
-            match on_runtime(self.home + index, open).await {
-                Ok(connection) => {
-                    *lock(&self.latest) = Some(connection.daemon.clone());
-                    let connection = Arc::new(connection);
-                    lane.set(&connection);
-                    return Ok(connection);
-                }
-                Err(denied @ Failure::Fatal(Error::Denied(_))) => return Err(denied),
-                Err(Failure::Broken(why)) => cause = why,
-                Err(failure) => cause = failure.into_error().to_string(),
-            }
-        }
-        // Waiting for a silent address may have used up the whole interval.
-        if let Some((_, checked)) = &mut *lock(&lane.open) {
-            *checked = Instant::now();
-        }
-        let message = format!("cannot reach raycastd at {}: {cause}", self.target.address);
-        current.ok_or(Failure::Unavailable(message, Duration::ZERO))
+        let first =
+            (self.first_peer + index + self.lanes[index].discards.load(Relaxed)) % peers.len();
+        peers.rotate_left(first);
+        Ok(peers)
+    }
+
+    /// With a choice of daemons, one that falls silent is soon given up.
+    fn adopt(&self, lane: &Lane, mut connection: Connection, has_choice: bool) -> Arc<Connection> {
+        connection.silence.limit =
+            if has_choice { LEAST_SILENCE } else { self.target.options.longest_silence() };
+        *lock(&self.latest) = Some(connection.daemon.clone());
+        let connection = Arc::new(connection);
+        lane.set(&connection);
+        connection
     }
 }
 
@@ -168,20 +193,16 @@ fn default_width() -> usize {
     (cores() / 2).clamp(LEAST_DEFAULT_CONNECTIONS, MOST_DEFAULT_CONNECTIONS)
 }
 
-/// All of `peers`, going round from number `first`.
-fn in_turn(peers: &[Peer], first: usize) -> impl Iterator<Item = Peer> {
-    (0..peers.len()).map(move |step| peers[(first + step) % peers.len()])
-}
-
 impl Lane {
     fn connection(&self) -> Option<Arc<Connection>> {
         lock(&self.open).as_ref().map(|(connection, _)| connection.clone())
     }
 
-    fn fresh(&self) -> Option<Arc<Connection>> {
-        let open = lock(&self.open);
-        let (connection, checked) = open.as_ref()?;
-        (checked.elapsed() < LOOKUP_INTERVAL).then(|| connection.clone())
+    /// Whether it is time to look for a better connection. If so, the interval starts again.
+    fn begin_review(&self) -> bool {
+        let Some((connection, reviewed)) = &mut *lock(&self.open) else { return false };
+        let interval = if connection.is_draining() { DRAINING_INTERVAL } else { LOOKUP_INTERVAL };
+        (reviewed.elapsed() >= interval).then(|| *reviewed = Instant::now()).is_some()
     }
 
     fn set(&self, connection: &Arc<Connection>) {
@@ -190,11 +211,28 @@ impl Lane {
 }
 
 impl Lease<'_> {
-    /// Has the lane connect anew, perhaps to another daemon. Calls in flight go on.
-    pub fn discard(self) {
-        let lane = self.turn.0;
-        if lock(&lane.open).take_if(|(open, _)| Arc::ptr_eq(open, &self.connection)).is_some() {
-            lane.discards.fetch_add(1, Relaxed);
+    /// Has the lane connect anew, perhaps to another daemon. Calls in flight go on. If the daemon
+    /// `is_silent`, all lanes leave it.
+    pub fn discard(self, is_silent: bool) {
+        if is_silent {
+            self.pool.dialer.note_silence(self.peer);
+        }
+        let is_bad = |open: &Connection| {
+            open.silence.is_of_same_connection(&self.silence)
+                || (is_silent && open.peer == self.peer)
+        };
+        for lane in &self.pool.lanes {
+            let was_open = lock(&lane.open).take_if(|(open, _)| is_bad(open)).is_some();
+            if was_open && std::ptr::eq(lane, self.turn.0) {
+                lane.discards.fetch_add(1, Relaxed);
+            }
+        }
+    }
+
+    /// Has this lease's calls put up with silence for at least `time`.
+    pub fn allow_silence(&mut self, time: Duration) {
+        if time > self.silence.limit {
+            Arc::make_mut(&mut self.connection).silence.limit = time;
         }
     }
 }

@@ -5,7 +5,7 @@ use prost::Message;
 use raycastd_transport::framing::{Messages, ReadError};
 use tonic::{Code, Status, body::Body};
 
-use super::Failure;
+use super::{Failure, silence::SilenceWatch};
 use crate::error::root_cause;
 
 /// The protocol keeps each message under this.
@@ -16,19 +16,20 @@ pub(crate) struct Responses {
     messages: Messages<Body>,
     /// Known from the start if the answer has no messages.
     status: Option<Status>,
+    silence: SilenceWatch,
 }
 
 impl Responses {
-    pub(super) fn new(response: Response<Body>) -> Self {
+    pub(super) fn new(response: Response<Body>, silence: SilenceWatch) -> Self {
         let (head, body) = response.into_parts();
         let failed = || (head.status != StatusCode::OK).then(|| without_status(head.status));
         let status = Status::from_header_map(&head.headers).or_else(failed);
-        Self { status, messages: Messages::new(body, RESPONSE_BYTES as usize) }
+        Self { status, messages: Messages::new(body, RESPONSE_BYTES as usize), silence }
     }
 
     pub async fn next<M: Message + Default>(&mut self) -> Result<Option<M>, Failure> {
         if self.status.is_none() {
-            match self.messages.next().await {
+            match self.silence.unless_silent(self.messages.next()).await? {
                 Ok(None) => {}
                 Ok(message) => return Ok(message),
                 Err(ReadError::Broken(cause)) => return Err(Failure::Broken(root_cause(&cause))),

@@ -6,9 +6,10 @@ use std::{
 };
 
 use raycastd_proto::wire::GetStatusResponse;
+use tokio::time::timeout;
 
 use super::{Content, Failure, Session, pool::Lease};
-use crate::{Error, Result, call::on_runtime};
+use crate::{Error, Result, call::on_runtime, options::LEAST_SILENCE};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(5);
 const LONGEST_PAUSE: Duration = Duration::from_secs(1);
@@ -28,6 +29,8 @@ pub(crate) struct Attempts<'a> {
     lane: Option<usize>,
     first_failure: Option<Instant>,
     pause: Duration,
+    /// Twice the last silence that ended an attempt, so that a congested link gets through in the end.
+    allowed_silence: Duration,
 }
 
 impl Session {
@@ -42,6 +45,7 @@ impl Session {
             lane,
             first_failure,
             pause: FIRST_PAUSE,
+            allowed_silence: Duration::ZERO,
         }
     }
 
@@ -80,11 +84,32 @@ impl<'a> Attempts<'a> {
             return Ok(connection);
         }
         loop {
-            match self.session.pool.lease(self.lane.take()).await {
-                Ok(connection) => return Ok(connection),
-                Err(failure) => self.back_off(failure).await?,
-            }
+            let (began, limit) = (Instant::now(), self.patience_left().max(LEAST_SILENCE));
+            let session = self.session;
+            let failure = match timeout(limit, session.pool.lease(self.lane.take())).await {
+                Ok(Ok(mut connection)) => {
+                    connection.allow_silence(self.allowed_silence.min(limit));
+                    return Ok(connection);
+                }
+                Ok(Err(failure)) => failure,
+                Err(_) => session.target.unreachable("no answer"),
+            };
+            self.first_failure.get_or_insert(began);
+            self.back_off(failure).await?;
         }
+    }
+
+    fn patience_left(&self) -> Duration {
+        let waited = self.first_failure.map_or(Duration::ZERO, |first| first.elapsed());
+        self.session.target.options.patience.saturating_sub(waited)
+    }
+
+    /// How much longer the call may wait, now that this has happened. A silence counts from its start.
+    pub fn patience_after(&mut self, failure: &Failure) -> Duration {
+        let now = Instant::now();
+        let began = if let Failure::Silent(time) = failure { now.checked_sub(*time) } else { None };
+        self.first_failure.get_or_insert(began.unwrap_or(now));
+        self.patience_left()
     }
 
     /// Prepares the next attempt, or gives up.
@@ -104,9 +129,12 @@ impl<'a> Attempts<'a> {
                 Err(next) => failure = next,
             }
         }
-        if matches!(failure, Failure::Broken(_) | Failure::Unavailable(..)) {
+        if let Failure::Silent(time) = failure {
+            self.allowed_silence = (2 * time).min(self.session.target.options.longest_silence());
+        }
+        if matches!(failure, Failure::Broken(_) | Failure::Silent(_) | Failure::Unavailable(..)) {
             self.restores = 0;
-            connection.discard();
+            connection.discard(matches!(failure, Failure::Silent(_)));
         } else {
             drop(connection);
         }
@@ -116,20 +144,19 @@ impl<'a> Attempts<'a> {
     async fn back_off(&mut self, failure: Failure) -> Result<()> {
         let least = match failure {
             Failure::Unavailable(_, least) | Failure::Busy(_, least) => least,
-            Failure::Broken(_) | Failure::Missing { .. } => Duration::ZERO,
+            Failure::Broken(_) | Failure::Silent(_) | Failure::Missing { .. } => Duration::ZERO,
             Failure::Fatal(error) => return Err(error),
         };
-        let target = &self.session.target;
-        if target.ended.load(Ordering::Relaxed) {
+        if self.session.target.ended.load(Ordering::Relaxed) {
             return Err(Error::Unavailable("the private daemon has ended".into()));
         }
-        let waited = self.first_failure.get_or_insert_with(Instant::now).elapsed();
-        if waited >= target.options.patience {
+        let left = self.patience_after(&failure);
+        if left.is_zero() {
             return Err(failure.into_error());
         }
         // The jitter keeps clients that failed together from coming back together.
         let pause = self.pause.mul_f64(rand::random_range(0.5..1.0)).max(least);
-        tokio::time::sleep(pause.min(target.options.patience - waited)).await;
+        tokio::time::sleep(pause.min(left)).await;
         self.pause = (self.pause * 2).min(LONGEST_PAUSE);
         Ok(())
     }

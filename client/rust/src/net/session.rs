@@ -24,7 +24,9 @@ impl Session {
         Self {
             holds: Holds::new(pool.clone()),
             pool,
-            memory: target.memory_socket().map(|socket| Memory::new(socket, id, token)),
+            memory: target
+                .memory_socket()
+                .map(|socket| Memory::new(socket, id, token, target.options.longest_silence())),
             was_quick: false.into(),
             restoring: tokio::sync::Mutex::default(),
             target,

@@ -11,6 +11,7 @@ use std::{
 use http::HeaderValue;
 use tonic::transport::{Certificate, ClientTlsConfig, Endpoint, Identity, Uri};
 
+use super::Failure;
 use crate::{Error, Options, Result, Tls, error::root_cause};
 
 pub(super) const MAX_CONNECTIONS: usize = 64;
@@ -37,7 +38,7 @@ struct Host {
 }
 
 /// One socket that a connection can go to.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(super) enum Peer {
     Unix,
     Tcp { host: usize, address: SocketAddr },
@@ -68,10 +69,19 @@ impl Target {
         Ok(Self { address, options, authorization, ended: Arc::default(), place })
     }
 
+    pub(super) fn unreachable(&self, cause: &str) -> Failure {
+        let message = format!("cannot reach raycastd at {}: {cause}", self.address);
+        Failure::Unavailable(message, Duration::ZERO)
+    }
+
+    /// The daemon's socket, if the address is a path.
+    pub(super) fn socket(&self) -> Option<PathBuf> {
+        if let Place::Unix(path) = &self.place { Some(path.clone()) } else { None }
+    }
+
     /// The socket that takes shared memory, if there is one to try.
     pub fn memory_socket(&self) -> Option<PathBuf> {
-        let Place::Unix(path) = &self.place else { return None };
-        let mut path = path.clone().into_os_string();
+        let mut path = self.socket()?.into_os_string();
         path.push(raycastd_proto::SHARED_MEMORY_SUFFIX);
         self.options.shared_memory.then(|| path.into())
     }

@@ -3,6 +3,7 @@
 use std::{
     mem,
     sync::{Arc, atomic::Ordering::Relaxed},
+    time::Duration,
 };
 
 use raycastd_proto::wire::{QueryRequest, QueryResponse};
@@ -72,7 +73,9 @@ impl Exchange {
             };
             if let Failure::Missing { regions: names, .. } = &failure {
                 regions.iter().for_each(|region| region.forget(names));
-            } else if matches!(failure, Failure::Fatal(_)) || !self.settle(chunk).await {
+            } else if matches!(failure, Failure::Fatal(_))
+                || !self.settle(chunk, attempts.patience_after(&failure)).await
+            {
                 // The gate stays open until the query has ended, and has waited for the GPU.
                 mem::forget(writing);
                 return Err(failure.into_error());
@@ -83,9 +86,8 @@ impl Exchange {
     }
 
     /// The GPU may still be at work on an attempt that failed, and must not write after the next.
-    async fn settle(&self, chunk: &Chunk) -> bool {
-        let (regions, limit) =
-            (Vec::from_iter(chunk.written().cloned()), self.session.target.options.patience);
+    async fn settle(&self, chunk: &Chunk, limit: Duration) -> bool {
+        let regions = Vec::from_iter(chunk.written().cloned());
         joined(
             spawn_blocking(move || {
                 regions.iter().all(|region| region.detach_and_wait(Some(limit)))

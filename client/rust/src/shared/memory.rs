@@ -13,6 +13,7 @@ use raycastd_transport::{lock, memory::Piece};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use super::{Region, Span, region::Endpoint};
+use crate::options::LEAST_SILENCE;
 
 /// Holds 2^18 packed rays and their records.
 pub(crate) const SLOT_BYTES: usize = (12 << 20) + 1024;
@@ -50,11 +51,12 @@ pub(super) struct Attachment {
 }
 
 impl Memory {
-    pub fn new(socket: PathBuf, client: String, token: String) -> Self {
+    pub fn new(socket: PathBuf, client: String, token: String, attach_time: Duration) -> Self {
         Self {
             endpoint: Arc::new(Endpoint {
                 socket,
                 request: AttachRequest { client, token, device_memory: None },
+                attach_time,
             }),
             free_slots: Mutex::default(),
             slot_budget: Arc::new(Semaphore::new(MAX_SLOTS)),
@@ -72,7 +74,8 @@ impl Memory {
         }
         let permit = self.slot_budget.clone().try_acquire_owned().ok()?;
         let (region, mapping) = Region::new(self.endpoint.clone(), SLOT_BYTES).ok()?;
-        if region.attach().await.is_err() {
+        // The connection can take the chunk, and finds out whether the daemon has stopped.
+        if region.attach_within(LEAST_SILENCE).await.is_err() {
             self.note_refusal();
             return None;
         }

@@ -28,12 +28,12 @@ use crate::{call::joined, process::runtime};
 
 /// A multiple of every page size, and of what drivers ask of memory that they import.
 const GRANULE: usize = 64 << 10;
-const ATTACH_TIME: Duration = Duration::from_secs(30);
 
 /// Where and as whom regions are attached.
 pub(super) struct Endpoint {
     pub socket: PathBuf,
     pub request: AttachRequest,
+    pub attach_time: Duration,
 }
 
 /// The daemon's side of a piece of shared memory. It attaches again whenever it has to.
@@ -110,15 +110,21 @@ impl Region {
 
     /// Attaches it, unless it is attached.
     pub async fn attach(self: &Arc<Self>) -> Result<(), Status> {
+        self.attach_within(self.endpoint.attach_time).await
+    }
+
+    pub(super) async fn attach_within(self: &Arc<Self>, time: Duration) -> Result<(), Status> {
         let _attaching = self.attaching.lock().await;
         if lock(&self.links).current.is_some() {
             return Ok(());
         }
         let region = self.clone();
-        let (socket, AttachResponse { region: name, code, message }) =
-            joined(runtime(0).spawn_blocking(move || region.offer()).await).map_err(|error| {
-                Status::unavailable(format!("cannot share memory with the daemon: {error}"))
-            })?;
+        let (socket, AttachResponse { region: name, code, message }) = joined(
+            runtime(0).spawn_blocking(move || region.offer(time)).await,
+        )
+        .map_err(|error| {
+            Status::unavailable(format!("cannot share memory with the daemon: {error}"))
+        })?;
         match code {
             0 if name.is_empty() => {
                 return Err(Status::unavailable("the daemon did not take the memory"));
@@ -152,7 +158,7 @@ impl Region {
         closing.iter().all(|link| link.is_closed(limit.as_ref()))
     }
 
-    fn offer(&self) -> io::Result<(OwnedFd, AttachResponse)> {
+    fn offer(&self, time: Duration) -> io::Result<(OwnedFd, AttachResponse)> {
         let socket = net::socket_with(
             AddressFamily::UNIX,
             SocketType::SEQPACKET,
@@ -160,7 +166,7 @@ impl Region {
             None,
         )?;
         for direction in [Timeout::Send, Timeout::Recv] {
-            set_socket_timeout(&socket, direction, Some(ATTACH_TIME))?;
+            set_socket_timeout(&socket, direction, Some(time))?;
         }
         let address = SocketAddrUnix::new(&self.endpoint.socket)?;
         retry_on_intr(|| net::connect(&socket, &address))?;
