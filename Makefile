@@ -8,7 +8,7 @@ VENV := $(TARGET)/venv
 PIP_INSTALL := $(VENV)/bin/pip install --quiet --disable-pip-version-check
 
 .PHONY: demo build install-python test test-rust test-python test-promises test-structure
-.PHONY: test-cuda test-cuda-stand-in test-full test-containers lint
+.PHONY: test-cuda test-cuda-stand-in test-full test-containers test-proxies amd-registers lint
 .NOTPARALLEL:
 
 # With no server named, raycast starts the daemon that lies beside it.
@@ -56,10 +56,22 @@ test-structure: $(VENV)/installed
 test-full: export RAYCASTD_TEST_FULL = 1
 test-full: test
 
+test-proxies: install-python
+	@scripts/prerequisites proxies
+	$(VENV)/bin/pytest tests/proxies
+
 # Needs root, to make its base images with debootstrap.
 test-containers: build
 	@scripts/prerequisites containers
 	docker/test/run $(BIN)
+
+# Mesa compiles for these cards without one. The first has only subgroups of 64.
+amd-registers:
+	@scripts/prerequisites compiler vulkan
+	cargo build $(ALL) --example registers
+	for card in polaris10:64 navi21:32 navi21:64 gfx1100:32 gfx1100:64; do \
+		RADV_FORCE_FAMILY=$${card%:*} $(BIN)/examples/registers $${card#*:} || exit; \
+	done
 
 lint: $(VENV)/installed
 	@scripts/prerequisites compiler lint
