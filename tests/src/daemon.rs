@@ -128,11 +128,22 @@ impl Daemon {
 
     /// The current worker, waiting for one during a recovery.
     pub fn worker_pid(&self) -> u32 {
-        let parent = self.pid();
-        wait_for("a worker", || {
+        self.child_named("raycastd-worker")
+    }
+
+    /// A worker that has not taken over, waiting for one.
+    pub fn standby_pid(&self) -> u32 {
+        self.child_named("standby-worker")
+    }
+
+    fn child_named(&self, name: &str) -> u32 {
+        let has_name = |pid| {
+            fs::read_to_string(format!("/proc/{pid}/comm")).is_ok_and(|comm| comm.trim() == name)
+        };
+        wait_for(name, || {
             let entries = fs::read_dir("/proc").expect("/proc is mounted").flatten();
             let mut pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
-            pids.find(|&pid| parent_of_live(pid) == Some(parent))
+            pids.find(|&pid| parent_of_live(pid) == Some(self.pid()) && has_name(pid))
         })
     }
 

@@ -10,7 +10,7 @@ use crate::{cli::Desk, relay::Relay};
 
 #[test]
 fn a_soak_of_mixed_queries_uploads_and_faults_ends_right_and_level() {
-    let daemon = Daemon::with_flags(&["--allow-faults"]);
+    let daemon = Daemon::with_flags(&["--allow-faults", "--standby-workers=1"]);
     let length = if full() {
         "--duration 10m --fault-every 5s"
     } else {
@@ -27,6 +27,17 @@ fn a_soak_of_mixed_queries_uploads_and_faults_ends_right_and_level() {
     assert!(resident("usage_at_end") < resident("usage_at_start") + (64 << 20), "{report}");
     for name in ["meshes", "scenes", "host_bytes"] {
         assert_eq!(report["usage_at_start"][name], report["usage_at_end"][name], "{report}");
+    }
+}
+
+#[test]
+fn a_run_can_end_at_a_count_of_faults_and_time_a_new_workers_first_calls() {
+    let line = "load cube.obj --query closest,count --first-calls 1 --rate 20 --duration 1h \
+                --fault lost --fault-every 1ms --fault-count 2";
+    let report = Desk::new(None).json(line);
+    assert!(report["faults"] == 2 && report["wrong"] == 0 && report["failed"] == 0, "{report}");
+    for call in ["first", "second"] {
+        assert!(report["first_call_seconds"]["count"][call].as_f64() > Some(0.0), "{report}");
     }
 }
 

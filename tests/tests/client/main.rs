@@ -7,6 +7,7 @@ mod exporter;
 mod floor;
 mod handles;
 mod load;
+mod patience;
 mod pieces;
 mod pools;
 mod private_daemon;

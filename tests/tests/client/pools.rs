@@ -5,10 +5,11 @@ use std::{
     future::IntoFuture,
     sync::{Arc, Mutex},
     task::{Context, Poll, Waker},
+    time::Duration,
 };
 
 use raycastd_client::{Client, Error, Options, Rays};
-use raycastd_tests::daemon::{Daemon, wait_for};
+use raycastd_tests::daemon::{Daemon, parent_of_live, wait_for};
 use rustix::process::Signal;
 use tokio::net::{TcpListener, TcpStream};
 use tonic::codegen::http;
@@ -94,11 +95,34 @@ fn a_proxy_works_if_it_hashes_the_route_and_is_blamed_if_it_does_not() {
 fn a_frozen_replica_does_not_keep_work_from_one_that_answers() {
     let [frozen, working] = replicas();
     let address = format!("{},{}", frozen.tcp(), working.tcp());
+    let veteran = floor::upload(&floor::connect(&address));
+    floor::cast(&veteran, 30_000);
+    assert!(rays_traced(&frozen) > 0);
+
     frozen.signal(Signal::STOP);
-    // Each address comes first for half of the connections.
-    floor::cast(&floor::upload(&floor::connect(&address)), 30_000);
+    // Each address comes first for half of the connections. A lone daemon would be waited for
+    // longer than this.
+    let rays = Rays::packed(floor::rays(30_000));
+    let mut records = bytemuck::zeroed_vec(30_000);
+    for mesh in [veteran, floor::upload(&floor::connect(&address))] {
+        mesh.closest_into(&rays, &mut records).timeout(Duration::from_secs(19)).wait().unwrap();
+        floor::check(&records, 0);
+    }
     frozen.signal(Signal::CONT);
-    assert_eq!((rays_traced(&frozen), rays_traced(&working)), (0, 30_000));
+}
+
+#[test]
+fn a_busy_client_leaves_a_draining_replica() {
+    let [mut leaving, staying] =
+        [(); 2].map(|()| Daemon::with_flags(&["--max-request=64KiB", "--drain-time=1h"]));
+    let mesh = floor::upload(&floor::connect(&format!("{},{}", leaving.tcp(), staying.tcp())));
+    floor::cast(&mesh, 30_000);
+    leaving.signal(Signal::TERM);
+    wait_for("the drain to end", || {
+        floor::cast(&mesh, 30_000);
+        parent_of_live(leaving.pid()).is_none().then_some(())
+    });
+    assert!(leaving.wait().success());
 }
 
 /// Plays a proxy that gives its calls these HTTP statuses: with 200 an empty message, and otherwise

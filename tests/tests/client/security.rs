@@ -13,6 +13,7 @@ fn a_token_and_mutual_tls_admit_only_those_who_have_both() {
     let files = [
         ("token", "sesame\n"),
         ("guess", "barley\n"),
+        ("blank", "\n"),
         ("ca", &authority.pem()),
         ("other-ca", &Authority::new("other").pem()),
         ("server.pem", &server.certificate),
@@ -40,7 +41,9 @@ fn a_token_and_mutual_tls_admit_only_those_who_have_both() {
     );
     assert_eq!(desk.text(&line), "count\n2\n0\n");
     for (right, wrong, words) in [
-        ("--token-file token", "--token-file guess", "token"),
+        ("--token-file token", "--token-file guess", "token is wrong"),
+        ("--token-file token", "--token-file blank", "token is empty"),
+        (" --token-file token", "", "none was sent"),
         ("--tls-ca ca", "--tls-ca other-ca", "certificate"),
         ("--tls-ca ca", "--tls-ca ca --tls-name elsewhere", "certificate"),
         ("--client-key member.key", "--client-key token", "TLS settings"),

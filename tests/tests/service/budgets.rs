@@ -153,3 +153,44 @@ async fn slices_shrink_until_their_scratch_fits() {
     assert_eq!(sums, [1024.0; 32 * 256]);
     assert!(daemon.log().contains("trying smaller slices"));
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn the_geometry_of_a_client_that_has_gone_makes_room() {
+    let daemon = Daemon::with_flags(&["--host-memory=2MiB", "--metrics=127.0.0.1:0"]);
+    let [stayer, leaver, newcomer] =
+        [Caller::new(&daemon).await, Caller::new(&daemon).await, Caller::new(&daemon).await];
+    // Four of these fit.
+    let kept = Terrace::upload(&stayer, 100, 0).await;
+    Terrace::upload(&leaver, 100, 0).await;
+    let left = [Terrace::upload(&leaver, 100, 1).await, Terrace::upload(&leaver, 100, 2).await];
+    Terrace::upload(&newcomer, 100, 3).await;
+    assert_exhausted(Terrace::new(100, 4).send(&newcomer).await, "host-memory", true);
+
+    drop(leaver);
+    eventually("it has gone", async || metric(&daemon, "raycastd_connections").await == 2.0).await;
+    Terrace::upload(&newcomer, 100, 4).await;
+    // No more goes than has to, and nothing that another client holds.
+    refused(left[0].try_verify(&stayer, 1).await, Code::NotFound, &left[0].id);
+    left[1].verify(&stayer, 16).await;
+    kept.verify(&stayer, 16).await;
+    assert_eq!(metric(&daemon, "raycastd_abandoned_holds_total").await, 2.0);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn slots_come_with_use_and_are_given_back() {
+    // The daemon looks for idle memory four times in a hold's time.
+    let daemon = Daemon::with_flags(&["--hold-time=8s"]);
+    let caller = Caller::new(&daemon).await;
+    let mapped = || {
+        let maps = std::fs::read_to_string(format!("/proc/{}/maps", daemon.worker_pid())).unwrap();
+        maps.matches("raycastd-slots").count()
+    };
+    let (least, least_mapped) = (caller.usage().await.slot_bytes, mapped());
+    assert!(least <= 2 << 20);
+    for seed in 0..2 {
+        Terrace::upload(&caller, 200, seed).await.verify(&caller, 40_000).await;
+        assert!(caller.usage().await.slot_bytes > least && mapped() > least_mapped);
+        let is_back = async || caller.usage().await.slot_bytes == least && mapped() == least_mapped;
+        eventually("the slots are given back", is_back).await;
+    }
+}

@@ -4,6 +4,8 @@
 mod bad_requests;
 mod batch_loop;
 mod budgets;
+mod builds;
+mod devices;
 mod injection;
 mod lifetime;
 mod messages;
@@ -15,4 +17,5 @@ mod scheduling;
 mod security;
 mod shared_memory;
 mod shutdown;
+mod standby;
 mod support;

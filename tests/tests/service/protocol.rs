@@ -54,7 +54,7 @@ async fn geometry_is_named_by_its_content() {
         violations.into_iter().map(|violation| violation.subject).collect::<Vec<_>>()
     };
     assert_eq!(missing(&[strangers[0], &bent.id, &terrace.id]).await, [strangers[0], &terrace.id]);
-    assert_eq!(missing(&strangers).await, strangers[..64]);
+    assert_eq!(missing(&strangers).await, strangers[..32]);
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -21,6 +21,10 @@ fn fragile_daemon() -> Daemon {
     Daemon::with_flags(&["--allow-faults", "--gpu-timeout", "2s", "--metrics", "127.0.0.1:0"])
 }
 
+async fn await_standby(caller: &Caller) {
+    eventually("a standby is ready", async || caller.usage().await.standby_workers == 1).await;
+}
+
 /// Clients that check every answer until they are stopped.
 struct Crowd {
     tasks: JoinSet<()>,
@@ -108,12 +112,13 @@ async fn a_sum_counts_each_slice_once() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn a_crowd_gets_only_right_answers_through_many_losses() {
-    let daemon = fragile_daemon();
+    let daemon = Daemon::with_flags(&["--allow-faults", "--gpu-timeout=2s", "--standby-workers=1"]);
     let (caller, mut crowd) = (Caller::new(&daemon).await, Crowd::gather(&daemon, 4).await);
     let mut early = None;
     for loss in 0..scaled(6, 100) {
         crowd.progress().await;
         if loss == 2 {
+            await_standby(&caller).await;
             early = Some(Footprint::of(daemon.pid()));
         }
         let before = caller.recoveries().await;
@@ -130,6 +135,7 @@ async fn a_crowd_gets_only_right_answers_through_many_losses() {
         .await;
     }
     crowd.progress().await;
+    await_standby(&caller).await;
     early.unwrap().assert_level(daemon.pid());
     crowd.disperse().await;
 }

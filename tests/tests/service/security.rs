@@ -13,6 +13,7 @@ use raycastd_tests::{
     certificates::Authority,
     daemon::{Daemon, Launch, PATIENCE, binary},
 };
+use rustix::process::Signal;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
@@ -21,6 +22,9 @@ use tokio::{
 use tonic::{
     Code,
     transport::{Certificate, ClientTlsConfig, Endpoint, Identity},
+};
+use tonic_health::pb::{
+    HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient,
 };
 use tonic_reflection::pb::v1::server_reflection_client::ServerReflectionClient;
 
@@ -202,4 +206,56 @@ async fn connections_beyond_the_limit_are_closed() {
     eventually("there is room", async || metric(&daemon, "raycastd_connections").await == 1.0)
         .await;
     assert!(Caller::new(&daemon).await.status().await.ready);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_peer_that_announces_huge_headers_is_cut_off_before_it_sends_them() {
+    let daemon = Daemon::with_flags(&["--idle-timeout=1h"]);
+    let head =
+        |length: u32, kind: u8| [&length.to_be_bytes()[1..], &[kind, 0, 0, 0, 0, 1]].concat();
+    // A header whose name has yet to end, in a HEADERS frame.
+    let mut begun = [head(40_000, 1), vec![0, 0x7f, 0xff, 0xff, 0x3f]].concat();
+    begun.resize(9 + 40_000, b'a');
+    for frames in [head(1 << 20, 1), [begun, head(40_000, 9)].concat(), head(1 << 20, 0xee)] {
+        let mut peer = TcpStream::connect(daemon.tcp()).await.unwrap();
+        let greeting = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\0\0\0\x04\0\0\0\0\0";
+        peer.write_all(&[&greeting[..], &frames].concat()).await.unwrap();
+        closed(peer).await;
+    }
+    assert!(Caller::new(&daemon).await.status().await.ready);
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_health_watch_is_not_idle_and_holds_up_no_drain() {
+    let mut daemon = Daemon::with_flags(&["--idle-timeout=1s", "--drain-time=1h"]);
+    let mut client = HealthClient::new(channel(daemon.tcp()).await);
+    let mut watch = client.watch(HealthCheckRequest::default()).await.unwrap().into_inner();
+    assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::Serving);
+    for _ in 0..2 {
+        closed(TcpStream::connect(daemon.tcp()).await.unwrap()).await;
+    }
+    daemon.signal(Signal::TERM);
+    assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::NotServing);
+    assert!(daemon.wait().success());
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_request_that_is_not_grpc_gets_415() {
+    let daemon = Daemon::start();
+    let (mut client, connection) =
+        h2::client::handshake(TcpStream::connect(daemon.tcp()).await.unwrap()).await.unwrap();
+    tokio::spawn(connection);
+    for (kind, status) in [
+        (None, 415),
+        (Some("text/html"), 415),
+        (Some("application/grpc-web"), 415),
+        (Some("application/grpc+proto"), 200),
+    ] {
+        let request =
+            http::Request::post(format!("http://{}/{SERVICE_NAME}/GetStatus", daemon.tcp()));
+        let request =
+            kind.into_iter().fold(request, |request, kind| request.header("content-type", kind));
+        let (response, _) = client.send_request(request.body(()).unwrap(), true).unwrap();
+        assert_eq!(response.await.unwrap().status(), status, "{kind:?}");
+    }
 }

@@ -4,9 +4,10 @@ use std::{
     io::{BufRead, BufReader},
     net::TcpStream,
     process::{Command, Stdio},
+    time::Duration,
 };
 
-use raycastd_client::{Client, Field, Rays};
+use raycastd_client::{Client, Field, Options, Rays};
 use raycastd_proto::v1::UploadMeshRequest;
 use raycastd_tests::daemon::{Daemon, Launch, binary, parent_of_live, send, wait_for};
 use rustix::process::Signal;
@@ -56,6 +57,31 @@ async fn a_drain_has_a_limit_and_may_end_while_kernels_run() {
     assert!(terrace.check_stream(stream, u64::MAX).await.is_err());
     assert!(daemon.wait().success());
     assert!(daemon.log().contains("calls outlasted --drain-time"));
+}
+
+#[test]
+fn sigterm_lets_a_call_of_many_chunks_finish() {
+    for address in [Daemon::tcp, Daemon::unix] {
+        let mut daemon = Daemon::with_flags(&["--drain-time=1h", "--max-request=64KiB"]);
+        let options = Options::default().patience(Duration::ZERO).shared_memory(false);
+        let client = Client::connect_with(address(&daemon), options).wait().unwrap();
+        let terrace = Terrace::new(8, 0);
+        let mesh = client.mesh(&terrace.vertices(), &terrace.faces()).wait().unwrap();
+        let (rays, mut signalled_at) = (Rays::packed(terrace.rays(600_000)), None);
+        let signal = |done, _| {
+            signalled_at.get_or_insert_with(|| {
+                daemon.signal(Signal::TERM);
+                wait_for("the port to close", || TcpStream::connect(daemon.tcp()).err());
+                done
+            });
+        };
+        let hits =
+            mesh.closest(&rays, &[Field::T, Field::Primitive]).progress(signal).wait().unwrap();
+        assert!(signalled_at < Some(300_000) && hits.t.len() == 600_000);
+        terrace.check_hits(0, &hits.t, &hits.primitive);
+        // The client's idle connections do not keep it.
+        assert!(daemon.wait().success());
+    }
 }
 
 #[test]
