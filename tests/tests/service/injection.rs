@@ -47,6 +47,9 @@ async fn each_call_of_start_up_may_fail() {
 
 /// Builds each kind of geometry, asks each kind of question and attaches a region, checking all.
 async fn use_everything(daemon: &Daemon, caller: &Caller, seed: u32) {
+    // A software device builds this one in the background.
+    let large = Terrace::upload(caller, 20, seed).await;
+    large.verify(caller, 400).await;
     let base = Terrace::upload(caller, 6, 2 * seed).await;
     base.verify(caller, 36).await;
     let mut terrace = Terrace::new(6, 2 * seed + 1);
@@ -91,7 +94,7 @@ async fn use_everything(daemon: &Daemon, caller: &Caller, seed: u32) {
     .await;
     assert_eq!(region.read::<u32>(0, 36), faces);
 
-    for id in [&scene_id, &terrace.id, &base.id] {
+    for id in [&scene_id, &terrace.id, &base.id, &large.id] {
         caller.release(id).await.unwrap();
     }
 }
