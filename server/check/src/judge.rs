@@ -1,4 +1,4 @@
-//! Asking every question, and holding the answers against the reference.
+//! Asking about rays and points, and holding the answers against the reference.
 
 use std::collections::BTreeMap;
 

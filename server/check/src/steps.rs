@@ -75,7 +75,7 @@ fn meshes(trial: &mut Trial) -> Result<String> {
         }
         trial.ask_everything(&Subject::mesh(&trial.upload(&Shape::torus(64, 32), preset)?))?;
     }
-    Ok("every question, on three shapes with each preset".into())
+    Ok("rays and points, on three shapes with each preset".into())
 }
 
 fn refit(trial: &mut Trial) -> Result<String> {
@@ -83,7 +83,7 @@ fn refit(trial: &mut Trial) -> Result<String> {
     let bent = shape.map(|at| at + 0.1 * (3.0 * at.x).sin() * DVec3::Z);
     let mesh = trial.upload(&shape, Preset::Default)?.refit(&bent.vertices).wait()?;
     trial.ask_everything(&Subject::mesh(&mesh))?;
-    Ok("every question, on a bent ring".into())
+    Ok("rays and points, on a bent ring".into())
 }
 
 fn scene(trial: &mut Trial) -> Result<String> {
@@ -92,7 +92,7 @@ fn scene(trial: &mut Trial) -> Result<String> {
     let place = |_| DAffine3::from_mat3_translation(distortion(rng), REACH * in_cube(rng));
     let places: Vec<_> = (0..60).map(place).collect();
     trial.ask_everything(&Subject::scene(trial.client, &mesh, &places, REACH)?)?;
-    Ok(format!("every question, on {} sheared and mirrored instances", places.len()))
+    Ok(format!("rays and points, on {} sheared and mirrored instances", places.len()))
 }
 
 fn large_mesh(trial: &mut Trial) -> Result<String> {

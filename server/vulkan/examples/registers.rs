@@ -9,7 +9,7 @@ use raycastd_backend::{DeviceChoice, Options};
 use raycastd_gpu::{Device, PipelineCache};
 use raycastd_kernels::{
     ALL, Kernel, TRACE,
-    constants::{WALK_COUNT, WALK_INSIDE},
+    constants::{WALK_COUNT, WALK_PATH},
 };
 
 /// What AMD's and NVIDIA's drivers call the figures that tell of registers.
@@ -53,7 +53,7 @@ fn variants(kernel: &Kernel, count: usize) -> Vec<Vec<u32>> {
     let mut all: Vec<_> = (0..=count).map(alone).collect();
     all.extend((count > 1).then(|| vec![1; count]));
     if kernel.name == TRACE.name {
-        all.extend([WALK_COUNT, WALK_INSIDE].map(|question| vec![1, 1, question]));
+        all.extend((WALK_COUNT..=WALK_PATH).map(|question| vec![1, 1, question]));
     }
     all
 }
