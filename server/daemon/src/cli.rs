@@ -9,6 +9,7 @@ use anyhow::Result;
 use bytesize::ByteSize;
 use clap::{Parser, Subcommand};
 use raycastd_backend::DeviceListing;
+use raycastd_check::Check;
 use raycastd_worker::Worker;
 
 use crate::{config::Config, logging::Logging, probe::Probe, serve};
@@ -27,6 +28,8 @@ struct Cli {
 enum Command {
     /// List the devices
     Devices,
+    /// Test a device for about a minute, and print a report for a bug's description
+    Check(Check),
     /// Ask a daemon on this host whether it is ready, and exit with 0 if so
     Health(Probe),
     #[command(hide = true)]
@@ -42,6 +45,7 @@ pub fn main(
     let outcome = match cli.command {
         None => serve::run(cli.config),
         Some(Command::Devices) => devices().map_err(Into::into).and_then(list_devices),
+        Some(Command::Check(check)) => check.run(),
         Some(Command::Health(probe)) => probe.run(),
         Some(Command::Worker(logging)) => {
             logging.start().and_then(|()| Worker::start()).and_then(serve)

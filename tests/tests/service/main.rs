@@ -4,7 +4,9 @@
 mod bad_requests;
 mod batch_loop;
 mod budgets;
+mod builds;
 mod devices;
+mod drivers;
 mod injection;
 mod lifetime;
 mod messages;
@@ -16,4 +18,5 @@ mod scheduling;
 mod security;
 mod shared_memory;
 mod shutdown;
+mod standby;
 mod support;
