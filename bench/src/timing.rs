@@ -33,6 +33,8 @@ impl Timing<'_> {
     /// The seconds that `run` reports, when it runs back to back from the warm-up on.
     pub fn kernel(self, mut run: impl FnMut() -> Result<f64>) -> Result<f64> {
         if let Some((heat, warm_up)) = self.heater {
+            // The first run may compile a kernel, while the clock sinks.
+            run()?;
             heat()?;
             median_over(warm_up, &mut run)?;
         }
