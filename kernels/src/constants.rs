@@ -60,7 +60,7 @@ constants! {
     FIRST_TURNS = 1024;
     LATER_TURNS = 4096;
     /// Words of a paused walk, before its stack.
-    PAUSED_WORDS = 12;
+    PAUSED_WORDS = 14;
     /// Rays in one run of the sums pass, and the lanes that share it.
     SUM_RUN = 256;
     SUM_LANES = 8;

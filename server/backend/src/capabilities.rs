@@ -36,6 +36,9 @@ pub struct Capabilities {
     pub memory_budget: u64,
     /// How long a slice should take.
     pub slice_nanos: u64,
+    /// The device drains between slices, so they are this many times longer while no one else is
+    /// about.
+    pub lone_stretch: u64,
     /// With fewer rays the device is not full, and a slice takes as long as its longest ray.
     pub least_slice_rays: u32,
     /// Enough that a slice's fixed costs are a small part of it.

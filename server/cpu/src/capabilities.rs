@@ -61,6 +61,7 @@ pub fn of(level: Level, threads: usize, options: &Options) -> Capabilities {
         // The daemon's own copies may take the other half.
         memory_budget: options.memory_budget.unwrap_or(device.memory_bytes / 2),
         slice_nanos: 4_000_000,
+        lone_stretch: 4,
         least_slice_rays: 512 * threads,
         full_slice_rays,
         max_slice_rays: full_slice_rays,

@@ -41,6 +41,8 @@ pub(crate) fn of(device: &Device, options: &Options) -> Result<Capabilities> {
         can_hang_safely: software,
         memory_budget: budget,
         slice_nanos,
+        // One point far from a mesh can keep a GPU for 3 ms, however few the others are.
+        lone_stretch: if is_slow { 4 } else { 16 },
         least_slice_rays,
         full_slice_rays,
         max_slice_rays: full_slice_rays * if is_ample { LONG_SLICE } else { 1 },

@@ -75,7 +75,7 @@ impl Chunks {
     ) -> Result<Self> {
         let plan = Plan::new(state.clone(), client.clone(), request, open_calls)?;
         let is_small = plan.query.ray_count() <= state.device.capabilities.least_slice_rays.into();
-        state.contention.note(is_small, state.store.is_only_holder(&client.id));
+        state.contention.note(is_small, open_calls, state.store.is_only_holder(&client.id));
         polling::poll_runtime(plan.polling);
         // A quarter of the queue covers the slices ahead and the chunk being sent.
         let share = state.limits.queued_bytes / 4 - CALL_BYTES;
@@ -154,7 +154,8 @@ impl Chunks {
     fn next_range(&self) -> SliceRange {
         let plan @ Plan { state, client, geometry, query, .. } = &*self.plan;
         let device = &state.device.capabilities;
-        let stretch = state.contention.stretch(state.store.is_only_holder(&client.id));
+        let is_quiet = state.contention.is_quiet(state.store.is_only_holder(&client.id));
+        let stretch = if is_quiet { device.lone_stretch } else { 1 };
         let [usual, longest] =
             [1, stretch].map(|n| geometry.slice_sizes.rays(query.question, device, n));
         let (left, step) = (query.rays.end - self.next_ray, plan.slice_step());
