@@ -27,21 +27,6 @@ impl Geometry {
 }
 
 impl<'a> DeviceResults<'a> {
-    /// As [`Geometry::closest`].
-    pub fn closest(self, rays: &Rays<'a>) -> Call<'a, ()> {
-        self.of(rays, Question::Closest)
-    }
-
-    /// As [`Geometry::any`].
-    pub fn any(self, rays: &Rays<'a>) -> Call<'a, ()> {
-        self.of(rays, Question::Any)
-    }
-
-    /// As [`Geometry::count`], into [`Field::Count`].
-    pub fn count(self, rays: &Rays<'a>) -> Call<'a, ()> {
-        self.of(rays, Question::Count)
-    }
-
     /// As [`Geometry::all_hits`], with [`Field::End`] among the fields. It gives the number of
     /// hits, and fails if the other arrays lack room for them. With no others it only counts.
     pub fn all_hits(self, rays: &Rays<'a>) -> Call<'a, u64> {
@@ -53,24 +38,9 @@ impl<'a> DeviceResults<'a> {
         self.answer(weights.query(rays, self.geometry.origin())).map(drop)
     }
 
-    /// As [`Geometry::closest_point`].
-    pub fn closest_point(self, points: &Points<'a>) -> Call<'a, ()> {
-        self.of(&points.0, Question::ClosestPoint)
-    }
-
     /// As [`Geometry::contains`], into [`Field::Hit`].
     pub fn contains(self, points: &Points<'a>) -> Call<'a, ()> {
         self.of(&points.0, Question::Contains)
-    }
-
-    /// As [`Geometry::signed_distance`], into [`Field::T`].
-    pub fn signed_distance(self, points: &Points<'a>) -> Call<'a, ()> {
-        self.of(&points.0, Question::SignedDistance)
-    }
-
-    /// As [`Geometry::winding_number`], into [`Field::Winding`].
-    pub fn winding_number(self, points: &Points<'a>) -> Call<'a, ()> {
-        self.of(&points.0, Question::WindingNumber)
     }
 
     /// As [`Geometry::transmittance`], into [`Field::Transmittance`].
@@ -89,7 +59,7 @@ impl<'a> DeviceResults<'a> {
         self.answer(Ok((query, self.geometry.origin())))
     }
 
-    fn of(self, rays: &Rays<'a>, question: Question) -> Call<'a, ()> {
+    pub(super) fn of(self, rays: &Rays<'a>, question: Question) -> Call<'a, ()> {
         self.answer(rays.query(question, &[], self.geometry.origin())).map(drop)
     }
 

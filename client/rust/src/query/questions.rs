@@ -3,20 +3,65 @@
 use bytemuck::{Pod, cast_slice_mut};
 use raycastd_model::{Field, Question, Ray, Record, TallyEntry};
 
-use super::{Hits, Points, Rays, pipeline};
+use super::{DeviceResults, Hits, Points, Rays, pipeline};
 use crate::{Call, Error, Geometry};
 
-impl Geometry {
+/// Gives each question a method of [`Geometry`], and one of [`DeviceResults`]. A row that names a
+/// field returns that alone, and any other the fields that its caller asks for.
+macro_rules! questions {
+    ($($(#[$doc:meta])* $name:ident($input:ident: $batch:ident) = $question:ident
+        $(, $field:ident as $element:ty)?;)*) => {$(
+        impl Geometry {
+            questions!(@host $(#[$doc])* $name($input: $batch) = $question $(, $field as $element)?);
+        }
+
+        impl<'a> DeviceResults<'a> {
+            #[doc = concat!("As [`Geometry::", stringify!($name), "`]",
+                $(", into [`Field::", stringify!($field), "`]",)? ".")]
+            pub fn $name(self, $input: &$batch<'a>) -> Call<'a, ()> {
+                self.of(questions!(@rays $batch $input), Question::$question)
+            }
+        }
+    )*};
+    (@host $(#[$doc:meta])* $name:ident($input:ident: $batch:ident) = $question:ident) => {
+        $(#[$doc])*
+        pub fn $name<'a>(&'a self, $input: &'a $batch<'a>, fields: &'a [Field]) -> Call<'a, Hits> {
+            self.hits(questions!(@rays $batch $input), Question::$question, fields)
+        }
+    };
+    (@host $(#[$doc:meta])* $name:ident($input:ident: $batch:ident) = $question:ident,
+        $field:ident as $element:ty) => {
+        $(#[$doc])*
+        pub fn $name<'a>(&'a self, $input: &'a $batch<'a>) -> Call<'a, Vec<$element>> {
+            self.array(questions!(@rays $batch $input), Question::$question, Field::$field)
+        }
+    };
+    (@rays Rays $input:ident) => { $input };
+    (@rays Points $input:ident) => { &$input.0 };
+}
+
+questions! {
     /// Each ray's nearest hit; of equal t, the lowest (instance, primitive).
-    pub fn closest<'a>(&'a self, rays: &'a Rays<'a>, fields: &'a [Field]) -> Call<'a, Hits> {
-        self.hits(rays, Question::Closest, fields)
-    }
+    closest(rays: Rays) = Closest;
 
     /// Some hit of each ray, which is found sooner than the nearest.
-    pub fn any<'a>(&'a self, rays: &'a Rays<'a>, fields: &'a [Field]) -> Call<'a, Hits> {
-        self.hits(rays, Question::Any, fields)
-    }
+    any(rays: Rays) = Any;
 
+    /// How many times each ray crosses the surface.
+    count(rays: Rays) = Count, Count as u32;
+
+    /// The nearest surface point to each point; `t` is its distance.
+    closest_point(points: Points) = ClosestPoint;
+
+    /// Each point's distance to the surface, negative inside.
+    signed_distance(points: Points) = SignedDistance, T as f32;
+
+    /// How many times the surface winds about each point: 1 inside a solid, 0 outside, and in
+    /// between near a hole.
+    winding_number(points: Points) = WindingNumber, Winding as f32;
+}
+
+impl Geometry {
     /// As [`closest`](Self::closest), into the caller's own records, one for each ray. With packed
     /// rays and both arrays in [`SharedBuffer`](crate::SharedBuffer)s, nothing is copied.
     pub fn closest_into<'a>(
@@ -42,11 +87,6 @@ impl Geometry {
         self.occluded(rays).map(|occluded| occluded.into_iter().map(|hit| !hit).collect())
     }
 
-    /// How many times each ray crosses the surface.
-    pub fn count<'a>(&'a self, rays: &'a Rays<'a>) -> Call<'a, Vec<u32>> {
-        self.array(rays, Question::Count, Field::Count)
-    }
-
     /// Every crossing of every ray, sorted by t, with [`Hits::offsets`].
     pub fn all_hits<'a>(&'a self, rays: &'a Rays<'a>, fields: &'a [Field]) -> Call<'a, Hits> {
         self.hits(rays, Question::All, fields)
@@ -63,29 +103,9 @@ impl Geometry {
         self.array(rays, Question::Rays, Field::Ray)
     }
 
-    /// The nearest surface point to each point; `t` is its distance.
-    pub fn closest_point<'a>(
-        &'a self,
-        points: &'a Points<'a>,
-        fields: &'a [Field],
-    ) -> Call<'a, Hits> {
-        self.hits(&points.0, Question::ClosestPoint, fields)
-    }
-
     /// Whether each point is inside, by its [`rule`](Points::rule).
     pub fn contains<'a>(&'a self, points: &'a Points<'a>) -> Call<'a, Vec<bool>> {
         self.hits(&points.0, Question::Contains, &[Field::Hit]).map(|hits| hits.hit)
-    }
-
-    /// Each point's distance to the surface, negative inside.
-    pub fn signed_distance<'a>(&'a self, points: &'a Points<'a>) -> Call<'a, Vec<f32>> {
-        self.array(&points.0, Question::SignedDistance, Field::T)
-    }
-
-    /// How many times the surface winds about each point: 1 inside a solid, 0 outside, and in
-    /// between near a hole.
-    pub fn winding_number<'a>(&'a self, points: &'a Points<'a>) -> Call<'a, Vec<f32>> {
-        self.array(&points.0, Question::WindingNumber, Field::Winding)
     }
 
     fn hits<'a>(&'a self, rays: &Rays<'a>, question: Question, fields: &[Field]) -> Call<'a, Hits> {

@@ -2,8 +2,8 @@
 
 use raycastd_backend::Result;
 use raycastd_gpu::{CommandList, Span};
-use raycastd_kernels::{SINK_FIELD, constants::*, params::FieldParams};
-use raycastd_model::{Field, Query, Question};
+use raycastd_kernels::{SINK_FIELD, constants::*, params::FieldParams, questions::walks};
+use raycastd_model::{Field, Query};
 
 use super::{answers::Answers, columns::Staged};
 use crate::{
@@ -29,12 +29,12 @@ impl Fields {
         rays: &Span,
         outputs: Vec<Span>,
     ) -> Self {
-        let flags = match query.question {
-            Question::All => OF_PAGE,
-            Question::Rays => OF_RAYS,
-            Question::Count | Question::Contains | Question::WindingNumber => OF_COUNTS,
-            question if question.is_about_points() => OF_POINTS,
-            _ => 0,
+        let flags = match walks(query.question, query.inside_rule).first() {
+            None => OF_RAYS,
+            Some(_) if query.has_entries(Field::T) => OF_PAGE,
+            Some(walk) if !walk.finds_hits() => OF_COUNTS,
+            Some(_) if query.question.is_about_points() => OF_POINTS,
+            Some(_) => 0,
         };
         Self {
             geometry: geometry.clone(),
