@@ -8,7 +8,6 @@ use crate::{
     Call, Client, Error, Result,
     call::on_runtime,
     net::{self, Content, Shape},
-    origin,
 };
 
 /// Settings of a new mesh or scene.
@@ -21,7 +20,7 @@ pub struct Build {
 
 impl Build {
     /// Sets the point that coordinates are made relative to before they are rounded to f32. By
-    /// default it is chosen from the bounds; setting it keeps a moving scene's steady.
+    /// default it lies near the geometry's detail; setting it keeps a moving scene's steady.
     pub fn origin(self, origin: [f64; 3]) -> Self {
         Self { origin: Some(origin), ..self }
     }
@@ -37,11 +36,11 @@ impl Build {
         Self { hides_invalid, ..self }
     }
 
-    pub(crate) fn origin_of(&self, bounds: impl FnOnce() -> Option<Bounds>) -> Result<[f64; 3]> {
+    pub(crate) fn origin_of(&self, default: impl FnOnce() -> [f64; 3]) -> Result<[f64; 3]> {
         match self.origin {
             Some(origin) if origin.iter().all(|value| value.is_finite()) => Ok(origin),
             Some(origin) => Err(Error::Invalid(format!("the origin {origin:?} is not finite"))),
-            None => Ok(origin::choose(bounds())),
+            None => Ok(default()),
         }
     }
 }

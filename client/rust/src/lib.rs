@@ -18,6 +18,7 @@
 
 mod call;
 mod client;
+mod detail;
 mod error;
 mod geometry;
 mod local;

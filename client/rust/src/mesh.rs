@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use raycastd_model::{Element, geometry::Bounds, topology::Topology};
+use raycastd_model::{Element, topology::Topology};
 
 use crate::{
     Bounces, Build, Call, Check, Client, Column, Deposit, DeviceArray, Error, Geometry, Rays, Real,
-    Result,
+    Result, detail,
     geometry::{close, is_geometry},
     net::{Content, MeshData, Shape},
     origin,
@@ -39,8 +39,7 @@ impl Mesh {
         build: Build,
         refit_of: Option<String>,
     ) -> Result<Self> {
-        let origin =
-            build.origin_of(|| Bounds::of(vertices.iter().map(|vertex| vertex.map(Into::into))))?;
+        let origin = build.origin_of(|| detail::mesh_origin(vertices, &faces))?;
         let vertices = vertices.iter().map(|&vertex| origin::relative(vertex, origin)).collect();
         let data = MeshData {
             vertices: Arc::new(vertices),
@@ -253,7 +252,7 @@ impl Client {
                 materials: self.kept_materials(materials, data.face_count()).await?,
                 ..data
             };
-            let content = Content::new(Shape::Mesh(data), build.origin_of(|| None)?, None);
+            let content = Content::new(Shape::Mesh(data), build.origin_of(|| [0.0; 3])?, None);
             let geometry = Geometry::upload(self, content, None, build.origin.is_none()).await?;
             Ok(Mesh { geometry, build })
         })

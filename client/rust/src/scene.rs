@@ -11,7 +11,7 @@ use raycastd_model::{
 };
 
 use crate::{
-    Build, Call, Client, Column, Error, Geometry, Mesh, Result,
+    Build, Call, Client, Column, Error, Geometry, Mesh, Result, detail,
     geometry::{close, is_geometry},
     net::{Content, SceneData, Shape},
 };
@@ -216,13 +216,14 @@ pub(crate) async fn upload(client: &Client, data: SceneData, build: Build) -> Re
         return Err(Error::Invalid(format!("instances[{index}] has no mesh")));
     }
     let mut content = Content::new(Shape::Scene(data.clone()), [0.0; 3], None);
-    let placed = |instance: &model::Instance| {
-        let is_seen = !data.hides_invalid || invert(&instance.transform).is_ok();
-        let bounds = data.meshes[instance.mesh as usize].bounds.filter(|_| is_seen);
-        bounds.map(|bounds| bounds.transformed(&instance.transform))
-    };
     // Only the device knows the bounds of shared geometry.
     let known = if content.is_shared { &[] } else { &data.instances[..] };
-    content.origin = build.origin_of(|| known.iter().filter_map(placed).reduce(Bounds::union))?;
+    let seen = known.iter().filter(|one| !data.hides_invalid || invert(&one.transform).is_ok());
+    let seen = seen.map(|one| (&data.meshes[one.mesh as usize], &one.transform));
+    content.origin = build.origin_of(|| {
+        let boxes = seen.clone().filter_map(|(mesh, place)| Some(mesh.bounds?.transformed(place)));
+        let details = seen.map(|(mesh, place)| (mesh.detail(), place));
+        detail::scene_origin(boxes.reduce(Bounds::union), known.len(), details)
+    })?;
     Geometry::upload(client, content, None, build.origin.is_none()).await
 }

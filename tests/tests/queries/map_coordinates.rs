@@ -106,3 +106,61 @@ fn a_site_of_turned_instances_agrees_with_the_reference() {
     let subject = Subject::scene(&client, &(0..30).map(place).collect::<Vec<_>>()).closed();
     subject.check("a site", &Batch::aimed(&subject.reference, 400, rng));
 }
+
+type Part = (Vec<[f64; 3]>, Vec<[u32; 3]>);
+
+fn placed(shape: &Shape, scale: f64, centre: DVec3) -> Part {
+    let vertices = shape.vertices.iter().map(|&vertex| (centre + scale * wide(vertex)).to_array());
+    (vertices.collect(), shape.faces.clone())
+}
+
+fn joined(parts: &[&Part]) -> Part {
+    let (mut vertices, mut faces) = (Vec::new(), Vec::new());
+    for part in parts {
+        faces.extend(part.1.iter().map(|face| face.map(|corner| corner + vertices.len() as u32)));
+        vertices.extend(&part.0);
+    }
+    (vertices, faces)
+}
+
+#[test]
+fn under_far_geometry_of_any_kind() {
+    let client = Shared::standard();
+    let mesh = |(vertices, faces): &Part| client.mesh(vertices, faces).wait().unwrap();
+    let (cube, below) = (placed(&Shape::cube(2), 1.0, SITE), SITE - 9.0 * DVec3::Z);
+    for far in [
+        placed(&Shape::grid(1), 1e6, below),
+        placed(&Shape::grid(40), 1e6, below + DVec3::Y * 3e5),
+        placed(&Shape::grid(1), 1.0, DVec3::ZERO),
+    ] {
+        let whole = mesh(&joined(&[&cube, &far]));
+        let (vertices, faces) = joined(&[&cube, &far]);
+        let fixed = client.mesh_with(&vertices, &faces, Build::default().origin(whole.origin()));
+        let scenes = [vec![mesh(&cube), mesh(&far)], vec![fixed.wait().unwrap()]].map(|meshes| {
+            let instances: Vec<_> = meshes.iter().map(|one| Instance::new(one, IDENTITY)).collect();
+            client.scene(&instances).wait().unwrap()
+        });
+        for geometry in [&*whole, &scenes[0], &scenes[1]] {
+            // The default offset must not lift the point through the lid above it.
+            let (point, up) = ((SITE + 0.999 * DVec3::Z).to_array(), [0.0, 0.0, 1.0]);
+            let hits = geometry.closest(&Rays::new(point, up).normals(up), &[Field::T]).wait();
+            let t = hits.unwrap().t[0];
+            assert!((t - 0.001).abs() < 1e-4, "{t} from {:?}", geometry.origin());
+        }
+    }
+}
+
+#[test]
+fn the_origin_stays_where_moving_it_gains_little_or_would_round_f32() {
+    let client = Shared::standard();
+    let origin = |(vertices, faces): &Part| client.mesh(vertices, faces).wait().unwrap().origin();
+    let ground = placed(&Shape::grid(1), 1e7, DVec3::ZERO);
+    let [here, there] = [DVec3::splat(0.1), SITE].map(|at| placed(&Shape::cube(2), 1.0, at));
+    assert_eq!(origin(&joined(&[&here, &there, &ground])), [0.0; 3]);
+    assert_eq!(origin(&placed(&Shape::cube(30), 50_000.1, DVec3::ZERO)), [0.0; 3]);
+
+    let (vertices, faces) = joined(&[&there, &placed(&Shape::grid(1), 0.1, DVec3::ZERO)]);
+    let narrow: Vec<_> = vertices.iter().map(|vertex| vertex.map(|x| x as f32)).collect();
+    let mesh = client.mesh(&narrow, &faces).wait().unwrap();
+    assert!(mesh.vertices().into_iter().eq(narrow.into_iter().map(|at| wide(at).to_array())));
+}

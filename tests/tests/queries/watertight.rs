@@ -158,3 +158,21 @@ fn data_spot_and_fandisk() {
     let client = Shared::same_host();
     soak(&client, &solids, ray_count(&client, 100_000_000));
 }
+
+#[test]
+fn a_ray_that_leaves_a_corner_of_a_room_stays_in_it() {
+    let client = Shared::standard();
+    let room = upload(&client, &Shape::cube(2));
+    let down = Rays::new([1.0, 0.25, 0.5], [0.0, 0.0, -1.0]);
+    let floor = room.closest(&down, &[Field::Primitive]).wait().unwrap().primitive[0];
+    let into_the_wall = Rays::new([1.0, 0.25, -1.0], [1.0, 0.0, 1.0]);
+    let (ignoring, lifted) =
+        (into_the_wall.clone().ignore([0, floor]), into_the_wall.normals([0.0, 0.0, 1.0]));
+    for rays in [ignoring, lifted] {
+        assert_eq!(room.closest(&rays, &[Field::T]).wait().unwrap().t, [0.0]);
+    }
+
+    // The normal clears all the faces about a vertex of the floor.
+    let up = Rays::new([0.0, 0.0, -1.0], [0.25, 0.125, 1.0]).normals([0.0, 0.0, 1.0]);
+    assert!(room.closest(&up, &[Field::T]).wait().unwrap().t[0] > 1.99);
+}

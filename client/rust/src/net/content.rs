@@ -1,7 +1,7 @@
 //! Geometry as the client keeps it, so that it can travel again.
 
 use std::sync::{
-    Arc,
+    Arc, OnceLock,
     atomic::{AtomicBool, Ordering::Relaxed},
 };
 
@@ -9,7 +9,10 @@ use raycastd_model::{Element, Instance, Placement, Preset, View, geometry::Bound
 use raycastd_proto::SHARED_ID_PREFIX;
 
 use super::connection::random_id;
-use crate::shared::{Region, Span};
+use crate::{
+    detail::{self, Cluster},
+    shared::{Region, Span},
+};
 
 pub(crate) struct Content {
     /// Empty until a daemon has named it, unless it is shared.
@@ -25,6 +28,8 @@ pub(crate) struct Content {
     pub root: Option<Arc<Content>>,
     /// Until a daemon has accepted it, queries carry it.
     pub is_sent: AtomicBool,
+    /// Found when a vast scene first places it.
+    pub detail: OnceLock<Vec<Cluster>>,
 }
 
 #[derive(Clone)]
@@ -95,7 +100,18 @@ impl Content {
             is_shared,
             root,
             is_sent: false.into(),
+            detail: OnceLock::new(),
         }
+    }
+
+    /// Where the small faces of a mesh from the host lie.
+    pub fn detail(&self) -> &[Cluster] {
+        self.detail.get_or_init(|| match (&self.shape, self.bounds) {
+            (Shape::Mesh(mesh), Some(bounds)) => {
+                detail::of_mesh(bounds, (&mesh.vertices, self.origin), &mesh.faces)
+            }
+            _ => Vec::new(),
+        })
     }
 
     /// The geometry that a daemon needs first.
