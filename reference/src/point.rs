@@ -30,15 +30,21 @@ impl Reference {
     }
 
     /// Whether some instance, closed and consistently wound, winds about the point an odd number of
-    /// times. It sums solid angles (Van Oosterom and Strackee 1983), and so casts no rays.
+    /// times.
     pub fn contains(&self, point: DVec3, mask: u32) -> bool {
-        self.seen_by(mask).any(|(_, placed)| {
+        self.windings(point, mask).any(|winding| winding.round() as i64 % 2 != 0)
+    }
+
+    /// Each instance's winding number in its own space. It sums solid angles (Van Oosterom and Strackee
+    /// 1983), and so casts no rays.
+    pub fn windings(&self, point: DVec3, mask: u32) -> impl Iterator<Item = f64> {
+        self.seen_by(mask).map(move |(_, placed)| {
             let point = placed.to_mesh.transform_point3(point);
             let half_angle = |triangle: &[DVec3; 3]| {
                 let [a, b, c] = triangle.map(|corner| (corner - point).normalize());
                 a.dot(b.cross(c)).atan2(1.0 + a.dot(b) + b.dot(c) + c.dot(a))
             };
-            (placed.triangles.iter().map(half_angle).sum::<f64>() / TAU).round() as i64 % 2 != 0
+            placed.triangles.iter().map(half_angle).sum::<f64>() / TAU
         })
     }
 }

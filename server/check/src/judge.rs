@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
-use glam::Vec3;
-use raycastd_client::{Field, Hits, NO_ID, Points, Ray, Rays};
+use glam::{DVec3, Vec3};
+use raycastd_client::{Field, Hits, InsideRule, NO_ID, Points, Ray, Rays};
 use raycastd_reference::{Crossing, Filter, Nearness};
 
 use crate::subject::Subject;
@@ -57,12 +57,12 @@ fn is_crossing(hits: &Hits, at: usize, crossing: &Crossing) -> bool {
         && (f64::from(hits.t[at]) - crossing.t).abs() <= crossing.slack
 }
 
-/// Closest point, contains and signed distance, of closed meshes.
-pub fn points(subject: &Subject, points: &[[f32; 3]]) -> Result<()> {
-    let (Subject { geometry, reference, .. }, batch) = (subject, Points::new(points));
-    let nearest = geometry.closest_point(&batch, &[Field::T]).wait()?.t;
+/// Closest point, contains and signed distance, of closed meshes. `batch` stands for the `points`.
+pub fn points(subject: &Subject, batch: &Points, points: &[[f32; 3]]) -> Result<()> {
+    let Subject { geometry, reference, .. } = subject;
+    let nearest = geometry.closest_point(batch, &[Field::T]).wait()?.t;
     let (inside, signed) =
-        (geometry.contains(&batch).wait()?, geometry.signed_distance(&batch).wait()?);
+        (geometry.contains(batch).wait()?, geometry.signed_distance(batch).wait()?);
     for (i, &point) in points.iter().enumerate() {
         let point = Vec3::from(point).as_dvec3();
         let faces: Vec<Nearness> = reference.nearness(point, u32::MAX).collect();
@@ -80,4 +80,42 @@ pub fn points(subject: &Subject, points: &[[f32; 3]]) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// The winding number of a mesh, and the rule that goes by it.
+pub fn winding(subject: &Subject, points: &[[f32; 3]]) -> Result<()> {
+    const TOLERANCE: f64 = 1e-3;
+    let batch = Points::new(points);
+    let numbers = subject.geometry.winding_number(&batch).wait()?;
+    let inside = subject.geometry.contains(&batch.rule(InsideRule::Winding)).wait()?;
+    for (i, point) in clear_of(subject, points) {
+        let exact: f64 = subject.reference.windings(point, u32::MAX).sum();
+        let is_right = (f64::from(numbers[i]) - exact).abs() <= TOLERANCE
+            && (inside[i] == (exact.abs() >= 0.5) || (exact.abs() - 0.5).abs() <= TOLERANCE);
+        let got = (numbers[i], inside[i]);
+        ensure!(is_right, "winding is wrong for {point}, where it is {exact}: {got:?}");
+    }
+    Ok(())
+}
+
+/// The enclosed rule, on faces that bound the `solid`.
+pub fn enclosed(subject: &Subject, solid: &Subject, points: &[[f32; 3]]) -> Result<()> {
+    let inside =
+        subject.geometry.contains(&Points::new(points).rule(InsideRule::Enclosed)).wait()?;
+    for (i, point) in clear_of(solid, points) {
+        let is_right = inside[i] == solid.reference.contains(point, u32::MAX);
+        ensure!(is_right, "enclosed is wrong for {point}: {}", inside[i]);
+    }
+    Ok(())
+}
+
+/// The points that are well away from the surface, with their numbers.
+fn clear_of(subject: &Subject, points: &[[f32; 3]]) -> impl Iterator<Item = (usize, DVec3)> {
+    let is_clear = |(_, point): &(_, DVec3)| {
+        subject
+            .reference
+            .nearness(*point, u32::MAX)
+            .all(|face| face.distance > 0.01 * subject.reach)
+    };
+    points.iter().map(|&point| Vec3::from(point).as_dvec3()).enumerate().filter(is_clear)
 }

@@ -1,6 +1,7 @@
 //! `raycastd check`: a private daemon on one device, held against the brute-force reference.
 
 mod judge;
+mod judge_light;
 mod steps;
 mod subject;
 

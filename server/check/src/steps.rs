@@ -5,23 +5,27 @@ use std::time::Instant;
 use anyhow::{Result, ensure};
 use glam::{DAffine3, DVec3, Vec3};
 use rand::{Rng, SeedableRng, rngs::StdRng, seq::IndexedRandom};
-use raycastd_client::{Build, Client, Field, Mesh, NO_ID, Preset, Rays, Weights};
+use raycastd_client::{Build, Client, Field, Mesh, NO_ID, Points, Preset, Rays, Weights};
 use raycastd_reference::shapes::{Shape, direction, distortion, in_cube, rotation};
 
 use crate::{
-    judge,
+    judge, judge_light,
     subject::{Subject, ray},
 };
 
 pub type Step = fn(&mut Trial) -> Result<String>;
 
-pub const ALL: [(&str, Step); 8] = [
+pub const ALL: [(&str, Step); 12] = [
     ("meshes", meshes),
     ("refit", refit),
     ("scene", scene),
     ("large mesh", large_mesh),
     ("large batch", large_batch),
     ("sums", sums),
+    ("inside rules", inside_rules),
+    ("grid", grid),
+    ("glass", glass),
+    ("paths", paths),
     ("edge rays", edge_rays),
     ("recovery", recovery),
 ];
@@ -63,7 +67,8 @@ impl Trial<'_> {
     /// For closed meshes.
     fn ask_everything(&mut self, subject: &Subject) -> Result<()> {
         judge::rays(subject, &subject.rays(RAYS, &mut self.rng))?;
-        judge::points(subject, &subject.points(POINTS, &mut self.rng))
+        let points = subject.points(POINTS, &mut self.rng);
+        judge::points(subject, &Points::new(&points), &points)
     }
 }
 
@@ -127,6 +132,56 @@ fn sums(trial: &mut Trial) -> Result<String> {
     let sums = subject.geometry.visibility(&product, Weights::default()).wait()?;
     ensure!(counts.eq(sums), "they differ from those of their rays");
     Ok(format!("{POINTS} points by {} directions", sky.len()))
+}
+
+fn inside_rules(trial: &mut Trial) -> Result<String> {
+    let ball = Shape::ball(8, 0.2, &mut trial.rng);
+    let (mut holed, mut two_sided) = (ball.clone(), ball.clone());
+    holed.faces.retain(|_| trial.rng.random_bool(0.9));
+    two_sided.faces.extend(ball.faces.iter().map(|&[a, b, c]| [a, c, b]));
+    let [ball, holed, two_sided] = [ball, holed, two_sided]
+        .map(|shape| trial.upload(&shape, Preset::Default).map(|mesh| Subject::mesh(&mesh)));
+    let (ball, holed, two_sided) = (ball?, holed?, two_sided?);
+    let points = ball.points(POINTS, &mut trial.rng);
+    judge::winding(&holed, &points)?;
+    judge::enclosed(&two_sided, &ball, &points)?;
+    Ok("winding on a ball with holes, and enclosed on one with two sides".into())
+}
+
+fn grid(trial: &mut Trial) -> Result<String> {
+    const SHAPE: [u32; 3] = [9, 17, 5];
+    let subject = Subject::mesh(&trial.upload(&Shape::torus(32, 16), Preset::Default)?);
+    // Its steps are powers of two, so these are exactly its points.
+    let axis = |axis: usize| {
+        (0..SHAPE[axis]).map(move |i| (2 * i) as f32 / (SHAPE[axis] - 1) as f32 - 1.0)
+    };
+    let points: Vec<_> =
+        axis(0).flat_map(|x| axis(1).flat_map(move |y| axis(2).map(move |z| [x, y, z]))).collect();
+    judge::points(&subject, &Points::grid([-1.0; 3], [1.0; 3], SHAPE), &points)?;
+    Ok(format!("{} points", points.len()))
+}
+
+fn glass(trial: &mut Trial) -> Result<String> {
+    let shape = Shape::soup(2000, &mut trial.rng);
+    let materials: Vec<_> = (0..shape.faces.len() as u32).map(|face| face % 2).collect();
+    let build = Build::default().origin([0.0; 3]);
+    let mesh = trial.client.mesh_with_materials(&shape.vertices, &shape.faces, &materials, build);
+    let subject = Subject::mesh(&mesh.wait()?);
+    judge_light::transmittance(&subject, &materials, &subject.rays(RAYS, &mut trial.rng))?;
+    Ok("transmittance through two materials, in two bands".into())
+}
+
+fn paths(trial: &mut Trial) -> Result<String> {
+    let subject = Subject::mesh(&trial.ball(4)?);
+    let rng = &mut trial.rng;
+    let from_inside = |_| {
+        let from = 0.3 * in_cube(rng);
+        ray(from, from + direction(rng))
+    };
+    let rays: Vec<_> = (0..POINTS).map(from_inside).collect();
+    judge_light::mirror_paths(&subject, &rays)?;
+    judge_light::energy(&subject, &rays)?;
+    Ok(format!("{} mirrored and scattered in a closed room", rays.len()))
 }
 
 /// Rays from inside a closed mesh, aimed at its vertices and edges, all hit and count odd.

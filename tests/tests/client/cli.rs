@@ -159,6 +159,11 @@ fn inspect_needs_no_daemon() {
     let wanted = json!({"triangles": 12, "area": 24.0, "bounds": [[0.0, 0.0, 0.0], [2.0, 2.0, 2.0]], "closed": true, "open_edges": 0, "duplicate_faces": 0, "oriented": true});
     assert_eq!(desk.json("inspect cube.obj"), wanted);
     assert!(desk.text("inspect plates.gltf").contains("closed     no: 6 open edges"));
+
+    desk.write("twice.obj", &CUBE.repeat(2));
+    let twice = desk.json("inspect twice.obj");
+    assert_eq!((&twice["closed"], &twice["duplicate_faces"]), (&json!(false), &json!(12)));
+    assert!(desk.text("inspect twice.obj").contains("closed     no: 12 duplicate faces"));
 }
 
 #[test]

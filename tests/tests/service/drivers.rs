@@ -75,7 +75,9 @@ fn the_self_test_passes_and_fails_without_a_device() {
     };
     let (code, report) = check(&[]);
     assert!(code == Some(0) && report.contains("driver") && !report.contains("FAILED"), "{report}");
-    assert!(report.contains("recovery") && report.contains("edge rays"), "{report}");
+    for step in ["inside rules", "grid", "glass", "paths", "edge rays", "recovery"] {
+        assert!(report.contains(&format!("\n{step:<12} ok")), "{report}");
+    }
     let (code, report) = check(&["--device", "no such card"]);
     assert!(
         code == Some(1) && report.contains("FAILED") && report.contains("no such card"),
