@@ -7,7 +7,7 @@ ARG RUNTIME_IMAGE=debian:trixie-slim
 # All of the image but the two binaries.
 FROM ${RUNTIME_IMAGE} AS runtime
 # NVIDIA's driver, which `--gpus all` mounts, loads libEGL and libXext. Mesa has the drivers for
-# AMD and Intel, and lavapipe for hosts with no GPU.
+# AMD and Intel. A host with no GPU gets the CPU backend, which needs none of these.
 RUN apt-get update \
     && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends \
         libvulkan1 libegl1 libxext6 mesa-vulkan-drivers \

@@ -17,6 +17,8 @@ pub struct Options {
     pub memory_budget: Option<u64>,
     /// A folder for compiled kernels. It is disposable.
     pub pipeline_cache: Option<PathBuf>,
+    /// How long a GPU may compile kernels before it is ready. The rest are compiled on first use.
+    pub warm_up: Duration,
     /// Turns on the driver's validation, whose messages are logged as errors.
     pub validate: bool,
     /// Fills fresh and freed memory with junk. It is then host-visible, so slower.
@@ -27,7 +29,7 @@ pub struct Options {
     pub use_f64: bool,
     /// The lanes of a subgroup, where the device has a choice.
     pub subgroup_size: Option<u32>,
-    /// Has a software device take a discrete GPU's sizes, and be polled like one.
+    /// Has a software device take a discrete GPU's sizes, and warm up and be polled like one.
     pub act_as_gpu: bool,
     /// Armed from the first call to the driver.
     pub faults: Vec<Fault>,
@@ -41,6 +43,7 @@ impl Default for Options {
             timeout: Duration::from_secs(5),
             memory_budget: None,
             pipeline_cache: None,
+            warm_up: Duration::ZERO,
             validate: false,
             poison: false,
             import_memory: true,

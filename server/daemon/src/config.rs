@@ -10,8 +10,11 @@ use crate::{
     address::Address,
     fault::Fault,
     logging::Logging,
-    units::{size, time},
+    units::{size, time, time_or_zero},
 };
+
+/// Half of what the shipped health checks allow for a start.
+const WARM_UP: Duration = Duration::from_secs(60);
 
 /// The addresses of a daemon, which the health probe needs too.
 #[derive(Args, Debug)]
@@ -47,6 +50,10 @@ pub struct Config {
     /// A folder for compiled pipelines [default: ~/.cache/raycastd]
     #[arg(long, env = "RAYCASTD_PIPELINE_CACHE", value_name = "FOLDER")]
     pub pipeline_cache: Option<PathBuf>,
+    /// How long a GPU may compile kernels before it is ready; the rest are compiled on first use
+    /// [default: 1m, or 0s with --parent-pid]
+    #[arg(long, env = "RAYCASTD_WARM_UP", value_name = "TIME", value_parser = time_or_zero)]
+    pub warm_up: Option<Duration>,
     /// Exit when this process ends
     #[arg(long, env = "RAYCASTD_PARENT_PID", value_name = "PID")]
     #[arg(value_parser = value_parser!(i32).range(1..))]
@@ -152,7 +159,7 @@ pub struct Testing {
     /// The lanes of a subgroup, on a device that has a choice
     #[arg(long, env = "RAYCASTD_SUBGROUP_SIZE", value_name = "LANES")]
     pub subgroup_size: Option<u32>,
-    /// Give a software device a discrete GPU's slices, and poll its fences
+    /// Give a software device a discrete GPU's slices and warm-up, and poll its fences
     #[arg(long, env = "RAYCASTD_ACT_AS_GPU", value_parser = BoolishValueParser::new())]
     pub act_as_gpu: bool,
     /// The most rays in a slice, rounded down to a multiple of 32
@@ -177,6 +184,7 @@ impl Config {
             timeout: self.gpu_timeout,
             memory_budget: self.limits.device_memory,
             pipeline_cache: self.pipeline_cache.clone().or(cache.map(|path| path.join("raycastd"))),
+            warm_up: self.warm_up.or(self.parent_pid.map(|_| Duration::ZERO)).unwrap_or(WARM_UP),
             validate: self.testing.validate,
             poison: self.testing.poison,
             import_memory: !self.testing.no_import,

@@ -12,6 +12,14 @@ pub fn time(text: &str) -> Result<Duration, String> {
     valid.then_some(time).ok_or_else(|| "expected a time from 1ms to a year".into())
 }
 
+pub fn time_or_zero(text: &str) -> Result<Duration, String> {
+    if humantime::parse_duration(text) == Ok(Duration::ZERO) {
+        Ok(Duration::ZERO)
+    } else {
+        time(text)
+    }
+}
+
 pub fn size<const LEAST: u64>(text: &str) -> Result<u64, String> {
     let ByteSize(bytes) = text.parse()?;
     (bytes >= LEAST)

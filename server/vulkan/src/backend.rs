@@ -34,7 +34,12 @@ impl Backend for Vulkan {
 
     fn open(options: &Options) -> Result<Self> {
         let mut vulkan = Self::new(options)?;
-        crate::self_test::run(&mut vulkan).map(|()| vulkan)
+        crate::self_test::run(&mut vulkan)?;
+        let is_gpu = !vulkan.capabilities().device.software || options.act_as_gpu;
+        if is_gpu && !options.warm_up.is_zero() {
+            crate::warm_up::run(&mut vulkan, options.warm_up)?;
+        }
+        Ok(vulkan)
     }
 
     fn capabilities(&self) -> &Capabilities {

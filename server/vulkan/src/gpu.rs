@@ -68,9 +68,16 @@ impl Gpu {
         self.scratch(u64::from(count) * bytes, Location::Device)
     }
 
+    pub fn host_scratch(&self) -> impl Iterator<Item = Span> {
+        self.host_buffers().map(Buffer::whole)
+    }
+
+    fn host_buffers(&self) -> impl Iterator<Item = &Buffer> {
+        self.scratch.iter().filter(|((_, on_host), _)| *on_host).flat_map(|(_, all)| all)
+    }
+
     fn idle_host_bytes(&self) -> u64 {
-        let on_host = self.scratch.iter().filter(|((_, on_host), _)| *on_host);
-        on_host.flat_map(|(_, all)| all).filter(|one| one.is_idle()).map(Buffer::size).sum()
+        self.host_buffers().filter(|one| one.is_idle()).map(Buffer::size).sum()
     }
 
     /// Frees the scratch memory that is not in use.
@@ -143,7 +150,7 @@ impl Gpu {
     pub fn pass<P: Pod>(
         &mut self,
         list: &mut CommandList,
-        kernel: &Kernel,
+        kernel: &'static Kernel,
         threads: impl Into<u64>,
         declare: impl FnOnce(&mut Access) -> P,
     ) -> Result<()> {

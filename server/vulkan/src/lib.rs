@@ -15,6 +15,7 @@ mod query;
 mod self_test;
 mod shared;
 mod vulkan;
+mod warm_up;
 
 pub use build::Faces;
 pub use geometry::Geometry;

@@ -18,3 +18,4 @@ mod private_daemon;
 mod relay;
 mod security;
 mod transports;
+mod warm_up;

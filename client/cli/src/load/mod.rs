@@ -61,8 +61,8 @@ impl Load {
         }
         let flags: &[&str] = match (self.fault.is_empty(), self.first_calls) {
             (true, None) => &[],
-            (true, Some(_)) => &["--allow-faults"],
-            (false, _) => &["--allow-faults", "--standby-workers=1"],
+            (true, Some(_)) => &["--allow-faults", "--warm-up=1m"],
+            (false, _) => &["--allow-faults", "--warm-up=1m", "--standby-workers=1"],
         };
         let client = server.connect_with(options.clone(), flags).await?;
         // Clients are threads that block, as most callers are: a timer of theirs is also finer

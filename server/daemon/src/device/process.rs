@@ -38,6 +38,7 @@ pub struct Worker {
     /// Set once it has started.
     readiness: Option<Readiness>,
     silence_limit: Duration,
+    warm_up: Duration,
     heard: Instant,
     /// Set anew only when it fires, to keep timers off the path of each reply.
     silence: Pin<Box<Sleep>>,
@@ -59,13 +60,13 @@ impl Worker {
             .spawn()?;
         ours.set_nonblocking(true)?;
         let mut link = Link::new(UnixStream::from_std(ours)?);
-        let silence_limit = silence_limit(&options);
+        let (silence_limit, warm_up) = (silence_limit(&options), options.warm_up);
         link.send_files(&Request::Start(options), vec![arena]);
         let silence = Box::pin(sleep(silence_limit));
         COUNT.fetch_add(1, Relaxed);
         // Loading the program is not silence, however slow the disk is.
         let heard = Instant::now() + DRIVER_PATIENCE;
-        Ok(Self { link, child, readiness: None, silence_limit, heard, silence })
+        Ok(Self { link, child, readiness: None, silence_limit, warm_up, heard, silence })
     }
 
     /// How many there are, in whatever role.
@@ -81,7 +82,7 @@ impl Worker {
     pub async fn ready(&mut self) -> Result<Readiness, Loss> {
         let readiness = match self.readiness.take() {
             Some(readiness) => readiness,
-            None => self.next_readiness().await?,
+            None => self.next_readiness(DRIVER_PATIENCE + self.warm_up).await?,
         };
         Ok(self.readiness.insert(readiness).clone())
     }
@@ -89,11 +90,11 @@ impl Worker {
     /// Has a worker that is ready test its device once more, and expect work.
     pub async fn take_over(&mut self) -> Result<Readiness, Loss> {
         self.link.send(&Request::TakeOver);
-        self.next_readiness().await
+        self.next_readiness(DRIVER_PATIENCE).await
     }
 
-    async fn next_readiness(&mut self) -> Result<Readiness, Loss> {
-        match timeout(DRIVER_PATIENCE, self.reply()).await {
+    async fn next_readiness(&mut self, patience: Duration) -> Result<Readiness, Loss> {
+        match timeout(patience, self.reply()).await {
             Ok(Ok(Reply::Ready(readiness))) => Ok(*readiness),
             Ok(Ok(_)) => Err(Loss::new(Cause::Error, "the worker spoke out of turn")),
             Ok(Err(loss)) => Err(loss),

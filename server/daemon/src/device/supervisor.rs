@@ -34,6 +34,8 @@ use crate::{
 const BRIEF_STARTS: u32 = 3;
 const FIRST_BACKOFF: Duration = Duration::from_millis(100);
 const MAX_BACKOFF: Duration = Duration::from_secs(5);
+/// For a worker that calls are waiting for: enough to load kernels from a cache.
+const HURRIED_WARM_UP: Duration = Duration::from_secs(2);
 
 /// The running supervisor.
 pub struct Supervision {
@@ -168,7 +170,8 @@ impl Supervisor {
     /// process in, only then.
     async fn start_afresh(&mut self) -> Serving {
         let (mut away, mut failures, mut backoff) = (None, 0, Duration::ZERO);
-        let launcher = self.launcher.clone();
+        let mut launcher = self.launcher.clone();
+        launcher.options.warm_up = launcher.options.warm_up.min(HURRIED_WARM_UP);
         loop {
             let is_stuck = async {
                 tokio::select! {

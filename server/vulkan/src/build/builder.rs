@@ -59,7 +59,7 @@ impl<'a> Builder<'a> {
 
     pub fn pass<P: Pod>(
         &mut self,
-        kernel: &Kernel,
+        kernel: &'static Kernel,
         threads: impl Into<u64>,
         declare: impl FnOnce(&mut Access, &Span) -> P,
     ) -> Result<()> {
