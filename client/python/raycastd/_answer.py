@@ -11,7 +11,7 @@ from ._broadcast import DeviceColumn
 from ._content import Content
 from ._device import dtype_in, give, to_device, to_host
 from ._native import Arena, Tensor
-from ._outputs import Output, by_name, checked
+from ._outputs import Output, by_name, checked, require_apart
 from ._progress import Progress, reporting
 
 _TALLY_ENTRY = np.dtype([("instance", np.uint32), ("primitive", np.uint32), ("rays", np.int64)])
@@ -39,6 +39,7 @@ class Answer:
         shape, given = self.batch.shape if shape is None else shape, by_name(out, names)
         outputs = {name: Output.of(name, own.get(name, shape), self.has_origin) for name in names}
         targets = {name: checked(name, value, outputs[name]) for name, value in given.items()}
+        require_apart(targets)
         self.batch.note(*given.values())
         arena = self.arena()
         if arena is None or arena.obstacle or self.batch.rays_each > arena.group_rays:

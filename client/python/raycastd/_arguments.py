@@ -91,9 +91,14 @@ def reals_by_ray(name: str, value: ArrayLike) -> Argument:
 
 def ids(name: str, value: ArrayLike) -> Argument:
     """Whole numbers of 32 bits, of which -1 stands for all."""
-    argument = _argument(partial(_ids, name), (name, value, "Whole", [()]))
-    if isinstance(argument, DeviceArgument) and argument.parts[0].array.dtype == "bool":
-        raise TypeError(f"{name} must hold whole numbers, not bool")
+    return _without_bools(_argument(partial(_ids, name), (name, value, "Whole", [()])), name)
+
+
+def _without_bools(argument: Argument, *names: str) -> Argument:
+    """Each of its parts has one of the `names`. On the host, `words` has checked them."""
+    if isinstance(argument, DeviceArgument):
+        for name, part in zip(names, argument.parts, strict=True):
+            _arrays.refuse_bools(name, part.array)
     return argument
 
 
@@ -187,5 +192,5 @@ def filters(
             ("ignore[0]", ignore[0], "Instance", [()]),
             ("ignore[1]", ignore[1], "Primitive", [()]),
         ]
-        arguments["ignore"] = _argument(_faces, *halves)
+        arguments["ignore"] = _without_bools(_argument(_faces, *halves), "ignore[0]", "ignore[1]")
     return arguments

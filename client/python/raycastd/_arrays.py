@@ -11,12 +11,14 @@ from numpy.ma import MaskedArray, getmaskarray
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from ._device import is_on_device, take, to_host
+from ._native import Tensor
 
 Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = tuple[int, ...]
 Path: TypeAlias = str | os.PathLike[str]
 
 U32_MAX = 0xFFFFFFFF
+_LAST_ROW = 0.0, 0.0, 0.0, 1.0
 
 
 def require(name: str, array: Array, good: Array | np.bool_, complaint: str) -> None:
@@ -90,13 +92,18 @@ def point(name: str, value: ArrayLike) -> list[float]:
     return [float(coordinate) for coordinate in array]
 
 
+def refuse_bools(name: str, array: Array | Tensor) -> None:
+    """For ids, among which flags would be read as 0 and 1."""
+    if array.dtype == "bool":
+        raise TypeError(f"{name} must hold whole numbers, not bool")
+
+
 def words(name: str, value: ArrayLike, *, signed: bool = False) -> NDArray[np.uint32]:
     """Whole numbers as uint32. With `signed`, -1 stands for all 32 bits, and so on."""
     array = reals(name, value)
     if array.dtype == np.uint32:
         return array
-    if array.dtype.kind == "b":
-        raise TypeError(f"{name} must hold whole numbers, not bool")
+    refuse_bools(name, array)
     low = -(2**31) if signed else 0
     if array.dtype.kind == "f":
         array = array.astype(np.float64, copy=False)
@@ -119,14 +126,23 @@ def integer(name: str, value: int, *, least: int = 0, most: int = U32_MAX) -> in
 
 
 def transforms(name: str, value: ArrayLike | None) -> NDArray[np.float64]:
-    """A copy of shape (..., 3, 4) of 3 x 4 or 4 x 4 affine transforms. `None` moves nothing."""
+    """A copy of shape (..., 3, 4) of 3 x 4 or 4 x 4 affine transforms. `None` moves nothing.
+
+    A transform that is not finite in any row is not finite in the copy.
+    """
     array = np.eye(3, 4) if value is None else reals(name, value)
     if array.shape[-2:] not in ((3, 4), (4, 4)):
         raise ValueError(f"{name} must have shape (..., 4, 4) or (..., 3, 4), not {array.shape}")
+    copy = array[..., :3, :].astype(np.float64)
+    # NumPy compares whole columns several times faster than rows of four.
+    if array.shape[-2] == 3 or all((array[..., 3, i] == _LAST_ROW[i]).all() for i in range(4)):
+        return copy
+    is_finite = np.isfinite(array).all(axis=(-2, -1))
     # The inverse of an affine matrix has that row only to within rounding.
-    if not (abs(array[..., 3:, :] - (0.0, 0.0, 0.0, 1.0)) < 1e-6).all():
+    if (abs(array[is_finite][:, 3] - _LAST_ROW) >= 1e-6).any():
         raise ValueError(f"the last row of {name} must be 0, 0, 0, 1; is it transposed?")
-    return array[..., :3, :].astype(np.float64)
+    copy[~is_finite] = np.nan
+    return copy
 
 
 def flat(array: Array, dtype: DTypeLike | None = None) -> Array:

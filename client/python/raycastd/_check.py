@@ -26,16 +26,11 @@ class MeshCheck(NamedTuple):
 
 
 class ParityWarning(UserWarning):
-    """The rule "parity" was used on a mesh for which it means little."""
+    """No rule was named, and the default, "parity", means little for the mesh."""
 
 
 def check(mesh: MeshContent) -> MeshCheck:
     return MeshCheck(*_native.check_mesh(flat(mesh.vertices()), flat(mesh.faces(), np.uint32)))
-
-
-def excuse_parity(mesh: MeshContent) -> None:
-    """Keeps `warn_of_parity` from it and its refits, for callers who cannot choose another rule."""
-    mesh.findings["parity"] = None
 
 
 def warn_of_parity(content: Content) -> None:

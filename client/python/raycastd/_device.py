@@ -1,7 +1,7 @@
 """CUDA arrays: taking those of any library, and giving ours to one."""
 
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,12 @@ class DeviceArray:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         data = self._tensor.lend(), False
         return {"shape": self.shape, "typestr": self.dtype.str, "data": data, "version": 3}
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise TypeError(
+            "a DeviceArray lies on a GPU; copy it to the host through your own library, "
+            "as in torch.from_dlpack(array).cpu()"
+        )
 
     def __repr__(self) -> str:
         return f"<raycastd.DeviceArray of {self.dtype}, shape {self.shape}>"

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from . import _foreign
 from ._arguments import Poses, Transforms, table, transforms
-from ._arrays import U32_MAX, Array, flat, frozen, reals, words
+from ._arrays import U32_MAX, Array, flat, frozen, reals, refuse_bools, words
 from ._broadcast import DeviceArgument, on_host, snapshots
 from ._check import MeshCheck, check
 from ._content import MeshContent, Settings
@@ -133,7 +133,9 @@ def _triangulated(vertices: Any, faces: Any) -> tuple[Any, Any, Array | None, in
             f"{type(vertices).__name__} {'alone' if faces is None else 'and faces'}{hint}"
         )
     faces = faces if is_on_device(faces) else reals("faces", faces)
-    shape = take("faces", faces).shape if is_on_device(faces) else faces.shape
+    array = take("faces", faces) if is_on_device(faces) else faces
+    refuse_bools("faces", array)
+    shape = array.shape
     if shape != (0,) and shape[1:] not in ((3,), (4,)):
         raise ValueError(f"faces must have shape (N, 3) or (N, 4), not {shape}")
     if shape[1:] == (4,):

@@ -1,6 +1,7 @@
 """The arrays that a query fills: their types and shapes, and the caller's own."""
 
 from collections.abc import Mapping, Sequence
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -38,6 +39,21 @@ def by_name(out: Any, names: Sequence[str]) -> dict[str, Any]:
     if unknown := [name for name in out if name not in names]:
         raise ValueError(f"out has {unknown[0]!r}, and the results are {', '.join(names)}")
     return dict(out)
+
+
+def require_apart(targets: Mapping[str, Tensor | Array]) -> None:
+    """Refuses two of the caller's arrays that share memory."""
+    for (first, a), (second, b) in combinations(targets.items(), 2):
+        if _overlap(a, b):
+            raise ValueError(f"out[{first!r}] and out[{second!r}] share memory")
+
+
+def _overlap(a: Tensor | Array, b: Tensor | Array) -> bool:
+    if isinstance(a, Tensor) and isinstance(b, Tensor):
+        # Both are contiguous, and CUDA gives each device its own addresses.
+        starts = a.lend(), b.lend()
+        return max(starts) < min(starts[0] + a.extent[0], starts[1] + b.extent[0])
+    return not (isinstance(a, Tensor) or isinstance(b, Tensor)) and np.shares_memory(a, b)
 
 
 def checked(name: str, value: Any, output: Output) -> Tensor | Array:

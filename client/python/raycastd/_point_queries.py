@@ -37,7 +37,7 @@ class PointQueries(Asker):
         self,
         points: ArrayLike | Grid,
         *,
-        rule: Rule = "parity",
+        rule: Rule | None = None,
         mask: ArrayLike | None = None,
         world: ArrayLike | None = None,
         ignore_instance: ArrayLike | None = None,
@@ -50,6 +50,8 @@ class PointQueries(Asker):
         - "winding": the winding number is 1/2 or more in size. For holes, overlapping parts and
           duplicated faces.
         - "enclosed": none of 32 rays escapes. For faces that point any way; cavities are inside.
+
+        With no `rule` it is "parity", and a mesh that is not closed gives one `ParityWarning`.
         """
         return self._array("Contains", "hit", self._ruled(points_of(locals()), rule), out, progress)
 
@@ -57,7 +59,7 @@ class PointQueries(Asker):
         self,
         points: ArrayLike | Grid,
         *,
-        rule: Rule = "parity",
+        rule: Rule | None = None,
         radius: ArrayLike = inf,
         mask: ArrayLike | None = None,
         world: ArrayLike | None = None,
@@ -83,10 +85,11 @@ class PointQueries(Asker):
         """The faces' solid angles over 4 pi: 1 inside a solid, 0 outside, between near a hole."""
         return self._array("WindingNumber", "winding", points_of(locals()), out, progress)
 
-    def _ruled(self, batch: Batch, rule: Rule) -> Batch:
-        if not isinstance(rule, str) or rule not in ("parity", "winding", "enclosed"):
-            raise ValueError(f'rule is {rule!r}, not "parity", "winding" or "enclosed"')
-        if rule == "parity":
+    def _ruled(self, batch: Batch, rule: Rule | None) -> Batch:
+        if rule is None:
             warn_of_parity(self._content)
+            rule = "parity"
+        elif not isinstance(rule, str) or rule not in ("parity", "winding", "enclosed"):
+            raise ValueError(f'rule is {rule!r}, not "parity", "winding" or "enclosed"')
         batch.options["inside_rule"] = rule
         return batch

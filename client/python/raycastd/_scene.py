@@ -14,6 +14,7 @@ from ._arrays import U32_MAX, Array, frozen
 from ._content import SceneContent
 from ._geometry import Geometry
 from ._handle import remembered
+from ._hidden import is_invalid
 from ._mesh import Instance, Mesh, upload_mesh
 
 
@@ -53,7 +54,10 @@ class Scene(Geometry):
     @property
     @remembered
     def vertices(self) -> NDArray[np.float64]:
-        """Shape (V, 3): each instance's vertices in turn."""
+        """Shape (V, 3): each instance's vertices in turn.
+
+        Those of a hidden instance all lie at one point, so that its faces have no area.
+        """
         parts = [mesh.vertices @ matrix[:, :3].T + matrix[:, 3] for mesh, matrix in self._placed()]
         return _join(parts, np.float64)
 
@@ -73,7 +77,7 @@ class Scene(Geometry):
         """Shape (F, 3): unit normals as hits have them, or zero for a face with no area."""
         parts = []
         for mesh, matrix in self._placed():
-            normals = mesh.face_normals @ np.linalg.pinv(np.nan_to_num(matrix[:, :3]), 0)
+            normals = mesh.face_normals @ np.linalg.pinv(matrix[:, :3], 0)
             lengths = np.linalg.norm(normals, axis=1, keepdims=True)
             parts.append(normals / np.where(lengths > 0, lengths, 1))
         return _join(parts, np.float32)
@@ -111,10 +115,7 @@ class Scene(Geometry):
 
     def _fronted_faces(self) -> Array:
         """Mirrored faces turn round, to keep their normals."""
-        faces, is_mirrored = (
-            self.faces.copy(),
-            np.linalg.det(self._content.transforms()[..., :3]) < 0,
-        )
+        faces, is_mirrored = self.faces.copy(), np.linalg.det(self._transforms()[..., :3]) < 0
         turned = np.repeat(is_mirrored, np.diff(self.face_offsets))
         faces[turned] = faces[turned][:, [0, 2, 1]]
         return faces
@@ -123,11 +124,18 @@ class Scene(Geometry):
         return np.asarray(self.vertices[self._fronted_faces()])
 
     def _placed(self) -> Iterator[tuple[Mesh, Array]]:
-        placings = self._content.placings
         meshes = [Mesh(mesh) for mesh in self._content.meshes]
-        return zip(
-            (meshes[number] for number in placings.meshes), self._content.transforms(), strict=True
-        )
+        placed = (meshes[number] for number in self._content.placings.meshes)
+        return zip(placed, self._transforms(), strict=True)
+
+    def _transforms(self) -> Array:
+        """Of shape (N, 3, 4). A hidden instance's takes it to the centre of the others' bounds."""
+        transforms = self._content.transforms()
+        if not self._content.hides_invalid or not (is_hidden := is_invalid(transforms)).any():
+            return transforms
+        centre = self.origin if (bounds := self.bounds) is None else bounds.mean(axis=0)
+        to_centre = np.column_stack([np.zeros((3, 3)), centre])
+        return np.where(is_hidden[:, None, None], to_centre, transforms)
 
     def _size(self) -> str:
         return f"{len(self.names):,} instances and {super()._size()}"

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import Client, Mesh
-from ._check import excuse_parity
 
 
 class _Upload(NamedTuple):
@@ -34,6 +33,5 @@ def uploaded(mesh: Any, client: Client) -> Mesh:
         handle = last.handle.refit(vertices)
     else:
         handle = client.mesh(vertices, faces)
-        excuse_parity(handle._content)
     copies[client] = _Upload(handle, version, len(vertices))
     return handle

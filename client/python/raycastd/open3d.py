@@ -17,7 +17,6 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from . import NO_ID, Client, Hits, Mesh, _open3d_pinhole
-from ._check import excuse_parity
 from ._default_client import checked, default_client
 from ._foreign import as_array, coordinates, is_mesh, polygons_of, vertex_numbers
 
@@ -129,12 +128,12 @@ class RaycastingScene:
     ) -> Tensor:
         """The distance, negative inside. Three rays vote on the sign, whatever `nsamples` is."""
         _require_odd(nsamples)
-        return _tensor(self._mesh().signed_distance(_points(query_points)))
+        return _tensor(self._mesh().signed_distance(_points(query_points), rule="parity"))
 
     def compute_occupancy(self, query_points: Any, nthreads: int = 0, nsamples: int = 1) -> Tensor:
         """1.0 inside and 0.0 outside. Three rays vote on it, whatever `nsamples` is."""
         _require_odd(nsamples)
-        return _tensor(self._mesh().contains(_points(query_points)))
+        return _tensor(self._mesh().contains(_points(query_points), rule="parity"))
 
     @staticmethod
     def create_rays_pinhole(*arguments: Any, **named: Any) -> Tensor:
@@ -160,7 +159,6 @@ class RaycastingScene:
             vertices = np.concatenate([np.empty((0, 3), np.float32), *self._vertices])
             faces = np.concatenate([np.empty((0, 3), np.uint32), *self._faces])
             self._joined = (self._client or default_client()).mesh(vertices, faces)
-            excuse_parity(self._joined._content)
         return self._joined
 
     def _places(self, hits: Hits) -> dict[str, Tensor]:

@@ -112,7 +112,7 @@ class RayMeshIntersector(_MeshQuery):
     def contains_points(self, points: ArrayLike) -> NDArray[np.bool_]:
         """Whether each point is inside the mesh, which should be closed."""
         points = _floats("points", points)
-        return self._handle().contains(points)
+        return self._handle().contains(points, rule="parity")
 
 
 class ProximityQuery(_MeshQuery):
@@ -143,7 +143,7 @@ class ProximityQuery(_MeshQuery):
         heights = _refine.dot(points - nearest, normals)
         inside = heights < 0
         oblique = abs(heights) <= _STRAIGHT * distances * np.linalg.norm(normals, axis=1)
-        inside[oblique] = self._handle().contains(points[oblique])
+        inside[oblique] = self._handle().contains(points[oblique], rule="parity")
         return np.where(inside | (distances <= _MERGE), distances, -distances)
 
     def vertex(self, points: ArrayLike) -> tuple[Floats, _Indices]:

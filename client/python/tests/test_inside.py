@@ -131,6 +131,8 @@ def test_parity_warns_once_of_a_mesh_for_which_it_means_little(client, dirty):
         warnings.simplefilter("always")
         client.mesh(*BOX).contains([0, 0, 0])
         mesh.contains([0, 0, 0], rule="winding")
+        mesh.contains([0, 0, 0], rule="parity")
+        mesh.signed_distance([0, 0, 0], rule="parity")
         assert not caught
         client.scene([mesh]).signed_distance([0, 0, 0])
         mesh.refit(VERTICES * 2).contains([0, 0, 0])

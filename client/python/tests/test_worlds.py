@@ -131,6 +131,56 @@ def test_an_invalid_instance_can_be_hidden(client, square):
         scene.refit(invalid="raise")
 
 
+@pytest.mark.parametrize("broken", [np.nan, np.inf])
+@pytest.mark.parametrize("place", [np.s_[:], np.s_[3, 3], np.s_[:, 3]], ids=str)
+def test_a_matrix_that_is_not_finite_is_not_called_transposed(client, square, broken, place):
+    bodies = np.tile(np.eye(4, dtype="f4"), (2, 1, 1))
+    bodies[1][place] = broken
+    whole = client.scene([square, square])
+    for make in (
+        lambda **options: client.scene([Instances(square, bodies)], **options),
+        lambda **options: client.scene([Instance(square, one) for one in bodies], **options),
+        lambda **options: whole.refit(bodies, **options),
+    ):
+        assert make(invalid="hide").all_hits([0.5, 0.25, 9], DOWN).instance.tolist() == [0]
+        with pytest.raises(ValueError, match=r"instances\[1\]: the transform is not finite"):
+            make()
+    for sensor in (
+        raycastd.Pattern([0.5, 0.25, 9], DOWN, bodies),
+        raycastd.Lidar(0, 0, Poses([-1, 0.5, 0.5], [0, 0, 0, 1]), end_poses=bodies),
+    ):
+        assert not square.occluded(sensor)[1].any()
+    bodies[0, 3, 0] = 5
+    with pytest.raises(ValueError, match="transposed"):
+        whole.refit(bodies, invalid="hide")
+
+
+@pytest.mark.parametrize(
+    "invalid",
+    [
+        np.full((3, 4), np.nan),
+        box((np.inf, 0, 4), (1, 1, 1)),
+        box((1e30, 0, 4), (1, 1, 1)),
+        box((0, 0, 4), (1, 1, 0)),
+        box((0, 0, 4), (1, 1, 1e-30)),
+        [[1, 0, 1, 0], [0, 1, 1, 0], [1, 1, 2 + 1e-14, 4]],
+    ],
+)
+@pytest.mark.filterwarnings("error")
+def test_a_hidden_instance_stays_unseen_where_its_scene_is_joined(client, cube, invalid):
+    seen = box((0, 0, 2), (1, 1, 1))
+    part = client.scene([Instances(cube, [invalid, seen])], invalid="hide")
+    joined = client.scene([part])
+    hits, expected = (one.all_hits([0.5, 0.25, 9], DOWN) for one in (joined, part))
+    assert hits.t.tolist() == expected.t.tolist() == [6, 7]
+    assert_array_equal(hits.primitive, 12 + expected.primitive)
+    assert_array_equal(joined.bounds, part.bounds)
+    assert joined.contains([0.5, 0.25, 2.5])
+    assert not part.face_normals[:12].any()
+    assert part.view_factors(np.arange(24) // 12, 64).tolist() == [[0, 0, 0], [0, 0, 1]]
+    assert_allclose(part.rays(raycastd.Surface(part, 64))[0][:, 2], 2.5, atol=0.51)
+
+
 def test_a_scene_is_placed_as_one_instance(client, square):
     part = client.scene([square, Instance(square, box((3, 0, 1), (-1, 1, 1)))])
     scene = client.scene(
@@ -194,6 +244,16 @@ def test_results_go_to_the_callers_arrays(floors):
         ({"t": [0.0] * 50}, "can be written"),
         ({"depth": counts}, "out has 'depth'"),
         (counts, "must be a dict"),
+        ({"primitive": counts, "instance": counts}, r"\['primitive'\] and .*\['instance'\] share"),
+        ({"t": out["uv"][:, 0], "uv": out["uv"]}, r"out\['t'\] and out\['uv'\] share memory"),
     ]:
         with pytest.raises((TypeError, ValueError), match=message):
             floors.closest(origins, DOWN, out=wrong)
+
+
+def test_the_callers_arrays_may_be_parts_of_one(floors):
+    origins = np.random.default_rng(5).uniform(-1, 11, (50, 3))
+    expected = floors.closest(origins, DOWN)
+    for ids in (np.empty((2, 50), np.uint32), np.empty((50, 2), np.uint32).T):
+        floors.closest(origins, DOWN, out={"instance": ids[0], "primitive": ids[1]})
+        assert_array_equal(ids, [expected.instance, expected.primitive])

@@ -130,6 +130,39 @@ def test_out(first_library, client, site):
         )
 
 
+def test_two_fields_do_not_share_memory(first_library, client, floors):
+    origins, expected = np.float32([[1, 2, 3]] * 8), [[2] * 8, [1] * 8]
+    for ids in (first_library.put(np.zeros(8, "i4")), client.empty(8, "uint32")):
+        with pytest.raises(ValueError, match=r"out\['instance'\] and out\['primitive'\] share"):
+            floors.closest(origins, DOWN, out={"instance": ids, "primitive": ids})
+    whole = client.empty(16, "uint32")._tensor
+    first, middle, last = (raycastd.DeviceArray(whole.view([8], None, at)) for at in (0, 7, 8))
+    with pytest.raises(ValueError, match="share memory"):
+        floors.closest(origins, DOWN, out={"instance": middle, "primitive": first})
+    floors.closest(origins, DOWN, out={"instance": first, "primitive": last})
+    assert raycastd._device.to_host(whole).reshape(2, 8).tolist() == expected
+
+
+def test_bools_are_no_ids(first_library, client, cube):
+    put, rays, flags = first_library.put, (np.zeros((3, 3)), DOWN), np.ones(3, bool)
+    for name, ask in [
+        ("mask", lambda: cube.closest(*rays, mask=put(flags))),
+        (r"ignore\[0\]", lambda: cube.closest(*rays, ignore=(put(flags), 0))),
+        (r"ignore\[1\]", lambda: cube.closest(*rays, ignore=(0, put(flags)))),
+        (r"ignore\[1\]", lambda: cube.closest(*rays, ignore=(put([0, 0, 0]), flags))),
+        ("faces", lambda: client.mesh(cube.vertices, put([flags]))),
+        ("faces", lambda: client.mesh(put(cube.vertices), [flags])),
+    ]:
+        with pytest.raises(TypeError, match=f"{name} must hold whole numbers, not bool"):
+            ask()
+
+
+def test_numpy_refuses_a_device_array(client):
+    for value in (client.empty(3), [client.empty(3)]):
+        with pytest.raises(TypeError, match="lies on a GPU"):
+            np.asarray(value)
+
+
 def test_what_only_the_device_can_see_is_named(first_library, cube):
     put, rays = first_library.put, (np.zeros((3, 3)), DOWN)
     transposed = crowd.cameras(3).swapaxes(1, 2)
