@@ -36,11 +36,13 @@ class Answer:
 
         Those that `out` has are the caller's arrays.
         """
-        shape, given = self.batch.shape if shape is None else shape, by_name(out, names)
+        shape = self.batch.shape if shape is None else shape
         outputs = {name: Output.of(name, own.get(name, shape), self.has_origin) for name in names}
-        targets = {name: checked(name, value, outputs[name]) for name, value in given.items()}
-        require_apart(targets)
-        self.batch.note(*given.values())
+        given, targets = by_name(out, names), {}
+        if given:
+            targets = {name: checked(name, value, outputs[name]) for name, value in given.items()}
+            require_apart(targets)
+            self.batch.note(*given.values())
         arena = self.arena()
         if arena is None or arena.obstacle or self.batch.rays_each > arena.group_rays:
             results: dict[str, Any] = self._on_host(outputs, targets, arena)
@@ -49,8 +51,8 @@ class Answer:
         for name, target in targets.items():
             _deliver(results[name], target, arena)
         return {
-            name: given[name] if name in given else self._handed(results[name], outputs[name].width)
-            for name in names
+            name: given[name] if name in given else self._handed(results[name], output.width)
+            for name, output in outputs.items()
         }
 
     def all_hits(self, names: Sequence[str], max_hits: int | None) -> dict[str, Any]:
@@ -124,14 +126,13 @@ class Answer:
     def _on_device(
         self, outputs: dict[str, Output], targets: dict[str, Tensor | Array], arena: Arena
     ) -> dict[str, Tensor]:
-        results = {name: target for name, target in targets.items() if isinstance(target, Tensor)}
-        results |= {
-            name: self._new(outputs[name], arena) for name in outputs if name not in results
-        }
+        results, fields = {}, []
+        for name, output in outputs.items():
+            target = targets.get(name)
+            results[name] = target if isinstance(target, Tensor) else self._new(output, arena)
+            fields.append((output.field, results[name]))
         if self.batch.ray_count:
-            self._fill(
-                [(outputs[name].field, results[name]) for name in outputs], arena, self.progress
-            )
+            self._fill(fields, arena, self.progress)
         else:
             # Sums and tallies have elements even so.
             for result in results.values():
@@ -189,10 +190,10 @@ class Answer:
             return self.content.native.ask((query, self._columns(arena), arena), out, report)
 
     def _columns(self, arena: Arena | None) -> list[Any]:
-        def spelled(column: DeviceColumn) -> Any:
-            return column.on_host() if arena is None or arena.obstacle else column.parts(arena)
-
-        return [spelled(one) if isinstance(one, DeviceColumn) else one for one in self.batch.arrays]
+        columns = self.batch.arrays
+        if arena is None or arena.obstacle:
+            return [one.on_host() if isinstance(one, DeviceColumn) else one for one in columns]
+        return [one.parts(arena) if isinstance(one, DeviceColumn) else one for one in columns]
 
     def _made(self, name: str, arrays: dict[str, Array]) -> Array:
         """A flat result from what the host fetched."""

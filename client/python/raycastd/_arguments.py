@@ -12,6 +12,7 @@ from . import _arrays, _native
 from ._arrays import Array, Shape, flat, reals, words
 from ._broadcast import Argument, DeviceArgument, HostArgument, Part, common_shape
 from ._device import is_on_device, take
+from ._native import Tensor
 
 Ignore: TypeAlias = tuple[ArrayLike, ArrayLike] | None
 
@@ -37,24 +38,35 @@ Transforms: TypeAlias = ArrayLike | Poses
 _Given: TypeAlias = tuple[str, Any, str, Sequence[Shape]]
 
 
-def _argument(convert: Callable[..., HostArgument], *given: _Given) -> Argument:
-    """`convert` checks the values if they are on the host. Otherwise the device does."""
+def _whole(
+    convert: Callable[[str, Any], HostArgument], name: str, value: Any, *endings: Shape
+) -> Argument:
+    """Of one array. `convert` checks its values if it is on the host. Otherwise the device does."""
+    if not is_on_device(value):
+        return convert(name, value)
+    part = _part(name, take(name, value), "Whole", endings)
+    return DeviceArgument(name, [part], part.shape, [value], partial(convert, name))
+
+
+def _of_parts(convert: Callable[..., HostArgument], *given: _Given) -> Argument:
+    """As `_whole`, of several arrays that broadcast together."""
     sources = [value for _, value, _, _ in given if is_on_device(value)]
     if not sources:
         return convert(*(value for _, value, _, _ in given))
-    parts = []
-    for name, value, part, shapes in given:
+    alone = []
+    for name, value, role, endings in given:
         is_source = any(value is source for source in sources)
         array = take(name, value) if is_source else reals(name, value).copy()
-        _require_ending(name, array.shape, shapes)
-        parts.append(Part(array, part, len(shapes[0])))
-    shape = parts[0].shape
-    if len(parts) > 1:
-        pairs = zip(given, parts, strict=True)
-        shape = common_shape(
-            [DeviceArgument(g[0], [part], part.shape, (), convert) for g, part in pairs]
-        )
-    return DeviceArgument(given[0][0], parts, shape, sources, convert)
+        part = _part(name, array, role, endings)
+        alone.append(DeviceArgument(name, [part], part.shape, (), convert))
+    parts = [one.parts[0] for one in alone]
+    return DeviceArgument(alone[0].name, parts, common_shape(alone), sources, convert)
+
+
+def _part(name: str, array: Tensor | Array, role: str, endings: Sequence[Shape]) -> Part:
+    shape = array.shape
+    _require_ending(name, shape, endings)
+    return Part(array, role, shape[: len(shape) - len(endings[0])])
 
 
 def _require_ending(name: str, shape: Shape, endings: Sequence[Shape]) -> None:
@@ -64,7 +76,7 @@ def _require_ending(name: str, shape: Shape, endings: Sequence[Shape]) -> None:
 
 
 def vectors(name: str, value: ArrayLike) -> Argument:
-    return _argument(partial(_vectors, name), (name, value, "Whole", [(3,)]))
+    return _whole(_vectors, name, value, (3,))
 
 
 def _vectors(name: str, value: ArrayLike) -> HostArgument:
@@ -86,12 +98,12 @@ def _distances(name: str, value: ArrayLike) -> HostArgument:
 
 
 def reals_by_ray(name: str, value: ArrayLike) -> Argument:
-    return _argument(partial(_distances, name), (name, value, "Whole", [()]))
+    return _whole(_distances, name, value, ())
 
 
 def ids(name: str, value: ArrayLike) -> Argument:
     """Whole numbers of 32 bits, of which -1 stands for all."""
-    return _without_bools(_argument(partial(_ids, name), (name, value, "Whole", [()])), name)
+    return _without_bools(_whole(_ids, name, value, ()), name)
 
 
 def _without_bools(argument: Argument, *names: str) -> Argument:
@@ -117,8 +129,8 @@ def _faces(instances: ArrayLike, primitives: ArrayLike) -> HostArgument:
 def transforms(name: str, value: Transforms | None) -> Argument:
     """On the host, a copy with 12 numbers an element. `None` moves nothing."""
     if not isinstance(value, Poses):
-        return _argument(partial(_matrices, name), (name, value, "Whole", [(4, 4), (3, 4)]))
-    return _argument(
+        return _whole(_matrices, name, value, (4, 4), (3, 4))
+    return _of_parts(
         partial(_poses, name, value.order),
         ("positions", value.positions, "Position", [(3,)]),
         ("quaternions", value.quaternions, f"Quaternion{value.order.title()}", [(4,)]),
@@ -149,14 +161,14 @@ def _poses(name: str, order: str, positions: ArrayLike, quaternions: ArrayLike) 
 
 
 def lenses(intrinsics: ArrayLike) -> Argument:
-    return _argument(_lenses, ("intrinsics", intrinsics, "Whole", [(3, 3)]))
+    return _whole(_lenses, "intrinsics", intrinsics, (3, 3))
 
 
-def _lenses(intrinsics: ArrayLike) -> HostArgument:
-    matrices = reals("intrinsics", intrinsics)
-    _require_ending("intrinsics", matrices.shape, [(3, 3)])
+def _lenses(name: str, value: ArrayLike) -> HostArgument:
+    matrices = reals(name, value)
+    _require_ending(name, matrices.shape, [(3, 3)])
     array = _native.lenses(flat(matrices, np.float64)).reshape(*matrices.shape[:-2], 4)
-    return HostArgument("intrinsics", array, matrices.shape, np.float32)
+    return HostArgument(name, array, matrices.shape, np.float32)
 
 
 def filters(
@@ -176,7 +188,7 @@ def filters(
         ("t_max", "t_max", t_max, math.inf),
         ("t_max", "radius", radius, math.inf),
     ):
-        if not (isinstance(value, int | float) and value == default):
+        if not (isinstance(value, (int, float)) and value == default):
             arguments[role] = reals_by_ray(name, value)
     for role, name, numbers in (
         ("masks", "mask", mask),
@@ -192,5 +204,5 @@ def filters(
             ("ignore[0]", ignore[0], "Instance", [()]),
             ("ignore[1]", ignore[1], "Primitive", [()]),
         ]
-        arguments["ignore"] = _without_bools(_argument(_faces, *halves), "ignore[0]", "ignore[1]")
+        arguments["ignore"] = _without_bools(_of_parts(_faces, *halves), "ignore[0]", "ignore[1]")
     return arguments

@@ -30,6 +30,8 @@ def require(name: str, array: Array, good: Array | np.bool_, complaint: str) -> 
 
 def reals(name: str, value: ArrayLike) -> Array:
     """An array of real numbers in any dtype. An array is not copied, unless it is on a device."""
+    if type(value) is np.ndarray and value.dtype.kind in "biuf":
+        return value
     if is_on_device(value):
         return to_host(take(name, value))
     if type(value).__module__.startswith("open3d.") and hasattr(value, "numpy"):
@@ -101,8 +103,8 @@ def refuse_bools(name: str, array: Array | Tensor) -> None:
 def words(name: str, value: ArrayLike, *, signed: bool = False) -> NDArray[np.uint32]:
     """Whole numbers as uint32. With `signed`, -1 stands for all 32 bits, and so on."""
     array = reals(name, value)
-    if array.dtype == np.uint32:
-        return array
+    if array.dtype == np.uint32 or (signed and array.dtype == np.int32):
+        return array.view(np.uint32)
     refuse_bools(name, array)
     low = -(2**31) if signed else 0
     if array.dtype.kind == "f":

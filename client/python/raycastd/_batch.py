@@ -35,20 +35,31 @@ class Batch:
         batch.options |= batch.columns(options)
         return batch
 
+    def copy(self) -> "Batch":
+        """With the same source, and options and arrays of its own to add to."""
+        batch = object.__new__(Batch)
+        vars(batch).update(vars(self), options=dict(self.options), arrays=list(self.arrays))
+        return batch
+
     def column(self, elements: Array | DeviceColumn, repeat: int) -> tuple[int, int]:
         if self.home is None and isinstance(elements, DeviceColumn):
             self.home = library_of(elements.argument.sources[0]), elements.argument.device
-        self.arrays = [*self.arrays, elements]
+        self.arrays.append(elements)
         return len(self.arrays) - 1, repeat
 
     def columns(
         self, arguments: dict[str, Argument], rank: int | None = None
     ) -> dict[str, tuple[int, int]]:
         """The columns of arguments that broadcast to the shape, or to its first `rank` axes."""
+        if not arguments:
+            return {}
         shape = self.shape[:rank]
         each = math.prod(self.shape[len(shape) :]) * self.rays_each
-        columns = ((role, argument.column(shape)) for role, argument in arguments.items())
-        return {role: self.column(data, repeat * each) for role, (data, repeat) in columns}
+        columns = {}
+        for role, argument in arguments.items():
+            elements, repeat = argument.column(shape)
+            columns[role] = self.column(elements, repeat * each)
+        return columns
 
     def note(self, *values: object) -> None:
         """Takes account of arguments that the host reads, wherever they lie."""

@@ -30,6 +30,8 @@ class HostArgument(NamedTuple):
 
         It holds only the axes from the first to the last along which it varies.
         """
+        if self.array.ndim == 1 or (self.shape == shape and self.array.flags.c_contiguous):
+            return flat(self.array, self.dtype), 1
         array = self.array[(None,) * (len(shape) + 1 - self.array.ndim)]
         varies = [array.shape[axis] > 1 and array.strides[axis] != 0 for axis in range(len(shape))]
         start, end = _varying(varies)
@@ -41,15 +43,16 @@ class HostArgument(NamedTuple):
 
 
 class Part(NamedTuple):
-    """An array that gives one of the model's `Part`s of each element, in its last `rank` axes."""
+    """An array that gives one of the model's `Part`s of each element, in its last axes."""
 
     array: Tensor | Array
     name: str
-    rank: int
+    #: Its other axes.
+    shape: Shape
 
-    @property
-    def shape(self) -> Shape:
-        return self.array.shape[: len(self.array.shape) - self.rank]
+    def fills(self, shape: Shape) -> bool:
+        """Whether it is a contiguous array on a device that needs no broadcasting."""
+        return self.shape == shape and isinstance(self.array, Tensor) and self.array.is_contiguous
 
     def steps(self, shape: Shape) -> list[int]:
         """Its strides once it is broadcast to `shape`: zero where it does not vary."""
@@ -61,10 +64,10 @@ class Part(NamedTuple):
     def spread(self, shape: Shape, kept: slice, arena: Arena) -> tuple[Tensor, str]:
         """Broadcast to `shape` on the device, with only the `kept` axes of that."""
         tensor = self.array if isinstance(self.array, Tensor) else to_device(arena, self.array)
+        if self.shape == shape == shape[kept]:
+            return tensor, self.name
         steps, inner = self._replace(array=tensor).steps(shape), len(self.shape)
         sizes = (*shape[kept], *tensor.shape[inner:])
-        if sizes == tensor.shape and shape[kept] == shape:
-            return tensor, self.name
         return tensor.view(sizes, (*steps[kept], *tensor.strides[inner:])), self.name
 
 
@@ -92,6 +95,8 @@ class DeviceArgument(NamedTuple):
         return self.convert(*(to_host(a) if isinstance(a, Tensor) else a for a in arrays))
 
     def column(self, shape: Shape) -> tuple["DeviceColumn", int]:
+        if self.parts[0].fills(shape):
+            return DeviceColumn(self, shape, slice(None)), 1
         start, end = _varying(
             [any(axis) for axis in zip(*(p.steps(shape) for p in self.parts), strict=True)]
         )
@@ -148,6 +153,8 @@ def common_shape(arguments: Sequence[Argument]) -> Shape:
 def require_within(shape: Shape, arguments: dict[str, Argument], what: str) -> None:
     """Refuses arguments that would change `shape`, which is that of `what`."""
     for argument in arguments.values():
+        if argument.shape in ((), shape):
+            continue
         pairs = zip(reversed(argument.shape), reversed(shape), strict=False)
         if len(argument.shape) > len(shape) or any(size not in (1, full) for size, full in pairs):
             raise ValueError(
@@ -165,7 +172,8 @@ def snapshots(
 ) -> list[tuple[Tensor, str]]:
     """Private copies of its parts, broadcast to `shape`. On the host it has `element`s."""
     if isinstance(argument, HostArgument):
-        whole = Part(argument.array.reshape(*argument.shape, *element), "Whole", len(element))
+        whole = Part(argument.array.reshape(*argument.shape, *element), "Whole", argument.shape)
         return [whole.spread(shape, slice(None), arena)]
-    tensors, names = zip(*DeviceColumn(argument, shape, slice(None)).parts(arena), strict=True)
-    return list(zip(arena.snapshots(tensors), names, strict=True))
+    parts = argument.parts
+    copies = arena.snapshots([part.spread(shape, slice(None), arena)[0] for part in parts])
+    return [(copy, part.name) for copy, part in zip(copies, parts, strict=True)]

@@ -104,11 +104,16 @@ def give(tensor: Tensor, library: str, width: int) -> Any:
     module = sys.modules[library]
     if library == "jax":
         return module.numpy.from_dlpack(DeviceArray(tensor))
+    if library == "torch":
+        # Given a bare capsule, it does not look up its stream, for which nothing has to wait.
+        return module.from_dlpack(tensor.to_dlpack())
     if library != "warp":
         return module.from_dlpack(DeviceArray(tensor))
     # Warp has no arrays without an axis.
     if len(tensor.shape) == (width > 1):
         tensor = tensor.view((1, *tensor.shape), None)
+    if width == 1:
+        return module.from_dlpack(tensor.to_dlpack())
     vector = f"vec{width}{'d' if tensor.dtype == 'float64' else 'f'}"
     return module.from_dlpack(tensor.to_dlpack(), getattr(module, vector, None))
 

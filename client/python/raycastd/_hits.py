@@ -82,7 +82,10 @@ class Hits:
             arrays["ray"] = self.ray
         axes = index if isinstance(index, tuple) else (index,)
         for name, array in arrays.items():
-            arrays[name] = array[(*axes, *[slice(None)] * self._inner_rank(name))]
+            picked = array[(*axes, *[slice(None)] * self._inner_rank(name))]
+            # For an array of indices Warp gives a view that no other library can read.
+            is_view = type(picked).__name__ == "indexedarray" and library_of(picked) == "warp"
+            arrays[name] = picked.contiguous() if is_view else picked
         if offsets is not None:
             rays = reals("ray", arrays["ray"])
             if rays.ndim == 1 and (rays[:-1] <= rays[1:]).all():
@@ -156,17 +159,14 @@ class Paths(Hits):
 
 def chosen(fields: Fields, more: Sequence[str] = ()) -> list[str]:
     """The names that `fields` stands for, each once. The query has `more` besides a hit's."""
-    known = (*_FIELDS, *more)
-    if not isinstance(fields, Iterable | None):
+    if fields is None or isinstance(fields, str):
+        names = [*_DEFAULTS, *more] if fields is None else [fields]
+    elif isinstance(fields, Iterable):
+        names = list(fields)
+    else:
         raise TypeError(f"fields must be a name or a list of names, not {type(fields).__name__}")
-    names = (
-        [*_DEFAULTS, *more]
-        if fields is None
-        else [fields]
-        if isinstance(fields, str)
-        else list(fields)
-    )
-    if not names or any(name not in known for name in names):
+    known = (*_FIELDS, *more)
+    if not names or not all(map(known.__contains__, names)):
         raise ValueError(f"fields is {names}; choose one or more of {', '.join(known)}")
     return [name for name in known if name in names]
 

@@ -1,6 +1,7 @@
 """The arrays that a query fills: their types and shapes, and the caller's own."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import combinations
 from typing import Any, NamedTuple
 
@@ -21,11 +22,12 @@ class Output(NamedTuple):
     shape: Shape
     width: int
 
-    @classmethod
-    def of(cls, name: str, shape: Shape, has_origin: bool) -> "Output":
+    @staticmethod
+    @lru_cache
+    def of(name: str, shape: Shape, has_origin: bool) -> "Output":
         field = {"hit": "hit_byte", "point": "world_point" if has_origin else name}.get(name, name)
         dtype, width = FIELDS[field]
-        return cls(field, dtype, shape if width == 1 else (*shape, width), width)
+        return Output(field, dtype, shape if width == 1 else (*shape, width), width)
 
 
 def by_name(out: Any, names: Sequence[str]) -> dict[str, Any]:

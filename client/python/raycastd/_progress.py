@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import TypeAlias
 
 Report: TypeAlias = Callable[[int, int], object]
@@ -11,18 +11,19 @@ Progress: TypeAlias = bool | Report | None
 _BAR_WIDTH = 30
 
 
-@contextmanager
-def reporting(progress: Progress) -> Iterator[Report | None]:
+def reporting(progress: Progress) -> AbstractContextManager[Report | None]:
     """The function to report to: the caller's own, or one that draws a bar on standard error."""
     if callable(progress):
-        yield progress
-    elif not progress:
-        yield None
-    else:
-        try:
-            yield _draw
-        finally:
-            print(file=sys.stderr)
+        return nullcontext(progress)
+    return _bar() if progress else nullcontext()
+
+
+@contextmanager
+def _bar() -> Iterator[Report]:
+    try:
+        yield _draw
+    finally:
+        print(file=sys.stderr)
 
 
 def _draw(done: int, total: int) -> None:

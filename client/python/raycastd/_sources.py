@@ -1,7 +1,7 @@
 """The batch that each kind of query makes of its arguments."""
 
-import copy
 from math import prod
+from operator import itemgetter
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -17,6 +17,7 @@ Cull: TypeAlias = Literal["front", "back"] | None
 
 #: The options that have a value for each pose of a sensor.
 _BY_POSE = ("worlds", "ignore_instance")
+_source_of = itemgetter("origins", "directions", "normals", "offset", "cull")
 
 
 def rays(
@@ -54,14 +55,16 @@ def lifted(
 
 
 def _sensed(sensor: Sensor, options: dict[str, Argument]) -> Batch:
-    batch = copy.copy(sensor._batch)
+    batch = sensor._batch.copy()
     for column in batch.arrays:
         if isinstance(column, DeviceColumn):
             column.wait_for_writers()
+    if not options:
+        return batch
     by_pose = {role: options.pop(role) for role in _BY_POSE if role in options}
     require_within(batch.shape, options, "the sensor's rays")
     require_within(batch.shape[: batch.pose_rank], by_pose, "the sensor's poses")
-    batch.options = batch.options | batch.columns(options) | batch.columns(by_pose, batch.pose_rank)
+    batch.options |= batch.columns(options) | batch.columns(by_pose, batch.pose_rank)
     return batch
 
 
@@ -72,8 +75,7 @@ def seen(arguments: dict[str, Any]) -> dict[str, Any]:
 
 
 def rays_of(arguments: dict[str, Any]) -> Batch:
-    source = (arguments[name] for name in ("origins", "directions", "normals", "offset", "cull"))
-    return rays(*source, **seen(arguments))
+    return rays(*_source_of(arguments), **seen(arguments))
 
 
 def points_of(arguments: dict[str, Any]) -> Batch:
@@ -104,7 +106,7 @@ def sums(batch: Batch, weights: ArrayLike | None, **more: bool) -> tuple[dict[st
 
 
 def culled(batch: Batch, cull: Cull) -> Batch:
-    if not isinstance(cull, str | None) or cull not in (None, "front", "back"):
+    if cull is not None and not (isinstance(cull, str) and cull in ("front", "back")):
         raise ValueError(f'cull is {cull!r}, not "front", "back" or None')
     batch.options["cull"] = cull or "none"
     return batch

@@ -82,6 +82,13 @@ def test_strided_and_broadcast_arrays(library, cube, pick):
     )
 
 
+@pytest.mark.parametrize("shape", [(), (1,), (1, 1, 1, 1, 1, 1, 4), (2, 1, 1, 1, 1, 1, 3, 1)])
+def test_axes_of_one(first_library, cube, shape):
+    origins, put = np.random.default_rng(7).uniform(0, 1, (*shape, 3)), first_library.put
+    found, expected = (cube.closest(one, DOWN, fields="t").t for one in (put(origins), origins))
+    first_library.assert_same(found, expected)
+
+
 def test_sensors(library, site):
     scene, origins, aims = site
     rng, put = np.random.default_rng(6), library.put

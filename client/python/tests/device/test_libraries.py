@@ -1,5 +1,6 @@
 """What only the real libraries have: streams, their own types, and the examples."""
 
+import functools
 import re
 import subprocess
 import sys
@@ -84,6 +85,44 @@ def test_an_array_is_written_unless_it_is_jaxs(library, square):
     else:
         square.closest([[0.5, 0.25, 3]], DOWN, fields="t", out=t)
         assert library.get(t).tolist() == [3]
+
+
+#: Over the floors, these rays cross 3, 0, 1, 2, 3 and 0 of them.
+ORIGINS = np.float32([[[1, 2, 3], [-1, 2, 3], [3, 2, 0.5]], [[4, 2, 1.5], [5, 2, 4], [6, 2, -1]]])
+
+
+@pytest.mark.parametrize("index", [1, np.s_[:, 1:], np.s_[:, 2], np.s_[:1, ::2]], ids=str)
+def test_hits_and_paths_are_sliced_where_they_lie(library, floors, index):
+    for ask in (floors.closest, functools.partial(floors.paths, bounces=3)):
+        library.assert_same(ask(library.put(ORIGINS), DOWN)[index], ask(ORIGINS, DOWN)[index])
+
+
+def test_hits_are_picked_by_the_librarys_arrays(library, floors):
+    origins, numbers = ORIGINS.reshape(-1, 3), np.int32([4, 0, 1, 4])
+    hits, expected = floors.closest(library.put(origins), DOWN), floors.closest(origins, DOWN)
+    picked = hits[library.put(numbers)]
+    library.assert_same(picked, expected[numbers])
+    library.assert_same(
+        floors.closest_point(picked.point), floors.closest_point(expected.point[numbers])
+    )
+    # Warp's arrays take no masks.
+    if library.name != "warp":
+        library.assert_same(hits[hits.hit], expected[expected.hit])
+        hits = floors.closest(library.put(ORIGINS), DOWN, fields=("t", "point"))
+        library.assert_same(hits[hits.hit].point, expected.point[expected.hit])
+        library.assert_same(hits[hits.hit].hit, np.ones(4, bool))
+
+
+def test_an_index_of_all_hits_keeps_their_rays_and_offsets_true(library, floors):
+    hits, expected = floors.all_hits(library.put(ORIGINS), DOWN), floors.all_hits(ORIGINS, DOWN)
+    library.assert_same(hits[2:7], expected[2:7])
+    for numbers, is_sorted in (([0, 3, 4, 8], True), ([8, 0], False)):
+        picked = hits[library.put(np.int32(numbers))]
+        library.assert_same(picked, expected[numbers])
+        assert hasattr(picked, "offsets") == is_sorted
+    if library.name != "warp":
+        library.assert_same(hits[hits.t < 2], expected[expected.t < 2])
+        library.assert_same(hits[hits.ray == 3], expected[expected.ray == 3])
 
 
 @pytest.mark.parametrize(
