@@ -5,6 +5,7 @@ bounces. Each method doubles its rays a point until its error is below `--error`
 root mean square of the relative errors at 23 points, against daylight_reference.json, which
 `--write-reference` makes with Radiance. The time at that error is interpolated between the last two
 steps. Times leave out making the scene and starting the daemon, and include starting rtrace.
+Processor seconds are those of this process and all that it started, so not of a `--server`.
 
 `--side ours` needs no package but NumPy and raycastd.
 """
@@ -111,28 +112,46 @@ def write_reference(method: Method) -> None:
     REFERENCE.write_text(json.dumps(reference, indent=1) + "\n")
 
 
+def processor_seconds(process: str = "self") -> float:
+    """Of a process and its descendants, whether they still run or have been waited for."""
+    folder = Path("/proc", process)
+    # The user and system ticks of the process, and of the children that it has waited for.
+    ticks = sum(map(int, (folder / "stat").read_text().rpartition(")")[2].split()[11:15]))
+    children = " ".join(path.read_text() for path in folder.glob("task/*/children")).split()
+    return ticks / os.sysconf("SC_CLK_TCK") + sum(map(processor_seconds, children))
+
+
 def measure(method: Method, reference: Array, options: argparse.Namespace) -> dict[str, Any]:
-    """The steps, and the time at the wanted error: None unless two steps lie either side of it."""
+    """The steps, and the times at the wanted error if two steps lie either side of it."""
     points, is_checked = job_points(options.per_metre)
     steps: list[dict[str, float]] = []
     while True:
         samples, seconds, errors = FIRST_SAMPLES << len(steps), [], []
+        used = processor_seconds()
         for seed in range(options.runs):
             start = time.perf_counter()
             found = method(points, samples, seed)
             seconds.append(time.perf_counter() - start)
             errors.append(found[is_checked] / reference - 1)
         median, error = statistics.median(seconds), root_mean_square(errors)
-        bias = float(np.mean(errors))
-        steps.append({"samples": samples, "seconds": median, "error": error, "bias": bias})
+        times = {
+            "seconds": median,
+            "processor_seconds": (processor_seconds() - used) / options.runs,
+        }
+        steps.append({"samples": samples, **times, "error": error, "bias": float(np.mean(errors))})
         if error <= options.error or median > options.most_seconds:
             break
-    at_error = None
+    at_error = {}
     if len(steps) > 1 and error <= options.error:
-        logs = np.log([[step["error"], step["seconds"]] for step in (steps[-1], steps[-2])])
-        at_error = round(float(np.exp(np.interp(np.log(options.error), *logs.T))), 5)
-    rounded = [{name: round(value, 5) for name, value in step.items()} for step in steps]
-    return {"seconds_at_error": at_error, "steps": rounded}
+        # Time is a power of the error between the two steps.
+        before, after = steps[-2:]
+        share = np.log(before["error"] / options.error) / np.log(before["error"] / error)
+        at_error = {name: before[name] ** (1 - share) * after[name] ** share for name in times}
+    return {"at_error": rounded(at_error), "steps": [rounded(step) for step in steps]}
+
+
+def rounded(figures: dict[str, float]) -> dict[str, float]:
+    return {name: round(value, 5) for name, value in figures.items()}
 
 
 def main() -> None:

@@ -28,7 +28,7 @@ def ours(room, light, sensors, samples, bounces=BOUNCES):
 
 
 def theirs(scene, sensors, samples, ambient_bounces):
-    """rtrace seeds itself from the clock, so it takes enough rays for an error of about 0.3%.
+    """rtrace seeds itself from the clock, so it takes enough rays for an error of at most 0.4%.
 
     Its repeatable sampling, -u-, is no reference: it is 2 to 5% too bright after several bounces.
     """
@@ -39,14 +39,14 @@ def theirs(scene, sensors, samples, ambient_bounces):
 def test_sunlight_agrees_with_radiance(room, tmp_path):
     """The first sensor is in the sun, and the others get only reflected light."""
     sensors = [((2, 0.5, 0.8), UP), ((2, 2, 2.9), DOWN), ((2, 3, 1.5), SOUTH)]
-    expected = theirs(peer.octree(tmp_path, peer.sun(SUN)), sensors, 1 << 16, BOUNCES)
+    expected = theirs(peer.octree(tmp_path, peer.sun(SUN)), sensors, 1 << 15, BOUNCES)
     assert_allclose(ours(room, ([SUN], [1]), sensors, 1 << 15), expected, rtol=TOLERANCE)
 
 
 def test_bounces_are_counted_as_radiance_counts_them(room, tmp_path):
     """The sensor sees no sunlit face, so its light is reflected twice at least, and is noisy."""
     sensors = [((2, 5, 0.8), UP)]
-    expected = theirs(peer.octree(tmp_path, peer.sun(SUN)), sensors, 1 << 20, BOUNCES)
+    expected = theirs(peer.octree(tmp_path, peer.sun(SUN)), sensors, 1 << 18, BOUNCES)
     assert_allclose(ours(room, ([SUN], [1]), sensors, 1 << 18), expected, rtol=TOLERANCE)
     fewer, more = (ours(room, ([SUN], [1]), sensors, 1 << 15, BOUNCES + step) for step in (-1, 1))
     assert fewer < (1 - 3 * TOLERANCE) * expected and more > (1 + 3 * TOLERANCE) * expected
@@ -55,6 +55,6 @@ def test_bounces_are_counted_as_radiance_counts_them(room, tmp_path):
 def test_skylight_agrees_with_radiance(room, tmp_path):
     """Radiance spends an ambient bounce on reaching a sky, though none on reaching a sun."""
     sensors = [((2, 1, 0.8), UP), ((2, 3, 0.8), UP), ((2, 1.5, 2.9), DOWN), ((1, 5, 1.5), SOUTH)]
-    expected = theirs(peer.octree(tmp_path, peer.OVERCAST_SKY), sensors, 1 << 17, BOUNCES + 1)
+    expected = theirs(peer.octree(tmp_path, peer.OVERCAST_SKY), sensors, 1 << 16, BOUNCES + 1)
     found = ours(room, office.overcast_sky(1 << 14), sensors, 1 << 17)
     assert_allclose(found, expected, rtol=TOLERANCE)
