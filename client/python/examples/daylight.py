@@ -23,21 +23,15 @@ table = raycastd.Materials(diffuse=office.DIFFUSE, transmit=office.TRANSMIT)
 sky, weights = office.overcast_sky(4096)
 points = office.desk_points(options.spacing)
 is_free = office.is_free(points)
+desks = points[is_free]
 
 figure, panels = plt.subplots(1, 2, figsize=(7.4, 5), layout="constrained", sharey=True)
 for panel, bounces in zip(panels, (0, 3), strict=True):
+    paths = {"materials": table, "bounces": bounces, "samples": options.samples}
+    light = room.visibility(desks, sky, weights=weights, normals=(0, 0, 1), cosine=True, **paths)
     # The daylight factor is the irradiance as a share of that in the open.
     factors = np.full(is_free.shape, np.nan)
-    factors[is_free] = 100 * room.visibility(
-        points[is_free],
-        sky,
-        weights=weights,
-        normals=(0, 0, 1),
-        cosine=True,
-        materials=table,
-        bounces=bounces,
-        samples=options.samples,
-    )
+    factors[is_free] = 100 * light
     title = f"{bounces} bounces: mean {np.nanmean(factors):.1f}%"
     print(title)
     colours = panel.pcolormesh(

@@ -16,7 +16,7 @@ ABSORPTION = np.array([[0.10, 0.12, 0.20], [0.35, 0.60, 0.75], [0.15, 0.20, 0.35
 SCATTERING = np.array([[0.3], [0.7], [0.2]])
 
 parser = argparse.ArgumentParser(description=__doc__)
-parser.add_argument("--rays", type=int, default=50_000)
+parser.add_argument("--rays", type=int, default=400_000)
 rays = parser.parse_args().rays
 
 client = raycastd.local()

@@ -1,6 +1,6 @@
 """A thousand robots with lidar and depth cameras among moving bodies, in PyTorch.
 
-Writes robots.png.
+Writes robots.png. Without CUDA the tensors lie on the host, and it takes only a few steps.
 """
 
 import time
@@ -12,8 +12,9 @@ import torch
 import raycastd
 from shapes import CUBE, box, cup
 
-ROBOTS, BODIES, STEPS = 1000, 12, 200
-torch.set_default_device("cuda")
+HAS_CUDA = torch.cuda.is_available()
+ROBOTS, BODIES, STEPS = 1000, 12, 200 if HAS_CUDA else 2
+torch.set_default_device("cuda" if HAS_CUDA else "cpu")
 torch.manual_seed(0)
 client = raycastd.local()
 
@@ -47,8 +48,9 @@ beams, columns = np.radians(np.linspace(-15, 15, 16)), np.radians(np.arange(-180
 # A camera has x right, y down and z forward.
 to_camera = torch.tensor([[0.0, 0, 1], [-1, 0, 0], [0, -1, 0]])
 cameras = torch.eye(4).repeat(ROBOTS, 1, 1)
-camera = raycastd.Pinhole(64, 48, fov=1.0, poses=cameras)  # It reads them anew at each query.
-depth = torch.from_dlpack(client.empty((ROBOTS, 48, 64)))
+# The daemon writes the client's own device memory in place.
+shape = ROBOTS, 48, 64
+depth = torch.from_dlpack(client.empty(shape)) if HAS_CUDA else torch.empty(shape)
 
 for step in range(STEPS):
     if step == STEPS // 2:
@@ -62,11 +64,12 @@ for step in range(STEPS):
 
     seen = {"world": worlds, "ignore_instance": own_body}
     lidar = raycastd.Lidar(beams, columns, head, end_poses=next_head)
-    ranges = moved.closest(lidar, fields="t", **seen).t
+    ranges = torch.as_tensor(moved.closest(lidar, fields="t", **seen).t)
+    camera = raycastd.Pinhole(64, 48, fov=1.0, poses=cameras)
     moved.closest(camera, fields="depth", out=depth, **seen)
 rate = STEPS // 2 / (time.perf_counter() - start)
 print(
-    f"{ROBOTS:,} robots: {ranges.numel() + depth.numel():,} rays a step, {rate:.0f} steps a second"
+    f"{ROBOTS:,} robots: {ranges.numel() + depth.numel():,} rays a step, {rate:.1f} steps a second"
 )
 
 figure, panels = plt.subplots(2, 4, figsize=(12, 5), layout="constrained")

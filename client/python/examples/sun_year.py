@@ -63,18 +63,12 @@ view = {"eye": (2, -76, 80), "target": (33, 17, 4), "up": (0, 0, 1), "fov": 0.58
 camera = raycastd.Pinhole(options.width, options.width * 3 // 4, **view)
 seen = scene.closest(camera)
 sums = np.full((*camera.shape, len(SEASONS)), np.nan)
+points, normals = seen.point[seen.hit], seen.normal[seen.hit]
 sums[seen.hit] = scene.visibility(
-    seen.point[seen.hit],
-    directions,
-    weights=weights,
-    normals=seen.normal[seen.hit],
-    cosine=True,
-    materials=TABLE,
+    points, directions, weights=weights, normals=normals, cosine=True, materials=TABLE
 )
 roof = scene.visibility((60, 12, 26), directions, weights=weights, normals=(0, 0, 1), cosine=True)
-print(
-    f"{seen.hit.sum():,} points x {len(directions)} directions, for {shines.sum():,} hours of sun"
-)
+print(f"{len(points):,} points x {len(directions)} directions, for {shines.sum():,} hours of sun")
 print(f"the tower's roof gets {roof.sum():.0f} kWh/m² a year")
 
 # Darken the pixels at which the instance or the slope changes, to outline the shapes.

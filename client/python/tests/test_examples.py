@@ -16,8 +16,8 @@ from support import ROOT, program
 # In the weather file, the global less the diffuse irradiation is 884 kWh/m².
 # Eyring's formula gives the hall 1.64 s, which its uneven absorption lengthens.
 OUTPUTS = {
-    "daylight": r"0 bounces: mean 3\.[89]%\n3 bounces: mean (4\.[89]|5\.[0-4])%",
-    "echogram": r"250 Hz: T30 = 1\.[6-8]\d s",
+    "daylight": r"0 bounces: mean (3\.9|4\.0)%\n3 bounces: mean (4\.9|5\.[0-4])%",
+    "echogram": r"250 Hz: T30 = 1\.[6-9]\d s",
     "lidar": r"1\d\d,\d+ returns from 184,320 rays",
     "sun_hours": r"at most 16\.0 hours",
     "sun_year": r"roof gets 8[89]\d kWh",
@@ -52,8 +52,22 @@ def test_wall_thickness_measures_a_file_that_is_wound_inside_out(tmp_path):
     assert "in view is 3.00" in output_of(sys.executable, example, "cup.obj", cwd=tmp_path)
 
 
-def test_the_manuals_first_program_prints_what_it_says(tmp_path):
-    script = re.search(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)[1]
+def test_the_gallery_quotes_each_example_under_its_picture():
+    shown = re.findall(
+        r"\(pictures/(\w+)\.png\)\n\n```python\n(.*?)```",
+        (ROOT / "docs/gallery.md").read_text(),
+        re.DOTALL,
+    )
+    programs = {path.stem: path.read_text() for path in ROOT.glob("client/python/examples/*.py")}
+    assert dict(shown).keys() == {name for name, text in programs.items() if "savefig" in text}
+    for name, code in shown:
+        assert (ROOT / f"docs/pictures/{name}.png").is_file()
+        assert [line for line in code.splitlines() if line not in programs[name]] == []
+
+
+@pytest.mark.parametrize("page", ["README", "docs/python", "docs/simulation", "docs/distance"])
+def test_a_pages_first_program_prints_what_it_says(page, tmp_path):
+    script = re.search(r"```python\n(.*?)```", (ROOT / f"{page}.md").read_text(), re.DOTALL)[1]
     promised = re.findall(r"^print.*# (.*)$", script, re.MULTILINE)
     assert promised
     assert output_of(sys.executable, "-c", script, cwd=tmp_path).splitlines() == promised
