@@ -1,7 +1,7 @@
 """CUDA arrays: taking those of any library, and giving ours to one."""
 
 import sys
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,6 +43,12 @@ class DeviceArray:
     def __cuda_array_interface__(self) -> dict[str, Any]:
         data = self._tensor.lend(), False
         return {"shape": self.shape, "typestr": self.dtype.str, "data": data, "version": 3}
+
+    def __array__(self, dtype: object = None, copy: object = None) -> NoReturn:
+        raise TypeError(
+            "a DeviceArray lies on a GPU; copy it to the host through your own library, "
+            "as in torch.from_dlpack(array).cpu()"
+        )
 
     def __repr__(self) -> str:
         return f"<raycastd.DeviceArray of {self.dtype}, shape {self.shape}>"
@@ -98,11 +104,16 @@ def give(tensor: Tensor, library: str, width: int) -> Any:
     module = sys.modules[library]
     if library == "jax":
         return module.numpy.from_dlpack(DeviceArray(tensor))
+    if library == "torch":
+        # Given a bare capsule, it does not look up its stream, for which nothing has to wait.
+        return module.from_dlpack(tensor.to_dlpack())
     if library != "warp":
         return module.from_dlpack(DeviceArray(tensor))
     # Warp has no arrays without an axis.
     if len(tensor.shape) == (width > 1):
         tensor = tensor.view((1, *tensor.shape), None)
+    if width == 1:
+        return module.from_dlpack(tensor.to_dlpack())
     vector = f"vec{width}{'d' if tensor.dtype == 'float64' else 'f'}"
     return module.from_dlpack(tensor.to_dlpack(), getattr(module, vector, None))
 
