@@ -224,6 +224,9 @@ shared_structs! {
         widest: f32,
         /// One of the `TILE_*` constants.
         tiling: u32,
+        /// Rows are looked for among this many rays.
+        run: u32,
+        padding: u32,
     }
 
     WalkParams {

@@ -17,6 +17,12 @@ impl<C> Query<C> {
             _ => [bounces, bounces],
         }
     }
+
+    /// About how many times it walks a tree: once for each ray, or for each bounce of a path.
+    pub fn walk_count(&self) -> u64 {
+        let bounces = self.paths.as_ref().map_or(0, |paths| paths.bounces);
+        self.ray_count().saturating_mul(bounces.max(1).into())
+    }
 }
 
 impl<Storage> Query<Column<Storage>> {

@@ -8,6 +8,7 @@
 // In a scene with worlds, the instances of each group become one subtree, whose top is a wide node.
 
 layout(local_size_x = SMALL_GROUP_SIZE) in;
+layout(constant_id = 0) const bool IS_SOFTWARE = false;
 
 #include "grid.glsl"
 #include "lanes.glsl"

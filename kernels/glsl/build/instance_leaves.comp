@@ -12,6 +12,9 @@ layout(push_constant, scalar) uniform InstanceParams {
     uint count;
 } p;
 
+// The most that rounding to f32 changes a number of up to about this size.
+float half_step(float size) { return power_of_two(exponent_of(size * 1.001) - 24); }
+
 // The root's children, transformed, fit a turned mesh more closely than its bounds do.
 Box bounds_of(Instances instance) {
     Node root = load_node(instance.v.tree, 0);
@@ -29,8 +32,9 @@ Box bounds_of(Instances instance) {
     // The extent decides which test a hit gets, so it must not depend on the mesh's tree.
     Box own = load_bounds(instance.v.tree);
     vec3 reach = min(transform(spread, max(abs(own.low), abs(own.high))), 1e37);
-    vec3 extent = reach + abs(position) / 4;
-    instance.v.extent = extent;
+    vec3 far = abs(position) + reach, rounding = vec3(half_step(far.x), half_step(far.y), half_step(far.z));
+    vec3 remainder = vec3(instance.v.remainders[0].w, instance.v.remainders[1].w, instance.v.remainders[2].w);
+    instance.v.extent = fma(rounding + abs(remainder), vec3(exp2(21.0)), reach);
     // Rays reach the mesh's space with errors that grow with their offset from the position. The
     // walk pads for the offset to this box; we for the rest.
     vec3 pad = largest(reach) * exp2(-16.0) + abs(position) * exp2(-22.0);

@@ -18,6 +18,8 @@ layout(push_constant, scalar) uniform RefitParams {
     uint node_count;
 } p;
 
+shared uint subgroup_faces[GROUP_SIZE / 8];
+
 void main() {
     bool exists = thread_index() / WIDTH < p.node_count;
     uint index = p.first_node + (exists ? thread_index() / WIDTH : 0), slot = own_slot();
@@ -43,8 +45,7 @@ void main() {
         is_live_face = (tags.z & 1u) != 0 && is_live(corners);
     }
     uint live = subgroupBallotBitCount(subgroupBallot(is_live_face));
-    Surveys survey = Surveys(p.survey);
-    if (subgroupElect() && live != 0) atomicAdd(survey.v.refitted_faces, live);
+    if (subgroupElect()) subgroup_faces[gl_SubgroupID] = live;
 
     uint64_t address = quad_address(p.tree, index * NODE_QUADS);
     Box whole = encode_node(exists, address, box, slots, uvec2(old.first_node, old.first_leaf));
@@ -55,4 +56,9 @@ void main() {
         header[3].v = ordered_bits(whole.high[slot]);
     }
     add_cost(p.survey, ((slots.x | slots.y) >> slot & 1u) != 0, box);
+    // That had a barrier. One atomic for each subgroup would take a fifth of a refit's time.
+    if (local_index() != 0) return;
+    for (uint other = 1; other < gl_NumSubgroups; other++) live += subgroup_faces[other];
+    Surveys survey = Surveys(p.survey);
+    if (live != 0) atomicAdd(survey.v.refitted_faces, live);
 }

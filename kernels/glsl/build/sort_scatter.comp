@@ -2,6 +2,7 @@
 // each in order, which keeps the sort stable.
 
 layout(local_size_x = GROUP_SIZE) in;
+layout(constant_id = 0) const bool IS_SOFTWARE = false;
 
 #include "lanes.glsl"
 #include "sort.glsl"

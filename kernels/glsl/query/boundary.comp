@@ -98,7 +98,7 @@ bool traverse() {
 void main() {
     if (thread_index() >= p.count) return;
     find_ray(thread_index());
-    walk = Walk(uvec2(0), uvec2(0), 0, NONE, 0, 0, NONE, NONE, uint((p.flags & WRITE_WORD) == 0), 0);
+    walk = Walk(uvec2(0), uvec2(0), 0, NONE, 0, 0, 0, NONE, NONE, uint((p.flags & WRITE_WORD) == 0), 0);
     if (IS_LATER && (p.flags & START_OVER) == 0) walk = Walks(paused_address()).v;
     if (walk.is_done != 0) return;
     point = load_ray(p.rays, ray_index).origin;

@@ -16,6 +16,7 @@ layout(push_constant, scalar) uniform TileParams {
     uint groups;
     float widest;
     uint tiling;
+    uint run;
 } p;
 
 const uint SHORTEST_ROW = 8, ROW_BITS = 13;
@@ -47,13 +48,13 @@ int log_of(float gap) { return int(LOG_UNIT * log2(max(gap, exp2(LEAST_LOG)))); 
 // The step from the middle ray to the one most like it, next neighbours aside. This is most of the
 // work, so it measures more roughly.
 uint find_row_length() {
-    uint middle = p.count / 2, best = NONE;
+    uint middle = p.count / 2 - p.run / 4, best = NONE;
     Ray own = ray_at(middle);
     float inverse_length = unit_scale(own.direction);
     float near_enough = min(2 * gap_between(own, ray_at(middle + 1)), p.widest);
     for (uint first = 0; first < 1u << ROW_BITS; first += 8 * GROUP_SIZE) {
         [[unroll]] for (uint i = 0; i < 8; i++) {
-            uint step = clamp(first + i * GROUP_SIZE + local_index() + 1, SHORTEST_ROW, p.count / 8);
+            uint step = clamp(first + i * GROUP_SIZE + local_index() + 1, SHORTEST_ROW, p.run / 8);
             Ray other = ray_at(middle + step);
             vec3 gaps = abs(other.origin - own.origin) * inverse_size + abs(other.direction - own.direction) * inverse_length;
             best = min(best, floatBitsToUint(gaps.x + gaps.y + gaps.z) >> ROW_BITS << ROW_BITS | step - 1);

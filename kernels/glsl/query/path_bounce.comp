@@ -61,11 +61,9 @@ void pass_through() {
 void measure_hit() {
     Instances placed = instance_at(SETTINGS.tree, hit.instance);
     Face face = Face(IS_SCENE ? placed.v.tree : SETTINGS.tree, hit.triangle, IS_SCENE, uint64_t(placed));
-    Corners corners = seen_from(path.remainder, corners_of(face, true));
-    Wide3 weights;
-    Meeting meeting = meet(corners, Ray(ray.origin, 0, scaled_direction(ray.direction), 0), weights);
+    Meeting meeting = meet_on_path(face, Ray(ray.origin, 0, scaled_direction(ray.direction), 0), path.remainder);
     hit.t = meeting.t * unit_scale(ray.direction);
-    normal = unit(in_range(normal_of(corners))) * (meeting.is_front ? 1 : -1);
+    normal = unit(in_range(normal_of(snapped(face, corners_of(face))))) * (meeting.is_front ? 1 : -1);
     if (normal == vec3(0)) normal = -unit(ray.direction);
     instance = IS_SCENE ? placed.v.index : 0;
     material = material_of(face.tree, face.quad);

@@ -32,12 +32,12 @@ uvec4 surface_value(Hit hit, Ray ray) {
     Instances instance = instance_at(p.tree, hit.instance);
     Face face = Face(has(OF_SCENE) ? instance.v.tree : p.tree, hit.triangle, has(OF_SCENE), uint64_t(instance));
     if (p.field == FIELD_NORMAL) {
-        vec3 normal = unit(in_range(normal_of(corners_of(Face(face.tree, face.quad, false, 0ul), false))));
+        vec3 normal = unit(in_range(normal_of(corners_of(Face(face.tree, face.quad, false, 0ul)))));
         if (has(OF_SCENE)) normal = unit(instance.v.to_mesh * normal);
         if (normal != vec3(0)) return uvec4(floatBitsToUint(without_negative_zero(normal)), 0);
     }
     ray.direction = scaled_direction(ray.direction);
-    Corners corners = corners_of(face, false);
+    Corners corners = corners_of(face);
     bool is_uv = p.field == FIELD_UV || p.field == FIELD_RECORD;
     if (is_uv && !has(OF_POINTS)) return uvec4(floatBitsToUint(uv_of_hit(face, ray)), instance_of(hit), hit.primitive);
     Wide3 weights = has(OF_POINTS) ? nearest_weights(seen_from(ray.origin, corners)) : weights_of_hit(face, ray);

@@ -14,29 +14,44 @@ float axis_of(vec3 v, uint axis) { return axis == 0 ? v.x : axis == 1 ? v.y : v.
 // the instance's extent.
 const float TRANSFORM_NOISE = exp2(-44.0);
 
-// One axis of the placed corners. If it `snaps`, they are rounded to f32, so that two instances
-// whose corners fall together in f32 have the very same edge.
-Wide3 placed_axis(Instances instance, uint axis, Corners own, bool snaps) {
+const uvec3 SCENE_AXES = uvec3(0, 1, 2);
+
+Corners own_corners(Face face, uvec3 axes) {
+    uvec3 quads = face.quad + axes;
+    return Corners(wide(load_vector(face.tree, quads.x)), wide(load_vector(face.tree, quads.y)), wide(load_vector(face.tree, quads.z)));
+}
+
+Wide3 placed_axis(Instances instance, uint axis, Corners own) {
     // Mesa 22.3 misreads one component of a vector in memory, once the whole has been read.
     vec3 row = instance.v.to_scene[axis], position = instance.v.position;
     vec4 rest = instance.v.remainders[axis];
     Wide3 sum = plus(wide(axis_of(position, axis)), wide(rest.w));
     sum = plus(sum, times(plus(wide(row.x), wide(rest.x)), own.x));
     sum = plus(sum, times(plus(wide(row.y), wide(rest.y)), own.y));
-    sum = plus(sum, times(plus(wide(row.z), wide(rest.z)), own.z));
-    if (!snaps) return sum;
-    vec3 snapped = rounded(sum);
-    vec3 limits = mix(vec3(largest(instance.v.extent) * TRANSFORM_NOISE), vec3(0), equal(narrow(minus(sum, wide(snapped))), vec3(0)));
-    return wide(mix(snapped, vec3(0), lessThan(abs(snapped), limits)));
+    return plus(sum, times(plus(wide(row.z), wide(rest.z)), own.z));
 }
 
-Corners corners_of(Face face, bool snaps) {
-    Corners own = Corners(wide(load_vector(face.tree, face.quad)), wide(load_vector(face.tree, face.quad + 1)),
-                          wide(load_vector(face.tree, face.quad + 2)));
-    if (!face.is_placed) return own;
+Corners corners_of(Face face, uvec3 axes) {
+    if (!face.is_placed) return own_corners(face, axes);
+    Corners own = own_corners(face, SCENE_AXES);
     Instances instance = Instances(face.instance);
-    return Corners(placed_axis(instance, 0, own, snaps), placed_axis(instance, 1, own, snaps),
-                   placed_axis(instance, 2, own, snaps));
+    return Corners(placed_axis(instance, axes.x, own), placed_axis(instance, axes.y, own), placed_axis(instance, axes.z, own));
+}
+
+Corners corners_of(Face face) { return corners_of(face, SCENE_AXES); }
+
+Wide3 snapped(Wide3 axis, float noise) {
+    vec3 near = rounded(axis);
+    vec3 limits = mix(vec3(noise), vec3(0), equal(narrow(minus(axis, wide(near))), vec3(0)));
+    return wide(mix(near, vec3(0), lessThan(abs(near), limits)));
+}
+
+// The face's corners `c` rounded to f32, so that two instances whose corners fall together in f32
+// have the very same edge.
+Corners snapped(Face face, Corners c) {
+    if (!face.is_placed) return c;
+    float noise = largest(Instances(face.instance).v.extent) * TRANSFORM_NOISE;
+    return Corners(snapped(c.x, noise), snapped(c.y, noise), snapped(c.z, noise));
 }
 
 Corners seen_from(vec3 point, Corners c) {

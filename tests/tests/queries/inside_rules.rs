@@ -64,7 +64,7 @@ fn a_grid_includes_its_ends_and_runs_fastest_along_z() {
         cube.signed_distance(&Points::grid([0.0, 0.125, 0.25], [0.5, 0.125, 4.25], shape)).wait()
     };
     assert_eq!(distances([2, 1, 3]).unwrap(), [-0.75, 1.25, 3.25, -0.5, 1.25, 3.25]);
-    assert_eq!(distances([2, 0, 3]).unwrap(), []);
+    assert!(distances([2, 0, 3]).unwrap().is_empty());
     let endless = Points::grid([0.0; 3], [f64::INFINITY; 3], [2; 3]);
     assert!(cube.contains(&endless).wait().is_err());
 }

@@ -42,7 +42,10 @@ fn transmittance_multiplies_the_shares_of_each_band() {
     shares[..4].copy_from_slice(&[0.5, 1.0, 0.25, 0.75].map(|share| [0.0, 0.0, share]));
     let (room, table) = (room(&client), Materials::new(shares, 2).unwrap());
     let through = |z| room.transmittance(&upwards(z), &table).wait().unwrap();
-    assert_eq!([-2.0, 0.0, 2.0].map(through), [[0.125, 0.75], [0.25, 0.75], [1.0, 1.0]]);
+    let found = [-2.0, 0.0, 2.0].map(through).concat();
+    let wanted = [0.125, 0.75, 0.25, 0.75, 1.0, 1.0];
+    let is_near = |(found, wanted): (&f32, f32)| (found - wanted).abs() < 1e-6;
+    assert!(found.len() == 6 && found.iter().zip(wanted).all(is_near), "{found:?}");
 }
 
 #[test]

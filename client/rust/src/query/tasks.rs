@@ -51,7 +51,7 @@ impl<T: Send + 'static> Tasks<T> {
         let (alive, all_gone) = mpsc::channel();
         let open_queries = open_queries().fetch_add(1, Relaxed) + 1;
         let quick =
-            polling::time_for(plan.query.ray_count(), plan.moved_bytes(plan.query.ray_count()));
+            polling::time_for(plan.query.walk_count(), plan.moved_bytes(plan.query.ray_count()));
         let is_awaited = session.was_quick.load(Relaxed)
             && polling::has_cores(open_queries)
             && plan.allows_polling;

@@ -75,7 +75,7 @@ impl Plan {
         let problem = format_args!("{size} is over the limit of {most} for a shared output");
         require(size <= most.into(), "sums.group_size", problem)?;
         if plan.state.device.capabilities.allows_polling && polling::has_cores(open_calls) {
-            plan.polling = polling::time_for(plan.query.ray_count(), plan.copied_bytes());
+            plan.polling = polling::time_for(plan.query.walk_count(), plan.copied_bytes());
         }
         Ok(plan)
     }

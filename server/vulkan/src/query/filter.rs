@@ -37,6 +37,12 @@ impl Filter {
         self.columns.iter().any(|column| column.span.is_some())
     }
 
+    /// How many consecutive rays are sure to be in one world.
+    pub fn rays_a_world(&self) -> u32 {
+        let [.., Staged { shape, .. }] = self.columns;
+        if shape.count > 1 { shape.repeat } else { u32::MAX }
+    }
+
     pub fn skips_faces(&self) -> bool {
         self.flags & !IGNORES_INSTANCE != 0
     }

@@ -242,9 +242,6 @@ impl Pass for Follower {
         }
         let turns = self.next_turns();
         for turn in 0..turns {
-            if turn > 0 {
-                self.walk.clear(list);
-            }
             if turn == turns - 1 {
                 list.fill(
                     &self.state.status.part(std::mem::offset_of!(Status, paused) as u64, 4),
@@ -252,6 +249,9 @@ impl Pass for Follower {
                 );
             }
             self.walk.record(gpu, list)?;
+            if turn < turns - 1 {
+                self.walk.clear(list);
+            }
             self.bounce(gpu, list)?;
         }
         self.turns += turns;

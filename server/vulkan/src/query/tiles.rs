@@ -16,20 +16,22 @@ const LEAST_SHARE: u32 = 8;
 /// A tile's rays stay together if it is no wider than this many triangles, were they spread evenly
 /// over a square as wide as the geometry. Wider ones part too soon, and gain more from refills.
 const TILE_TRIANGLES: f32 = 40.0;
+/// A shorter run, such as a small camera's in one of many worlds, has no tiles that are narrow enough.
+const LEAST_RUN: u32 = 1 << 14;
 
-pub(super) fn are_worth_finding(device: &Capabilities, geometry: &Geometry, count: u32) -> bool {
-    count >= device.full_slice_rays / LEAST_SHARE && geometry.leaves() > 0
+pub(super) fn are_worth_finding(device: &Capabilities, geometry: &Geometry, count: u32, run: u32) -> bool {
+    count >= device.full_slice_rays / LEAST_SHARE && run >= LEAST_RUN.min(count) && geometry.leaves() > 0
 }
 
 /// Has the device start the `status`, and choose between tiles and `threads` that refill. Gives
-/// both dispatches, in that order.
+/// both dispatches, in that order. Only within a `run` can rays that look alike walk alike.
 pub(super) fn find(
     gpu: &mut Gpu,
     list: &mut CommandList,
     geometry: &Geometry,
     rays: &Rays,
     status: &Span,
-    [count, threads, tiling]: [u32; 3],
+    [count, run, threads, tiling]: [u32; 4],
 ) -> Result<[Groups; 2]> {
     gpu.pass(list, &FIND_TILES, 1u32, |access| TileParams {
         tree: geometry.read(access),
@@ -40,6 +42,8 @@ pub(super) fn find(
         groups: threads.div_ceil(SMALL_GROUP_SIZE),
         widest: TILE_TRIANGLES / (geometry.leaves() as f32).sqrt(),
         tiling,
+        run,
+        padding: 0,
     })?;
     let offsets = [offset_of!(Status, tile_groups), offset_of!(Status, refill_groups)];
     Ok(offsets

@@ -168,9 +168,17 @@ impl Walk {
     }
 
     fn looks_for_tiles(&self, gpu: &Gpu) -> bool {
-        let may_tile = self.may_refill()
-            || matches!((self.phase, self.kind), (Phase::First, WalkKind::Nearest));
-        may_tile && tiles::are_worth_finding(&gpu.capabilities, &self.geometry, self.count)
+        let may_tile = match self.kind {
+            // Paths scatter at their first bounce.
+            WalkKind::Trace(WALK_PATH) => false,
+            WalkKind::Nearest => matches!(self.phase, Phase::First),
+            _ => self.may_refill(),
+        };
+        may_tile && tiles::are_worth_finding(&gpu.capabilities, &self.geometry, self.count, self.run())
+    }
+
+    fn run(&self) -> u32 {
+        self.count.min(self.filter.rays_a_world())
     }
 
     fn tiling(&self) -> u32 {
@@ -234,7 +242,7 @@ impl Walk {
                 &self.geometry,
                 &self.rays,
                 &self.status,
-                [count, threads, self.tiling()],
+                [count, self.run(), threads, self.tiling()],
             )?;
             let tiled = Launch { groups: tiled, quota: None, flags: IN_TILES };
             return Ok(vec![tiled, Launch { groups: refilled, quota: Some(quota), flags: 0 }]);
@@ -263,10 +271,9 @@ impl Walk {
                     [self.filter.skips_faces(), measures, self.rays.is_product(), quota.is_some()]
                         .map(u32::from);
                 let runs = u32::from(flags == IN_TILES && self.tiling() == TILE_RUNS);
-                gpu.pipelines.get(
-                    &TRACE,
-                    &[is_scene, is_later, question, filters, measures, joins, refills, runs],
-                )?
+                let walk = [is_scene, is_later, question, filters, measures, joins];
+                let lanes = [refills, runs, gpu.capabilities.device.software.into()];
+                gpu.pipelines.get(&TRACE, &[&walk[..], &lanes].concat())?
             }
         };
         list.dispatch(&pipeline, groups, |access| WalkParams {

@@ -1,0 +1,53 @@
+// The ray that a thread is tracing, and its aim in the tree that it is in.
+
+#include "circle.glsl"
+#include "scaled_ray.glsl"
+#include "triangle_wide.glsl"
+
+float t_min;
+// In the space of the tree that the walk is in.
+Slabs slabs;
+Shear shear;
+
+// The ray in the scene's space is seldom needed, so it lies in memory and leaves its registers to
+// more threads.
+void keep_ray(Ray ray, float scale) {
+    t_min = ray.t_min;
+    stack[STACK_SIZE] = floatBitsToUint(ray.origin.xy);
+    stack[STACK_SIZE + 1] = floatBitsToUint(vec2(ray.origin.z, scale));
+    stack[STACK_SIZE + 2] = floatBitsToUint(ray.direction.xy);
+    stack[STACK_SIZE + 3] = floatBitsToUint(ray.direction.zz);
+}
+
+vec2 kept(uint entry) { return uintBitsToFloat(stack[STACK_SIZE + entry]); }
+
+float kept_scale() { return kept(1).y; }
+
+// Directions that cover the sphere evenly, as do the first few, and that keep off the axes.
+vec3 enclosing_probe(uint probe) {
+    uint place = bitfieldReverse(probe) >> 32 - findMSB(ENCLOSING_PROBES);
+    float z = 1 - (2 * float(place) + 0.74) / ENCLOSING_PROBES;
+    return scaled_direction(vec3(sqrt(1 - z * z) * on_circle((place + 1) * GOLDEN_TURN), z));
+}
+
+vec3 direction_now() {
+    if (QUESTION == WALK_ENCLOSED) return enclosing_probe(walk.count);
+    if (QUESTION != WALK_PARITY) return vec3(kept(2), kept(3).x);
+    uint probe = walk.count / ONE_PROBE % 4;
+    vec3 direction = probe == 0 ? PROBES[0] : probe == 1 ? PROBES[1] : PROBES[2];
+    return IS_SCENE && is_in_mesh() ? scaled_direction(transform(instance_at(p.tree, walk.instance).v.to_scene, direction)) : direction;
+}
+
+Ray scene_ray() { return Ray(vec3(kept(0), kept(1).x), t_min, direction_now(), walk.t); }
+
+void aim() {
+    // Among instances a parity test's ray is just its origin.
+    if (QUESTION == WALK_PARITY) walk.t = is_in_mesh() ? INFINITY : 0;
+    Ray ray = scene_ray();
+    LocalRay local = local_of(ray);
+    // A path's origin has a remainder.
+    if (IS_PATH) local.error = vec3(largest(abs(ray.origin)) * exp2(-23.0));
+    if (IS_SCENE && is_in_mesh()) local = move_into(instance_at(p.tree, walk.instance), local);
+    slabs = slabs_of(local, ray.t_min, !IS_SCENE && !IS_PATH);
+    shear = shear_of(local, !IS_SCENE && !IS_PATH);
+}
