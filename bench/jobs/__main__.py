@@ -103,12 +103,17 @@ def moving_bodies():
         bodies, world = put(placed), put(ids)
         first = client.scene([raycastd.Instances(mesh, bodies, worlds=ids[:, None])])
         eyes = raycastd.Pinhole(side, side, fov=1.0, poses=put(cameras))
+        out = None
+        if isinstance(bodies, np.ndarray):
+            images = (worlds, side, side)
+            out = {"t": np.empty(images, "f4"), "instance": np.empty(images, "u4")}
 
         def step(moves=True):
-            if isinstance(bodies, np.ndarray):
+            if out:
                 # Or the daemon would know the scene already.
                 bodies[0, 0, 0, 3] += 1e-6 * moves
-            return first.refit(bodies).closest(eyes, world=world, t_max=8, fields=("t", "instance"))
+            moved = first.refit(bodies)
+            return moved.closest(eyes, world=world, t_max=8, fields=("t", "instance"), out=out)
 
         return step
 

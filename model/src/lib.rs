@@ -30,7 +30,9 @@ pub use grid::Grid;
 pub use invalid::{Invalid, Result, all_finite, require};
 pub use layout::{Instance, NO_ID, Ray, Record, TallyEntry, Transform};
 pub use paths::{Deposit, Materials, Paths};
-pub use placement::{IDENTITY, MAX_WORLDS, Placement, SceneFrame, Which, check_worlds, pose};
+pub use placement::{
+    IDENTITY, INSTANCES_A_TASK, MAX_WORLDS, Placement, SceneFrame, Which, check_worlds, pose,
+};
 pub use query::{Cull, Query, Sums};
 pub use question::{InsideRule, Question};
 pub use source::{Aim, Source};

@@ -47,30 +47,48 @@ pub struct SceneFrame {
 
 impl SceneFrame {
     /// The instance of this number with both origins folded in, or `None` if it is hidden.
-    pub fn place(&self, index: usize, mut instance: Instance) -> Result<Option<Instance>> {
-        let (name, count) = (format_args!("instances[{index}]"), self.mesh_origins.len());
+    pub fn place(&self, index: usize, instance: Instance) -> Result<Option<Instance>> {
+        let placed = self.shifted(index, instance)?;
+        match invert(&placed.transform) {
+            Ok(_) => Ok(Some(placed)),
+            Err(problem) => {
+                require(self.hides_invalid, format_args!("instances[{index}]"), problem)
+                    .map(|()| None)
+            }
+        }
+    }
+
+    fn shifted(&self, index: usize, mut instance: Instance) -> Result<Instance> {
+        let count = self.mesh_origins.len();
         let problem = format_args!("mesh {} is out of range for {count} ids", instance.mesh);
-        require((instance.mesh as usize) < count, name, problem)?;
+        require((instance.mesh as usize) < count, format_args!("instances[{index}]"), problem)?;
         let mesh = self.mesh_origins[instance.mesh as usize];
         // The large terms cancel here, in f64, before anything is rounded to f32.
         for (row, origin) in instance.transform.iter_mut().zip(self.origin) {
             row[3] = (0..3).fold(row[3] - origin, |sum, k| sum + row[k] * mesh[k]);
         }
-        match invert(&instance.transform) {
-            Ok(_) => Ok(Some(instance)),
-            Err(problem) => require(self.hides_invalid, name, problem).map(|()| None),
-        }
+        Ok(instance)
     }
 
-    /// Every instance as a backend takes it. A hidden one has no mask.
+    /// Every instance as a backend takes it. A hidden one has no mask, and any other invalid one
+    /// is left for the backend to refuse.
     pub fn place_all(&self, instances: &[Instance]) -> Result<Vec<Instance>> {
-        let place = |(index, &instance): (usize, &Instance)| {
-            let hidden = Instance { transform: IDENTITY, mask: 0, ..instance };
-            Ok(self.place(index, instance)?.unwrap_or(hidden))
-        };
-        instances.iter().enumerate().map(place).collect()
+        let mut all = Vec::with_capacity(instances.len());
+        for (index, &instance) in instances.iter().enumerate() {
+            let placed = self.shifted(index, instance)?;
+            let is_hidden = self.hides_invalid && invert(&placed.transform).is_err();
+            all.push(if is_hidden {
+                Instance { transform: IDENTITY, mask: 0, ..instance }
+            } else {
+                placed
+            });
+        }
+        Ok(all)
     }
 }
+
+/// Fewer instances than this are not worth waking another thread for.
+pub const INSTANCES_A_TASK: usize = 2048;
 
 /// Transforms in shared memory, for some of a scene's instances.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -98,12 +98,16 @@ impl Gpu {
     /// Returns new device memory that holds `values` once the list has run.
     pub fn upload<T: Pod>(&mut self, list: &mut CommandList, values: &[T]) -> Result<Span> {
         let target = self.allocate(size_of_val(values) as u64, Location::Device)?;
-        let bytes: &[u8] = bytemuck::cast_slice(values);
+        self.upload_to(list, bytemuck::cast_slice(values), &target).map(|()| target)
+    }
+
+    /// As [`upload`](Self::upload), to the start of `target`.
+    pub fn upload_to(&mut self, list: &mut CommandList, bytes: &[u8], target: &Span) -> Result<()> {
         if bytes.len() <= UPLOAD_PART_BYTES {
-            let staging = self.scratch(target.size(), Location::Host)?;
+            let staging = self.scratch(bytes.len() as u64, Location::Host)?;
             staging.store(bytes);
-            list.copy(&staging, &target);
-            return Ok(target);
+            list.copy(&staging, target);
+            return Ok(());
         }
         // One part crosses the bus while the next is staged.
         let mut crossing = None;
@@ -117,7 +121,7 @@ impl Gpu {
             crossing = Some(self.device.submit(copy)?);
         }
         crossing.map(Submission::wait).transpose()?;
-        Ok(target)
+        Ok(())
     }
 
     /// Adds a copy of `values` to the list, and returns the scratch that it fills.

@@ -6,11 +6,12 @@ use bytemuck::bytes_of;
 use futures_util::{Stream, TryStreamExt};
 use prost::Message;
 use raycastd_backend::Filling;
-use raycastd_model::{Instance, SceneFrame, check_worlds, geometry::Bounds};
+use raycastd_model::{INSTANCES_A_TASK, Instance, SceneFrame, check_worlds, geometry::Bounds};
 use raycastd_proto::{
     views::take_placement,
     wire::{SceneHeader, UploadSceneRequest},
 };
+use rayon::prelude::*;
 use tonic::Status;
 
 use super::{
@@ -106,21 +107,55 @@ fn frame(header: &SceneHeader, origin: [f64; 3], meshes: &[Arc<Geometry>]) -> Sc
     SceneFrame { origin, mesh_origins, hides_invalid: header.hides_invalid }
 }
 
+/// What some instances add up to.
+#[derive(Default)]
+struct Totals {
+    triangle_count: u64,
+    bounds: Option<Bounds>,
+    hides: bool,
+}
+
+impl Totals {
+    fn of(
+        first: usize,
+        instances: &[Instance],
+        meshes: &[Arc<Geometry>],
+        frame: &SceneFrame,
+    ) -> Result<Self> {
+        (first..).zip(instances).try_fold(Self::default(), |all, (index, &given)| {
+            let placed = frame.place(index, given)?;
+            let mesh = &meshes[given.mesh as usize];
+            let bounds =
+                mesh.bounds.zip(placed).map(|(own, placed)| own.transformed(&placed.transform));
+            Ok(all.with(Self {
+                triangle_count: mesh.triangle_count,
+                bounds,
+                hides: placed.is_none(),
+            }))
+        })
+    }
+
+    fn with(self, other: Self) -> Self {
+        Self {
+            triangle_count: self.triangle_count + other.triangle_count,
+            bounds: self.bounds.into_iter().chain(other.bounds).reduce(Bounds::union),
+            hides: self.hides || other.hides,
+        }
+    }
+}
+
 /// Checks every instance, and names the scene by its content.
 fn hashed(
     Received { meshes, instances, worlds, charge }: Received,
     frame: SceneFrame,
 ) -> Result<Content> {
-    let (mut triangle_count, mut bounds, mut hides) = (0, None, false);
-    for (index, &given) in instances.elements::<Instance>().iter().enumerate() {
-        let placed = frame.place(index, given)?;
-        let mesh = &meshes[given.mesh as usize];
-        let own =
-            mesh.bounds.zip(placed).map(|(bounds, placed)| bounds.transformed(&placed.transform));
-        bounds = bounds.into_iter().chain(own).reduce(Bounds::union);
-        triangle_count += mesh.triangle_count;
-        hides |= placed.is_none();
-    }
+    let tasks = instances.elements::<Instance>().par_chunks(INSTANCES_A_TASK).enumerate();
+    let totals =
+        tasks.map(|(task, part)| Totals::of(task * INSTANCES_A_TASK, part, &meshes, &frame));
+    // In order, so that the error names the first invalid instance.
+    let mut totals = totals.collect::<Vec<_>>().into_iter();
+    let Totals { triangle_count, bounds, hides } =
+        totals.try_fold(Totals::default(), |all, part| part.map(|part| all.with(part)))?;
     // A scene with neither worlds nor hidden instances keeps the id that earlier releases gave it.
     let (kind, worlds_part) = match worlds.bytes() {
         [] if !hides => ("raycastd.v1 scene", None),

@@ -10,10 +10,11 @@ use raycastd_kernels::{
     params::InstanceParams,
 };
 use raycastd_model::{
-    Instance, Preset, check_worlds,
+    INSTANCES_A_TASK, Instance, Preset, check_worlds,
     geometry::{invert, norm},
     require,
 };
+use rayon::prelude::*;
 
 use super::{
     builder::{Builder, check_count},
@@ -146,19 +147,17 @@ pub(crate) fn scene(
     let addresses: Vec<_> =
         trees.map(|tree| tree.map_or(0, |tree| upload.embed(&memory, &tree.memory))).collect();
 
-    let mut records = Vec::with_capacity(instances.len());
-    for (index, instance) in (0..).zip(instances) {
-        let record = record(index, instance, addresses[instance.mesh as usize])?;
-        records.extend((record.tree != 0 && record.mask != 0).then_some(record));
-    }
+    let mut records = bytemuck::zeroed_vec::<layout::Instance>(instances.len());
+    let pairs = records.par_iter_mut().zip(instances).enumerate().with_min_len(INSTANCES_A_TASK);
+    pairs.try_for_each(|(index, (place, instance))| {
+        record(index as u32, instance, addresses[instance.mesh as usize]).map(|made| *place = made)
+    })?;
+    records.retain(|record| record.tree != 0 && record.mask != 0);
     if records.is_empty() {
         return Ok(Geometry::new(None, kind, 0));
     }
     let count = records.len() as u32;
-    let staging = gpu.allocate(size_of_val(records.as_slice()) as u64, Location::Host)?;
-    staging.store(&records);
-    upload.copy(&staging, &memory);
-    drop(staging);
+    gpu.upload_to(&mut upload, bytemuck::cast_slice(&records), &memory)?;
     let worlds = Worlds::upload(gpu, &mut upload, worlds, instances.len())?;
     let mut builder = Builder::after(gpu, upload, count)?;
     let tree =

@@ -19,8 +19,15 @@ const TILE_TRIANGLES: f32 = 40.0;
 /// A shorter run, such as a small camera's in one of many worlds, has no tiles that are narrow enough.
 const LEAST_RUN: u32 = 1 << 14;
 
-pub(super) fn are_worth_finding(device: &Capabilities, geometry: &Geometry, count: u32, run: u32) -> bool {
-    count >= device.full_slice_rays / LEAST_SHARE && run >= LEAST_RUN.min(count) && geometry.leaves() > 0
+pub(super) fn are_worth_finding(
+    device: &Capabilities,
+    geometry: &Geometry,
+    count: u32,
+    run: u32,
+) -> bool {
+    count >= device.full_slice_rays / LEAST_SHARE
+        && run >= LEAST_RUN.min(count)
+        && geometry.leaves() > 0
 }
 
 /// Has the device start the `status`, and choose between tiles and `threads` that refill. Gives

@@ -174,7 +174,8 @@ impl Walk {
             WalkKind::Nearest => matches!(self.phase, Phase::First),
             _ => self.may_refill(),
         };
-        may_tile && tiles::are_worth_finding(&gpu.capabilities, &self.geometry, self.count, self.run())
+        may_tile
+            && tiles::are_worth_finding(&gpu.capabilities, &self.geometry, self.count, self.run())
     }
 
     fn run(&self) -> u32 {
