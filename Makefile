@@ -49,7 +49,7 @@ test-prerequisites:
 # Needs an NVIDIA GPU, and a Python that has PyTorch, Warp and any others of these libraries.
 CUDA_LIBRARIES ?= torch,warp
 CUDA_PYTHON ?= $(VENV)/bin/python
-test-cuda: install-python
+test-cuda: install-python test-prerequisites
 	RAYCASTD_TEST_LIBRARIES=$(CUDA_LIBRARIES) $(CUDA_PYTHON) -m pytest client/python/tests/device
 
 # The same, but for what only the real libraries have, with a stand-in for CUDA's driver. It needs a
