@@ -220,5 +220,6 @@ void main() {
     }
     absorb(is_due, is_hit, goes_on);
     Statuses status = Statuses(SETTINGS.status);
-    if (subgroupAny(path.light != ENDED) && subgroupElect()) status.v.paused = 1;
+    // Writes to one word queue up, and reads do not.
+    if (subgroupAny(path.light != ENDED) && subgroupElect() && status.v.paused == 0) status.v.paused = 1;
 }

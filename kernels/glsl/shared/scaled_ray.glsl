@@ -11,6 +11,7 @@ layout(constant_id = 5) const bool IS_PRODUCT = false;
 
 const bool COUNTS_CROSSINGS = QUESTION == WALK_COUNT || QUESTION == WALK_PARITY || QUESTION == WALK_WINDING || QUESTION == WALK_TRANSMIT;
 const bool IS_PATH = QUESTION == WALK_PATH;
+const bool SKIPS_FACE = IS_FILTERED || IS_PATH;
 const bool KEEPS_NEAREST = QUESTION == WALK_CLOSEST || IS_PATH;
 
 // A parity test counts along these, in the mesh's space. They avoid the axes and diagonals that
@@ -20,8 +21,8 @@ const vec3 PROBES[3] = vec3[](vec3(1, 0.4142135, 0.7320508), vec3(-0.2360679, -1
 const uint ONE_PROBE = 2, ONE_VOTE = 8;
 
 // A ray whose direction is multiplied by `scale`, and each t divided by it. One that is not valid
-// can hit nothing.
-struct Scaled { Ray ray; float scale; bool is_valid; };
+// can hit nothing. It passes through the `skipped` instance's primitive.
+struct Scaled { Ray ray; float scale; bool is_valid; uvec2 skipped; };
 
 float unscaled(float t, float scale) { return t == 0 ? 0.0 : t * scale; }
 
@@ -56,6 +57,14 @@ bool is_below_horizon(uint index) {
     return clamped_cosine(given_ray(index).direction, load_point(p.rays, p.product, index).direction) == 0;
 }
 
+// The face that the ray ignores, or that a path has just left.
+uvec2 skipped_by(uint index) {
+    if (IS_PATH) return Paths(p.page)[index].v.face;
+    if (!IS_FILTERED || (p.flags & IGNORES_FACE) == 0) return uvec2(NONE);
+    Words ids = Words(element(FilterSets(p.filters).v.ignore, index, 8));
+    return uvec2(ids[0].v, ids[1].v);
+}
+
 Scaled load_scaled(uint index) {
     Ray ray = given_ray(index);
     if (QUESTION == WALK_PARITY || QUESTION == WALK_ENCLOSED) ray = Ray(ray.origin, 0, PROBES[0], INFINITY);
@@ -72,5 +81,5 @@ Scaled load_scaled(uint index) {
         if (earliest > ray.t_min) ray.t_min = earliest;
         is_valid = !(is_remote && passes_by(ray, root));
     }
-    return Scaled(ray, scale, is_valid);
+    return Scaled(ray, scale, is_valid, skipped_by(index));
 }

@@ -11,17 +11,20 @@ Shear shear;
 
 // The ray in the scene's space is seldom needed, so it lies in memory and leaves its registers to
 // more threads.
-void keep_ray(Ray ray, float scale) {
-    t_min = ray.t_min;
-    stack[STACK_SIZE] = floatBitsToUint(ray.origin.xy);
-    stack[STACK_SIZE + 1] = floatBitsToUint(vec2(ray.origin.z, scale));
-    stack[STACK_SIZE + 2] = floatBitsToUint(ray.direction.xy);
-    stack[STACK_SIZE + 3] = floatBitsToUint(ray.direction.zz);
+void keep_ray(Scaled given) {
+    t_min = given.ray.t_min;
+    stack[STACK_SIZE] = floatBitsToUint(given.ray.origin.xy);
+    stack[STACK_SIZE + 1] = floatBitsToUint(vec2(given.ray.origin.z, given.scale));
+    stack[STACK_SIZE + 2] = floatBitsToUint(given.ray.direction.xy);
+    stack[STACK_SIZE + 3] = floatBitsToUint(given.ray.direction.zz);
+    if (SKIPS_FACE) stack[STACK_SIZE + 4] = given.skipped;
 }
 
 vec2 kept(uint entry) { return uintBitsToFloat(stack[STACK_SIZE + entry]); }
 
 float kept_scale() { return kept(1).y; }
+
+uvec2 kept_skipped() { return stack[STACK_SIZE + 4]; }
 
 // Directions that cover the sphere evenly, as do the first few, and that keep off the axes.
 vec3 enclosing_probe(uint probe) {

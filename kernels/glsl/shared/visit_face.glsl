@@ -11,15 +11,8 @@ const float HALVING = float(1 << 24);
 
 bool is_culled(bool is_front) { return IS_FILTERED && (p.flags & (is_front ? CULL_FRONT : CULL_BACK)) != 0; }
 
-// Whether the ray ignores the face, or is a path's that has just left it.
 bool is_skipped(uint quad) {
-    if (IS_PATH) {
-        uvec2 left = Paths(p.page)[ray_index].v.face;
-        if (left.y == primitive_of(tree(), quad) && left.x == instance_index(walk.instance)) return true;
-    }
-    if (!IS_FILTERED || (p.flags & IGNORES_FACE) == 0) return false;
-    Words ids = Words(element(FilterSets(p.filters).v.ignore, ray_index, 8));
-    return ids[1].v == primitive_of(tree(), quad) && ids[0].v == instance_index(walk.instance);
+    return SKIPS_FACE && kept_skipped().y == primitive_of(tree(), quad) && kept_skipped().x == instance_index(walk.instance);
 }
 
 // Whether this is a piece of the face that has the best hit.
