@@ -39,6 +39,8 @@ constants! {
     IS_EVEN = 1;
     IS_MIRRORED = 2;
     MAX_EVEN_CONDITION = 4;
+    /// Its transform is the identity, so nothing is rounded on the way to its mesh.
+    IS_IN_PLACE = 4;
     /// Its group is in the traits from this bit on.
     GROUP_SHIFT = 8;
 

@@ -1,5 +1,5 @@
 // Writes a leaf for each instance, with its group as its `piece`, and surveys them. It also gives
-// each instance its extent and its group.
+// each instance its extent and the last of its traits.
 layout(local_size_x = GROUP_SIZE) in;
 
 #include "survey.glsl"
@@ -33,12 +33,19 @@ Box bounds_of(Instances instance) {
     Box own = load_bounds(instance.v.tree);
     vec3 reach = min(transform(spread, max(abs(own.low), abs(own.high))), 1e37);
     vec3 far = abs(position) + reach, rounding = vec3(half_step(far.x), half_step(far.y), half_step(far.z));
-    vec3 remainder = vec3(instance.v.remainders[0].w, instance.v.remainders[1].w, instance.v.remainders[2].w);
+    // Mesa 22.3 misreads one component of a vector in memory, once the whole has been read.
+    vec4 rest[3] = instance.v.remainders;
+    vec3 remainder = vec3(rest[0].w, rest[1].w, rest[2].w);
     instance.v.extent = fma(rounding + abs(remainder), vec3(exp2(21.0)), reach);
     // Rays reach the mesh's space with errors that grow with their offset from the position. The
     // walk pads for the offset to this box; we for the rest.
     vec3 pad = largest(reach) * exp2(-16.0) + abs(position) * exp2(-22.0);
     return Box(max(position + (box.low - pad), -1e37), min(position + (box.high + pad), 1e37));
+}
+
+bool is_in_place(Instances instance) {
+    vec4 rest = abs(instance.v.remainders[0]) + abs(instance.v.remainders[1]) + abs(instance.v.remainders[2]);
+    return instance.v.to_scene == mat3(1) && instance.v.position == vec3(0) && rest == vec4(0);
 }
 
 void main() {
@@ -48,7 +55,7 @@ void main() {
         Instances instance = Instances(p.instances) + i;
         Box box = instance.v.tree == 0 ? Box(vec3(0), vec3(0)) : bounds_of(instance);
         uint group = p.worlds == 0 ? 0 : Words(p.worlds)[instance.v.index].v + 1;
-        instance.v.traits |= group << GROUP_SHIFT;
+        instance.v.traits |= group << GROUP_SHIFT | (is_in_place(instance) ? IS_IN_PLACE : 0);
         store_leaf(leaf_address(p.leaves, i), Leaf(box.low, i, box.high, group));
         add_to_survey(box);
     }

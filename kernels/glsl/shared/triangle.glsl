@@ -127,11 +127,13 @@ LocalRay move_into(Instances instance, LocalRay ray) {
     FixedQuads at = FixedQuads(uint64_t(instance));
     vec4 a = uintBitsToFloat(at[0].v), b = uintBitsToFloat(at[1].v), c = uintBitsToFloat(at[2].v);
     mat3 to_mesh = mat3(a.xyz, vec3(a.w, b.xy), vec3(b.zw, c.x));
-    vec3 extent = uintBitsToFloat(at[4].v).xyz, offset = ray.origin - c.yzw;
+    uvec4 rest = at[4].v;
+    bool rounds = (rest.w & IS_IN_PLACE) == 0;
+    vec3 extent = uintBitsToFloat(rest.xyz), offset = ray.origin - c.yzw;
     float distance = largest(abs(offset));
-    bool is_far = distance > FAR_AWAY * largest(extent) && distance < 1e30;
+    bool is_far = rounds && distance > FAR_AWAY * largest(extent) && distance < 1e30;
     float start = is_far ? -stable_dot(offset, ray.direction) / stable_dot(ray.direction, ray.direction) : 0.0;
     vec3 near = fma(ray.direction, vec3(start), offset);
-    vec3 error = fma(abs(offset), vec3(0.25), abs(near) + extent) * exp2(-21.0) + ray.error;
+    vec3 error = fma(abs(offset), vec3(0.25), abs(near) + extent) * (rounds ? exp2(-21.0) : 0.0) + ray.error;
     return LocalRay(transform(to_mesh, near), transform(to_mesh, ray.direction), start, transform(absolute(to_mesh), error));
 }
