@@ -147,8 +147,11 @@ class ProximityQuery(_MeshQuery):
         return np.where(inside | (distances <= _MERGE), distances, -distances)
 
     def vertex(self, points: ArrayLike) -> tuple[Floats, _Indices]:
-        """Each point's distance to the nearest vertex, and its number, from the mesh's k-d tree."""
-        distances, numbers = self.mesh.kdtree.query(_floats("points", points))
+        """Each point's distance to the nearest vertex, and its number, from the mesh's k-d tree.
+
+        As in trimesh, the points may have any shape (..., 3), and one point gives two numbers.
+        """
+        distances, numbers = self.mesh.kdtree.query(points)
         return distances, numbers
 
 

@@ -258,6 +258,15 @@ def test_every_method_of_trimeshs_is_there():
         assert {name for name in dir(theirs) if not name.startswith("_")} <= set(dir(ours))
 
 
+@pytest.mark.parametrize("shape", [(3,), (2, 4, 3)])
+def test_the_nearest_vertex_takes_one_point_or_a_grid(client, shape):
+    ours, theirs = pair(torus(), client)
+    points = np.random.default_rng(2).normal(size=shape).tolist()
+    found, expected = ours.nearest.vertex(points), theirs.nearest.vertex(points)
+    assert np.shape(found) == (2, *shape[:-1])
+    assert_array_equal(found, expected)
+
+
 def test_wrong_arguments_are_named(client):
     mesh, _ = pair(torus(), client)
     with pytest.raises(TypeError, match=r"Trimesh, not Scene.*to_mesh"):
