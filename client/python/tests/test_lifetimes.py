@@ -104,6 +104,15 @@ def test_a_private_daemon_outlives_the_thread_that_started_it():
     check_square(client.mesh(*SQUARE))
 
 
+def test_a_private_daemon_starts_quietly_without_a_gpu(monkeypatch, tmp_path, capfd):
+    monkeypatch.delenv("RAYCASTD_DEVICE", raising=False)
+    for drivers in ("VK_DRIVER_FILES", "VK_ICD_FILENAMES"):
+        monkeypatch.setenv(drivers, str(tmp_path / "none.json"))
+    with raycastd.local() as client:
+        assert client.status().device == "CPU"
+    assert capfd.readouterr() == ("", "")
+
+
 def test_flags_may_be_numbers():
     with (
         raycastd.local(flags=["--max-triangles", 1]) as client,
