@@ -101,7 +101,8 @@ class PathQueries(Asker):
         """Each ray's path through up to `bounces` hits. Without materials, faces are mirrors.
 
         At each hit a path is scattered, mirrored or let through at random, in the shares of the
-        first band, and ends if all is absorbed. `t_max` ends the whole path.
+        first band, and ends if all is absorbed. `t_max` ends the whole path. Like `t_min` it counts
+        in multiples of the direction, but the results' `t` and `length` are distances.
         """
         batch, bounces = (
             rays_of(locals()),

@@ -63,6 +63,14 @@ def test_a_file_brings_its_materials(client, tmp_path):
     assert mesh.material_names == client.scene([mesh]).material_names == ("brick", "glass")
     assert mesh.closest([0.2, 1, 0.2], [0, -1, 0], fields="material").material == 1
 
+    # A scene does not renumber materials, so another file's start at 0 too.
+    (tmp_path / "b.obj").write_text("v 0 0 5\nv 1 0 5\nv 0 1 5\nusemtl leaves\nf 1 2 3\n")
+    tree = client.load(tmp_path / "b.obj")
+    both = client.scene([mesh, tree])
+    assert (both.material_names, both.materials.tolist()) == ((), [0, 1, 0])
+    tree = client.mesh(tree.vertices, tree.faces, materials=tree.materials + 2)
+    assert client.scene([mesh, tree]).materials.tolist() == [0, 1, 2]
+
 
 @pytest.mark.parametrize(
     ("table", "cause"),
@@ -107,6 +115,13 @@ def test_mirror_paths_unfold_to_straight_lines(room):
     assert (np.diff(paths.primitive.astype(int)) != 0).all()
     short = room.paths(INSIDE, units, bounces=12, t_max=5)
     assert_array_equal(short.hit, np.cumsum(paths.t, 1) < 5)
+
+
+def test_a_paths_range_is_in_multiples_of_its_direction_and_its_t_is_a_distance(room):
+    unit = room.paths(INSIDE, [1, 0, 0], bounces=12, t_max=10)
+    double = room.paths(INSIDE, [2, 0, 0], bounces=12, t_max=5)
+    assert 0 < unit.count < 12
+    assert_allclose(double.t, unit.t, rtol=1e-6)
 
 
 def test_a_path_goes_through_glass_and_ends_where_it_escapes(panes):
