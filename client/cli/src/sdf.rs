@@ -82,9 +82,9 @@ impl Sdf {
         let (path, [x, y, z]) = (output.path.display().to_string(), shape);
         Ok(Report {
             text: format!(
-                "wrote {path}: {x}x{y}x{z} points, {spacing} apart from {origin}\n\
+                "wrote {path}: {x}x{y}x{z} points, {} apart from {origin:.6}\n\
                  {inside} are inside; distances run from {} to {}",
-                least as f32, greatest as f32
+                spacing as f32, least as f32, greatest as f32
             ),
             json: json!({
                 "output": path, "shape": shape, "origin": origin.to_array(), "spacing": spacing,

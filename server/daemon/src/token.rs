@@ -25,7 +25,7 @@ impl Token {
         let Some(token) = self.0 else { return Ok(()) };
         Err(Error::Unauthenticated(match presented {
             None => "the daemon needs a bearer token, and none was sent",
-            Some([]) => "the bearer token is empty: is its file?",
+            Some([]) => "the bearer token is empty; check the token or its file",
             // BLAKE3 hashes compare in constant time, and hide the token's length.
             Some(presented) if token == blake3::hash(presented) => return Ok(()),
             Some(_) => "the bearer token is wrong",

@@ -94,7 +94,7 @@ fn a_doubtful_file_gets_a_message_that_names_the_cause() {
     let (text, line) = (weather(1), format!("sun {FLAGS} -o out.csv"));
     for (text, words) in [
         (String::new(), "empty"),
-        ("<html>Not found</html>".into(), "not an EPW file"),
+        ("PK\x03\x04".into(), "not an EPW file"),
         (text.replace(',', ";"), "separated by commas"),
         (text.replace("40.0,-105.0", "-105.0,40.0"), "line 1: the latitude is \"-105.0\""),
         (text.replace("40.0,-105.0", "40,0,-105,0"), "decimal points"),
@@ -105,13 +105,15 @@ fn a_doubtful_file_gets_a_message_that_names_the_cause() {
         (text.replace("2024,2,29,", "2024,2,30,"), "month 2 has no day 30"),
         (text.replace(NOON, ",480,5,100,"), "line 20: a record has 35 fields"),
         (text.replace(NOON, ",much,100,"), "line 20: the direct normal radiation is \"much\""),
+        ("<!DOCTYPE html>\n<title>Sign in</title>".into(), "an HTML page"),
+        (text.clone() + "\0\0\0", "ends in zero bytes"),
         (text.replace(NOON, ",9999,100,"), "line 20: the radiation is missing"),
     ] {
         desk.write("site.epw", &text);
         desk.fails(&line, words);
     }
     assert_eq!(desk.warnings(&format!("{line} --quantity hours")), "");
-    assert!(desk.warnings(&format!("{line} --skip-missing")).contains("in 3 daytime records"));
+    assert!(desk.warnings(&format!("{line} --skip-missing")).contains("records without it: 3"));
     desk.fails(&format!("{line} --date 06-21"), "none of the days");
     desk.fails(&format!("{line} --date 2024-02-28"), "MM-DD");
 

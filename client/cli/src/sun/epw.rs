@@ -52,6 +52,10 @@ pub fn read(path: &Path) -> Result<Weather> {
 }
 
 fn parse(text: &str) -> Result<Weather> {
+    if text.ends_with('\0') {
+        let line = text.trim_end_matches('\0').split('\n').count();
+        bail!("line {line}: the file ends in zero bytes, as an unfinished download does");
+    }
     let lines =
         (1usize..).zip(text.trim_end_matches('\x1a').lines().flat_map(|line| line.split('\r')));
     let mut rows = lines.map(|(line, text)| (line, fields(text))).filter(|row| !row.1.is_empty());
@@ -93,9 +97,10 @@ fn fields(line: &str) -> Vec<&str> {
 
 fn location(row: &[&str]) -> Result<(Location, Offset)> {
     let name = row[0].to_uppercase();
+    ensure!(!name.starts_with('<'), "this is an HTML page; download the EPW file itself");
     ensure!(
         name.starts_with("LOCATION"),
-        "this is not an EPW file, which starts with LOCATION; if it is a ZIP archive, unpack it"
+        "this is not an EPW file, which starts with LOCATION; if it is compressed, unpack it"
     );
     ensure!(name == "LOCATION", "the fields must be separated by commas, with points in numbers");
     ensure!(

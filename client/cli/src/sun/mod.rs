@@ -164,8 +164,8 @@ impl Sun {
         let name = path.display();
         if let (Some(line), Quantity::Energy) = (sky.missing.first(), self.quantity()) {
             let gaps = format!(
-                "{name}: line {line}: the radiation is missing (9999, negative or empty), \
-                 in {} daytime records in all",
+                "{name}: line {line}: the radiation is missing (9999, negative or empty); \
+                 daytime records without it: {}",
                 sky.missing.len()
             );
             ensure!(self.skip_missing, "{gaps}; --skip-missing counts them as dark");

@@ -34,6 +34,13 @@ pub fn is_loaded(loaded: &HashSet<Key>, work: &Work) -> bool {
             && work.memories().all(|(key, ..)| loaded.contains(&key)))
 }
 
+/// Whether it lacks at most blocks of slots, which take nothing from the work beside it.
+pub fn can_share_round(loaded: &HashSet<Key>, work: &Work) -> bool {
+    let regions = work.payload.regions.iter().map(|region| region.key.get());
+    let mut needed = regions.chain([work.geometry.key.get()]);
+    !work.suspect && (loaded.contains(&work.job) || needed.all(|key| loaded.contains(&key)))
+}
+
 /// The geometry and all that it is built from. Each comes after its own parts.
 pub fn parts_of(geometry: &Arc<Geometry>) -> Vec<&Arc<Geometry>> {
     geometry.shape.parts().iter().flat_map(parts_of).chain([geometry]).collect()

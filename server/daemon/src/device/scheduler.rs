@@ -29,7 +29,7 @@ use super::{
     builds::Builds,
     launcher::Launcher,
     link::Link,
-    loads::{is_loaded, load},
+    loads::{can_share_round, is_loaded, load},
     process::Worker,
     queue::Queue,
     reaper::{Quarantine, Reaper},
@@ -268,7 +268,7 @@ impl Scheduler {
             return None;
         }
         let loaded = &self.loaded;
-        let mergeable = |work: &Work| !work.suspect && is_loaded(loaded, work);
+        let mergeable = |work: &Work| can_share_round(loaded, work);
         let first = *self.queue.take(|_| true)?;
         let (mut left, alone) = (1.0 - first.payload.cost, !mergeable(&first));
         let mut works = vec![first];
