@@ -34,8 +34,10 @@ test-python: test-python-vulkan test-python-cpu
 test-rust-vulkan: build test-prerequisites
 	RAYCASTD_DEVICE=$(VULKAN_DEVICE) cargo test $(ALL) --no-fail-fast
 
+# What is skipped here names its own device, and has run above.
 test-rust-cpu: build test-prerequisites
-	RAYCASTD_DEVICE=cpu cargo test $(ALL) --no-fail-fast --test queries --test service --test client
+	RAYCASTD_DEVICE=cpu cargo test $(ALL) --no-fail-fast --test queries --test service --test client \
+		-- --skip warm_up:: --skip backends::
 
 test-python-vulkan: install-python test-prerequisites
 	RAYCASTD_DEVICE=$(VULKAN_DEVICE) $(VENV)/bin/pytest

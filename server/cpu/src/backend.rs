@@ -31,7 +31,7 @@ pub struct Cpu {
     capabilities: Capabilities,
     level: Level,
     pool: ThreadPool,
-    budget: Budget,
+    budget: Arc<Budget>,
     attached: Attached,
     timeout: Duration,
 }
@@ -74,6 +74,12 @@ impl Cpu {
     }
 }
 
+fn start_pool(name: &'static str, threads: usize) -> Result<ThreadPool> {
+    let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
+    let pool = pool.thread_name(move |index| format!("raycastd-{name}-{index}")).build();
+    pool.map_err(|error| Error::Driver(format!("cannot start {threads} threads: {error}")))
+}
+
 fn check_count(field: &str, count: usize, limit: u32) -> Result<()> {
     let problem = format_args!("{count} are over this device's limit of {limit}");
     Ok(require(count <= limit as usize, field, problem)?)
@@ -105,12 +111,9 @@ impl Backend for Cpu {
         let threads =
             options.threads.map_or_else(capabilities::default_threads, |count| count.get().into());
         faults.count_call("starting the threads")?;
-        let pool = ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES);
-        let pool = pool.thread_name(|index| format!("raycastd-cpu-{index}")).build();
-        let pool = pool
-            .map_err(|error| Error::Driver(format!("cannot start {threads} threads: {error}")))?;
+        let pool = start_pool("cpu", threads)?;
         let capabilities = capabilities::of(level, threads, options);
-        let budget = Budget::new(capabilities.memory_budget, faults);
+        let budget = Arc::new(Budget::new(capabilities.memory_budget, faults));
         let (attached, timeout) = (Attached::default(), options.timeout);
         let mut cpu = Self { capabilities, level, pool, budget, attached, timeout };
         self_test::run(&mut cpu).map(|()| cpu)
@@ -118,6 +121,17 @@ impl Backend for Cpu {
 
     fn capabilities(&self) -> &Capabilities {
         &self.capabilities
+    }
+
+    /// It has threads of its own, since a pool takes no new work while it has old work to share out.
+    fn builder(&self) -> Option<Self> {
+        Some(Self {
+            capabilities: self.capabilities.clone(),
+            pool: start_pool("build", self.pool.current_num_threads()).ok()?,
+            budget: self.budget.clone(),
+            attached: Attached::default(),
+            ..*self
+        })
     }
 
     fn build_mesh(
@@ -197,7 +211,7 @@ impl Backend for Cpu {
     }
 
     fn prepare(&mut self, geometry: &Geometry, slice: &Slice) -> Result<Job> {
-        let (device, memory) = ((self.level, &self.capabilities), (&self.attached, &self.budget));
+        let (device, memory) = ((self.level, &self.capabilities), (&self.attached, &*self.budget));
         let plan = Plan::new(device, memory, &geometry.shape, slice)?;
         Ok(Job::new(plan, self.pool.current_num_threads() as u64))
     }

@@ -3,9 +3,13 @@
 use std::{fs, process::Command};
 
 use raycastd_proto::v1::{Field, QueryRequest, SharedOutput};
-use raycastd_tests::daemon::{Daemon, Launch, binary};
+use raycastd_tests::daemon::{Launch, binary, vulkan_device};
 
 use crate::support::*;
+
+fn on_vulkan(flags: &[&str]) -> Launch {
+    Launch::default().env("RAYCASTD_DEVICE", vulkan_device()).flags(flags)
+}
 
 #[tokio::test(flavor = "multi_thread")]
 async fn memory_that_the_driver_will_not_import_is_copied_and_the_status_says_so() {
@@ -13,7 +17,7 @@ async fn memory_that_the_driver_will_not_import_is_copied_and_the_status_says_so
     for (flags, imports) in
         [(&["--allow-faults", "--inject=import"][..], false), (&["--allow-faults"], true)]
     {
-        let daemon = Daemon::with_flags(flags);
+        let daemon = on_vulkan(flags).start();
         let caller = Caller::new(&daemon).await;
         assert_eq!(caller.status().await.device.unwrap().imports_memory, imports);
         caller.inject("import").await.unwrap();
@@ -35,7 +39,7 @@ async fn memory_that_the_driver_will_not_import_is_copied_and_the_status_says_so
 #[tokio::test(flavor = "multi_thread")]
 async fn a_gpus_long_slices_and_polled_fences_work() {
     const RAYS: u64 = 1 << 18;
-    let daemon = Daemon::with_flags(&["--act-as-gpu", "--allow-faults", "--metrics=127.0.0.1:0"]);
+    let daemon = on_vulkan(&["--act-as-gpu", "--allow-faults", "--metrics=127.0.0.1:0"]).start();
     let caller = Caller::new(&daemon).await;
     assert!(caller.status().await.device.unwrap().allows_polling);
     let terrace = Terrace::upload(&caller, 8, 0).await;
@@ -49,7 +53,7 @@ async fn a_gpus_long_slices_and_polled_fences_work() {
 
 #[test]
 fn a_subgroup_size_that_the_device_lacks_is_refused() {
-    let failure = Launch::default().flags(["--subgroup-size", "128"]).try_start().unwrap_err();
+    let failure = on_vulkan(&["--subgroup-size", "128"]).try_start().unwrap_err();
     assert!(failure.log.contains("not of 128"), "{failure:?}");
 }
 

@@ -26,7 +26,10 @@ async fn with_standbys(count: u64) -> (Daemon, Caller, Terrace) {
 async fn it_is_reported_takes_over_and_is_replaced() {
     let (mut daemon, caller, terrace) = with_standbys(1).await;
     let usage = caller.usage().await;
-    assert!(usage.standby_device_bytes > 0 && usage.standby_resident_bytes > 1 << 20, "{usage:?}");
+    // An idle CPU backend has only the memory of its process.
+    let has_driver = caller.status().await.device.unwrap().name != "CPU";
+    assert_eq!(usage.standby_device_bytes > 0, has_driver, "{usage:?}");
+    assert!(usage.standby_resident_bytes > 1 << 20, "{usage:?}");
     assert_eq!(metric(&daemon, "raycastd_standby_workers").await, 1.0);
     assert_eq!(
         metric(&daemon, "raycastd_standby_device_bytes").await,
