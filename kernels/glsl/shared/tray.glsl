@@ -58,7 +58,9 @@ void exchange(uint place) {
 void empty_tray(uint few) {
     for (uint taken = 0; taken < gl_SubgroupSize;) {
         while (lanes_with(bursts > 0) > few) {
-            if (bursts > 0) bursts = traverse(BURST_TURNS) ? DONE : has_room(3) ? bursts - 1 : GIVEN_UP;
+            // The last rays set the dispatch's length, so nothing interrupts them.
+            int now = few == 0 ? bursts : 1;
+            if (bursts > 0) bursts = traverse(now * BURST_TURNS) ? DONE : has_room(3) ? bursts - now : GIVEN_UP;
         }
         uvec4 idle = subgroupBallot(bursts <= 0);
         uint place = taken + subgroupBallotExclusiveBitCount(idle);
