@@ -11,7 +11,7 @@ from support import SQUARE, VALIDATION_MESSAGE, Daemon
 for name in [name for name in os.environ if name.startswith("RAYCASTD_")]:
     if not name.startswith(("RAYCASTD_TEST_", "RAYCASTD_DEVICE", "RAYCASTD_PIPELINE_CACHE")):
         del os.environ[name]
-os.environ["RAYCASTD_VALIDATE"] = "true"
+os.environ["RAYCASTD_VALIDATE"] = os.environ.get("RAYCASTD_TEST_VALIDATE", "true")
 os.environ["RAYCASTD_GPU_TIMEOUT"] = "60s"
 
 
