@@ -41,8 +41,8 @@ pub fn mirror_paths(subject: &Subject, rays: &[Ray]) -> Result<()> {
     for (i, first) in rays.iter().enumerate() {
         let [mut from, mut along] =
             [first.origin, first.direction].map(|xyz| Vec3::from(xyz).as_dvec3());
-        for at in i * BOUNCES..(i + 1) * BOUNCES {
-            let (face, to, t) = ([0, paths.primitive[at]], DVec3::from(points[at]), paths.t[at]);
+        for (at, &point) in points.iter().enumerate().skip(i * BOUNCES).take(BOUNCES) {
+            let (face, to, t) = ([0, paths.primitive[at]], DVec3::from(point), paths.t[at]);
             let mut faces = subject.reference.nearness(to, u32::MAX);
             let leg = Ray { t_min: 0.01, t_max: t - 0.01, ..ray(from, from + along) };
             let is_right = faces.any(|one| one.face == face && one.distance <= TOLERANCE)
