@@ -69,9 +69,10 @@ test-promises: install-python $(TARGET)/buf/bin/buf
 test-structure: $(VENV)/installed
 	$(VENV)/bin/pytest tests/structure
 
-# The same tests, with the soaks at full length.
+# The same tests, with the soaks at full length, and those that are too slow for every change.
 test-full: export RAYCASTD_TEST_FULL = 1
 test-full: test
+	RAYCASTD_DEVICE=$(VULKAN_DEVICE) cargo test $(ALL) --test client -- --ignored ::full_
 
 test-proxies: install-python
 	@scripts/prerequisites proxies

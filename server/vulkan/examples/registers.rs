@@ -7,10 +7,7 @@ use std::{collections::BTreeMap, env, error::Error};
 
 use raycastd_backend::{DeviceChoice, Options};
 use raycastd_gpu::{Device, PipelineCache};
-use raycastd_kernels::{
-    ALL, Kernel, TRACE,
-    constants::{WALK_COUNT, WALK_PATH},
-};
+use raycastd_kernels::{ALL, Kernel, TRACE, constants::WALK_CLOSEST};
 
 /// What AMD's and NVIDIA's drivers call the figures that tell of registers.
 const FIGURES: [&str; 7] = [
@@ -47,14 +44,15 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(())
 }
 
-/// No constant set, each one alone, and all; and the traversal's other questions.
+/// No constant set, each one alone, and all. The traversal takes long to compile, so it has only a
+/// mesh's variant and a filtered scene's.
 fn variants(kernel: &Kernel, count: usize) -> Vec<Vec<u32>> {
+    if kernel.name == TRACE.name {
+        return vec![vec![0, 0, WALK_CLOSEST, 0, 0, 0, 1], vec![1, 0, WALK_CLOSEST, 1, 0, 0, 1]];
+    }
     let alone = |set| (0..count).map(|id| u32::from(id == set)).collect();
     let mut all: Vec<_> = (0..=count).map(alone).collect();
     all.extend((count > 1).then(|| vec![1; count]));
-    if kernel.name == TRACE.name {
-        all.extend((WALK_COUNT..=WALK_PATH).map(|question| vec![1, 1, question]));
-    }
     all
 }
 

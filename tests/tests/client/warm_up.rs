@@ -43,7 +43,8 @@ fn ask_everything(geometry: &Geometry) {
 }
 
 #[test]
-fn after_it_nothing_ordinary_is_compiled() {
+#[ignore = "compiles every kernel, which takes minutes on lavapipe"]
+fn full_after_it_nothing_ordinary_is_compiled() {
     let daemon = start(&["--warm-up=1h"]);
     let client = floor::connect(daemon.unix());
     let (vertices, _) = floor::shape();

@@ -77,7 +77,8 @@ fn the_self_test_passes_and_fails_without_a_device() {
         let output = Command::new(binary("raycastd")).arg("check").args(flags).output().unwrap();
         (output.status.code(), String::from_utf8(output.stdout).unwrap())
     };
-    let (code, report) = check(&[]);
+    // CI runs it on lavapipe as a stage of its own.
+    let (code, report) = check(&["--device", "cpu"]);
     assert!(code == Some(0) && report.contains("driver") && !report.contains("FAILED"), "{report}");
     for step in ["inside rules", "grid", "glass", "paths", "edge rays", "recovery"] {
         assert!(report.contains(&format!("\n{step:<12} ok")), "{report}");
