@@ -9,8 +9,24 @@ use std::{
     sync::Arc,
 };
 
-use memmap2::{Mmap, MmapOptions, MmapRaw};
+use memmap2::{MmapOptions, MmapRaw, UncheckedAdvice};
 use rustix::fs::{MemfdFlags, SealFlags, fcntl_add_seals, ftruncate, memfd_create};
+
+/// Unmapping this much takes well under a millisecond.
+const UNMAP_STEP: usize = 4 << 20;
+
+/// A shared mapping. Unmapping can stall every thread of a process, so this goes in steps.
+struct Mapping(MmapRaw);
+
+impl Drop for Mapping {
+    fn drop(&mut self) {
+        for step in 0..self.0.len() / UNMAP_STEP {
+            let advice = UncheckedAdvice::DontNeed;
+            // SAFETY: nothing borrows the mapping, and the file keeps its content.
+            let _ = unsafe { self.0.unchecked_advise_range(advice, step * UNMAP_STEP, UNMAP_STEP) };
+        }
+    }
+}
 
 /// Zeroed memory whose length is fixed, so that no access to a mapping of it can fault.
 fn sealed_memfd(name: &str, length: usize) -> io::Result<OwnedFd> {
@@ -26,7 +42,7 @@ fn sealed_memfd(name: &str, length: usize) -> io::Result<OwnedFd> {
 /// device writes only to bytes that nothing else can borrow. In the daemon, the scheduler owns the
 /// piece meanwhile and never looks inside. In a client, the query borrows the bytes mutably.
 pub struct Piece {
-    mapping: Arc<MmapRaw>,
+    mapping: Arc<Mapping>,
     offset: usize,
     length: usize,
 }
@@ -36,7 +52,7 @@ impl Piece {
     pub fn create(name: &str, lengths: &[usize]) -> io::Result<(Arc<OwnedFd>, Vec<Self>)> {
         let total: usize = lengths.iter().sum();
         let file = sealed_memfd(name, total)?;
-        let mapping = Arc::new(MmapOptions::new().len(total).map_raw(&file)?);
+        let mapping = Arc::new(Mapping(MmapOptions::new().len(total).map_raw(&file)?));
         let mut end = 0;
         let pieces = lengths.iter().map(|&length| {
             end += length;
@@ -57,7 +73,7 @@ impl Deref for Piece {
     fn deref(&self) -> &[u8] {
         // SAFETY: the range lies in a live mapping of a file that cannot shrink. No other piece
         // covers it, and the device does not write to bytes that are in use (see the type).
-        unsafe { slice::from_raw_parts(self.mapping.as_ptr().add(self.offset), self.length) }
+        unsafe { slice::from_raw_parts(self.mapping.0.as_ptr().add(self.offset), self.length) }
     }
 }
 
@@ -65,14 +81,28 @@ impl DerefMut for Piece {
     fn deref_mut(&mut self) -> &mut [u8] {
         // SAFETY: as in `deref`, and this borrow is the only one of the only piece over the range.
         unsafe {
-            slice::from_raw_parts_mut(self.mapping.as_mut_ptr().add(self.offset), self.length)
+            slice::from_raw_parts_mut(self.mapping.0.as_mut_ptr().add(self.offset), self.length)
         }
     }
 }
 
-/// In the worker, maps a stored array that the daemon sent.
-pub fn map_stored(file: &OwnedFd) -> io::Result<Mmap> {
-    // SAFETY: the file comes from `Piece::create`, so it cannot shrink, and the daemon never
-    // writes to an array once it is stored.
-    unsafe { MmapOptions::new().populate().map(file) }
+/// In the worker, a stored array that the daemon sent.
+pub struct Stored(Mapping);
+
+impl Stored {
+    /// Pages come as they are read: populating them all would stall the other threads too.
+    pub fn map(file: &OwnedFd) -> io::Result<Self> {
+        Ok(Self(Mapping(MmapOptions::new().map_raw_read_only(file)?)))
+    }
+}
+
+impl Deref for Stored {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        let Self(Mapping(raw)) = self;
+        // SAFETY: the file comes from `Piece::create`, so it cannot shrink, and the daemon never
+        // writes to an array once it is stored.
+        unsafe { slice::from_raw_parts(raw.as_ptr(), raw.len()) }
+    }
 }

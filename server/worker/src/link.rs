@@ -14,9 +14,8 @@ use std::{
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use bytes::BytesMut;
-use memmap2::Mmap;
 use raycastd_backend::Error;
-use raycastd_transport::{descriptors, lock, memory::map_stored};
+use raycastd_transport::{descriptors, lock, memory::Stored};
 use rustix::{
     event::{PollFd, PollFlags, Timespec, poll},
     io::Errno,
@@ -44,7 +43,7 @@ pub enum Arrived {
 impl Arrived {
     pub fn open(&self) -> io::Result<Received> {
         let bytes = match self {
-            Self::File(file) => return map_stored(file).map(Received::Mapped),
+            Self::File(file) => return Stored::map(file).map(Received::Mapped),
             Self::Bytes(bytes) => bytes,
         };
         let mut words = vec![0; bytes.len().div_ceil(8)];
@@ -55,7 +54,7 @@ impl Arrived {
 
 pub enum Received {
     Words(Vec<u64>, usize),
-    Mapped(Mmap),
+    Mapped(Stored),
 }
 
 impl Received {
