@@ -116,6 +116,9 @@ pub trait Backend: Sized + Send + 'static {
     /// Frees the scratch memory that no job is using.
     fn trim(&mut self);
 
+    /// Says whether more large builds are likely, for which freed memory may be held back.
+    fn expect_builds(&mut self, _likely: bool) {}
+
     fn inject(&mut self, fault: Fault) -> Result<()>;
 
     /// How many of the driver's objects this process has. Any that outlast the backend have leaked.

@@ -84,6 +84,12 @@ impl Device {
         self.heap.used.load(Ordering::Relaxed)
     }
 
+    /// While this is on, large buffers that are freed leave their memory to later ones, since a
+    /// driver may stall every thread while it allocates. Exceeding the budget turns it off.
+    pub fn keep_freed_memory(&self, keeps: bool) {
+        self.heap.keep_spares(keeps);
+    }
+
     /// What this process has of the device's memory by the driver's count, which includes its own.
     pub fn memory_held(&self) -> u64 {
         let (instance, adapter) = (&self.context.instance.raw, self.context.adapter.raw);

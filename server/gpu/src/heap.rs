@@ -1,8 +1,11 @@
 //! The allocator of buffers' memory, and its budget.
 
-use std::sync::{
-    Arc, Mutex,
-    atomic::{AtomicU64, Ordering},
+use std::{
+    mem,
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicU64, Ordering},
+    },
 };
 
 use ash::vk;
@@ -21,6 +24,11 @@ use crate::{
 const POISON: u8 = 0xDE;
 /// Keeps the structs in a buffer on the same cache lines wherever it lies.
 const ALIGNMENT: u64 = 128;
+/// The least size of a spare allocation, and how many there may be.
+const LEAST_SPARE_BYTES: u64 = 4 << 20;
+const MOST_SPARES: usize = 48;
+/// A spare may be larger than is needed by one part in this many.
+const SLACK_SHARE: u64 = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -31,11 +39,17 @@ pub enum Location {
 }
 
 pub(crate) struct Heap {
-    allocator: Mutex<Allocator>,
+    pool: Mutex<Pool>,
     pub used: AtomicU64,
     budget: u64,
     poison: bool,
     context: Arc<Context>,
+}
+
+struct Pool {
+    allocator: Allocator,
+    /// Freed allocations, oldest first, while they are being kept.
+    spares: Option<Vec<(Allocation, Location)>>,
 }
 
 /// A piece of the heap, given back on drop.
@@ -57,8 +71,20 @@ impl Heap {
             allocation_sizes: AllocationSizes::new(64 << 20, 16 << 20),
         })
         .map_err(|error| Error::Driver(format!("cannot make an allocator: {error}")))?;
-        let (allocator, used) = (Mutex::new(allocator), AtomicU64::new(0));
-        Ok(Self { allocator, used, budget, poison, context: context.clone() })
+        let (pool, used) = (Mutex::new(Pool { allocator, spares: None }), AtomicU64::new(0));
+        Ok(Self { pool, used, budget, poison, context: context.clone() })
+    }
+
+    pub fn keep_spares(&self, keeps: bool) {
+        let mut pool = lock(&self.pool);
+        if keeps {
+            pool.spares.get_or_insert_default();
+            return;
+        }
+        let spares = pool.spares.take();
+        drop(pool);
+        // Other threads allocate in between.
+        spares.into_iter().flatten().for_each(|(spare, _)| lock(&self.pool).free(spare));
     }
 
     pub fn allocate(
@@ -67,9 +93,12 @@ impl Heap {
         at: Location,
     ) -> Result<Block> {
         let charged = if at == Location::Device { needs.size } else { 0 };
-        let mut allocator = lock(&self.allocator);
+        let mut pool = lock(&self.pool);
         let used = self.used.load(Ordering::Relaxed);
         if charged > self.budget - used {
+            // The next try must not be charged for spares that are larger than it needs.
+            drop(pool);
+            self.keep_spares(false);
             return Err(Error::OutOfMemory(format!(
                 "{charged} bytes are needed, and {used} of the budget of {} are in use",
                 self.budget
@@ -87,16 +116,72 @@ impl Heap {
             linear: true,
             allocation_scheme: AllocationScheme::GpuAllocatorManaged,
         };
-        let allocation = allocator.allocate(&request).map_err(|error| match error {
+        let room = self.budget - used;
+        let allocation = pool.allocate(&request, at, room).map_err(|error| match error {
             AllocationError::OutOfMemory => {
                 Error::OutOfMemory(format!("the driver refused {} bytes", needs.size))
             }
             other => Error::Driver(format!("cannot allocate {} bytes: {other}", needs.size)),
         })?;
+        let charged = if at == Location::Device { allocation.size() } else { 0 };
         self.used.fetch_add(charged, Ordering::Relaxed);
         let mut block = Block { allocation, charged, heap: self.clone(), _live: Live::new() };
         block.poison();
         Ok(block)
+    }
+}
+
+impl Pool {
+    /// The allocation and the spares on the device take at most `room` there.
+    fn allocate(
+        &mut self,
+        request: &AllocationCreateDesc,
+        at: Location,
+        room: u64,
+    ) -> gpu_allocator::Result<Allocation> {
+        let Some(spares) = &mut self.spares else { return self.allocator.allocate(request) };
+        let bytes = request.requirements.size;
+        let sizes = bytes..=bytes + bytes / SLACK_SHARE;
+        let fits = |&i: &usize| spares[i].1 == at && sizes.contains(&spares[i].0.size());
+        if let Some(best) = (0..spares.len()).filter(fits).min_by_key(|&i| spares[i].0.size()) {
+            return Ok(spares.remove(best).0);
+        }
+        let on_device = spares.iter().filter(|(_, at)| *at == Location::Device);
+        let kept: u64 = on_device.map(|(spare, _)| spare.size()).sum();
+        if (at == Location::Host || kept + bytes <= room)
+            && let Ok(allocation) = self.allocator.allocate(request)
+        {
+            return Ok(allocation);
+        }
+        mem::take(spares).into_iter().for_each(|(spare, _)| self.free(spare));
+        self.allocator.allocate(request)
+    }
+
+    fn give_back(&mut self, allocation: Allocation, at: Location) {
+        // No budget covers host memory, so only the parts of uploads are kept of that.
+        let most = if at == Location::Host { LEAST_SPARE_BYTES } else { u64::MAX };
+        match &mut self.spares {
+            Some(spares) if (LEAST_SPARE_BYTES..=most).contains(&allocation.size()) => {
+                spares.push((allocation, at));
+                if spares.len() > MOST_SPARES {
+                    let (oldest, _) = spares.remove(0);
+                    self.free(oldest);
+                }
+            }
+            _ => self.free(allocation),
+        }
+    }
+
+    fn free(&mut self, allocation: Allocation) {
+        if let Err(error) = self.allocator.free(allocation) {
+            tracing::error!("cannot free device memory: {error}");
+        }
+    }
+}
+
+impl Drop for Heap {
+    fn drop(&mut self) {
+        self.keep_spares(false);
     }
 }
 
@@ -111,9 +196,47 @@ impl Block {
 impl Drop for Block {
     fn drop(&mut self) {
         self.poison();
-        if let Err(error) = lock(&self.heap.allocator).free(std::mem::take(&mut self.allocation)) {
-            tracing::error!("cannot free device memory: {error}");
-        }
+        let at = if self.charged == 0 { Location::Host } else { Location::Device };
+        let mut pool = lock(&self.heap.pool);
+        pool.give_back(mem::take(&mut self.allocation), at);
         self.heap.used.fetch_sub(self.charged, Ordering::Relaxed);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Device, Options};
+
+    #[test]
+    fn spares_are_used_again_stay_within_the_budget_and_go_at_the_end() {
+        let options = Options { memory_budget: Some(40 << 20), ..Options::default() };
+        let device = Device::new(&options).unwrap();
+        let buffer = |mebibytes: u64| device.buffer(mebibytes << 20, Location::Device).unwrap();
+        let spares = || -> Vec<u64> {
+            let pool = lock(&device.heap.pool);
+            pool.spares.iter().flatten().map(|(spare, _)| spare.size() >> 20).collect()
+        };
+        device.keep_freed_memory(true);
+        drop([buffer(16), buffer(9), buffer(1)]);
+        assert_eq!((spares(), device.memory_used()), (vec![16, 9], 0));
+
+        let (nearly, smaller) = (buffer(15), buffer(5));
+        assert_eq!((spares(), device.memory_used() >> 20), (vec![9], 21));
+        let rest = buffer(19);
+        assert!(spares().is_empty());
+
+        drop([nearly, smaller, rest]);
+        assert_eq!(spares(), [16, 5, 19]);
+        device.keep_freed_memory(false);
+        drop(buffer(8));
+        assert!(spares().is_empty());
+
+        // These two fit the budget, unless the first takes the spare.
+        device.keep_freed_memory(true);
+        drop(buffer(22));
+        let both = || [20 << 20; 2].map(|bytes| device.buffer(bytes, Location::Device));
+        assert!(both()[1].is_err());
+        assert!(both().iter().all(Result::is_ok));
     }
 }

@@ -160,6 +160,10 @@ impl Backend for Vulkan {
         self.gpu.trim();
     }
 
+    fn expect_builds(&mut self, likely: bool) {
+        self.gpu.device.keep_freed_memory(likely);
+    }
+
     fn inject(&mut self, fault: Fault) -> Result<()> {
         self.gpu.allow(fault).map(|()| self.gpu.device.arm(fault))
     }

@@ -16,11 +16,17 @@ const SMALLEST_SCRATCH: u64 = 256;
 const MAX_IDLE_HOST_BYTES: u64 = 256 << 20;
 /// A larger upload goes in parts of this size, between which other work gets a turn.
 const UPLOAD_PART_BYTES: usize = 4 << 20;
+/// One command of a build handles this many faces or instances for each ray of a full slice.
+const ITEMS_PER_RAY: u32 = 4;
+/// And at most so many in the background, where queries wait for each.
+const BACKGROUND_ITEMS: u32 = 1 << 20;
 
 pub(crate) struct Gpu {
     pub device: Device,
     pub capabilities: Capabilities,
     pub pipelines: Pipelines,
+    /// The most faces or instances that one command of a build handles.
+    pub part_items: u32,
     /// By size, a power of two, and whether they are in host memory.
     scratch: HashMap<(u64, bool), Vec<Buffer>>,
 }
@@ -30,15 +36,17 @@ impl Gpu {
         let device = Device::new(options)?;
         let (capabilities, pipelines) =
             (capabilities::of(&device, options)?, Pipelines::new(&device, options)?);
-        Ok(Self { device, capabilities, pipelines, scratch: HashMap::new() })
+        let part_items = ITEMS_PER_RAY * capabilities.full_slice_rays;
+        Ok(Self { device, capabilities, pipelines, part_items, scratch: HashMap::new() })
     }
 
-    /// The same device and kernels, with scratch of its own.
+    /// The same device and kernels, with scratch of its own, for builds beside queries.
     pub fn for_another_thread(&self) -> Self {
         Self {
             device: self.device.clone(),
             capabilities: self.capabilities.clone(),
             pipelines: self.pipelines.clone(),
+            part_items: self.part_items.min(BACKGROUND_ITEMS),
             scratch: HashMap::new(),
         }
     }

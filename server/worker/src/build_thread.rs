@@ -4,11 +4,15 @@ use std::{
     io,
     sync::mpsc::{Receiver, Sender, TryRecvError, channel},
     thread::{self, JoinHandle},
+    time::{Duration, Instant},
 };
 
 use raycastd_backend::{Backend, Error};
 
 use crate::{build::Build, stop::Stop};
+
+/// Builds that are less than this apart use each other's memory.
+const LINGER: Duration = Duration::from_secs(5);
 
 /// What an attempt gave, or why it failed and the build to try again.
 pub type Attempted<B> = Result<<B as Backend>::Geometry, (Stop, Build<B>)>;
@@ -31,13 +35,8 @@ pub struct BuildThread<B: Backend> {
 impl<B: Backend> BuildThread<B> {
     pub fn start(mut backend: B) -> io::Result<Self> {
         let ((tasks, inbox), (outbox, ended)) = (channel(), channel());
-        let thread = thread::Builder::new().name("builds".into()).spawn(move || {
-            for task in inbox {
-                let attempted = run(task, &mut backend);
-                backend.trim();
-                let _ = outbox.send(attempted);
-            }
-        })?;
+        let work = move || serve(&mut backend, &inbox, &outbox);
+        let thread = thread::Builder::new().name("builds".into()).spawn(work)?;
         Ok(Self { tasks: Some(tasks), thread: Some(thread), ended, open_tasks: 0 })
     }
 
@@ -76,6 +75,29 @@ impl<B: Backend> BuildThread<B> {
         if let Some(tasks) = &self.tasks {
             let _ = tasks.send(task);
         }
+    }
+}
+
+/// A build begins a spell of tasks, which ends once [`LINGER`] has passed without another.
+fn serve<B: Backend>(
+    backend: &mut B,
+    inbox: &Receiver<Task<B>>,
+    outbox: &Sender<Option<Attempted<B>>>,
+) {
+    for first in inbox {
+        backend.expect_builds(matches!(first, Task::Build(_)));
+        let (mut next, mut end) = (Some(first), None);
+        while let Some(task) = next {
+            let attempted = run(task, backend);
+            if attempted.is_some() {
+                end = Some(Instant::now() + LINGER);
+            }
+            backend.trim();
+            let _ = outbox.send(attempted);
+            let left = end.and_then(|end| end.checked_duration_since(Instant::now()));
+            next = left.and_then(|left| inbox.recv_timeout(left).ok());
+        }
+        backend.expect_builds(false);
     }
 }
 

@@ -13,8 +13,6 @@ use crate::gpu::{Gpu, first};
 /// the slowest step takes on two CPU cores, and on a GPU.
 const SOFTWARE_ITEM_TIME: Duration = Duration::from_micros(200);
 const GPU_ITEM_TIME: Duration = Duration::from_nanos(100);
-/// One command of a build handles this many faces or instances for each ray of a full slice.
-const ITEMS_PER_RAY: u32 = 4;
 
 pub(crate) struct Builder<'a> {
     pub gpu: &'a mut Gpu,
@@ -22,21 +20,16 @@ pub(crate) struct Builder<'a> {
     pub survey: Span,
     /// The device's time so far, without the upload.
     pub nanos: u64,
-    extent: Extent,
-    extra_time: Duration,
+    /// About the most that one pass handles.
+    pub items: u32,
     upload: Option<Submission>,
 }
 
 impl<'a> Builder<'a> {
     /// Goes on from `list`, to a tree of `items` faces or instances.
     pub fn new(gpu: &'a mut Gpu, list: CommandList, items: u32) -> Result<Self> {
-        let part_items = ITEMS_PER_RAY * gpu.capabilities.full_slice_rays;
-        let extent = Extent { items: items.into(), part_items: part_items.into() };
-        let extra_time =
-            if gpu.capabilities.device.software { SOFTWARE_ITEM_TIME } else { GPU_ITEM_TIME }
-                * items.min(part_items);
         let survey = gpu.scratch(size_of::<Survey>() as u64, Location::Device)?;
-        Ok(Self { gpu, list, survey, nanos: 0, extent, extra_time, upload: None })
+        Ok(Self { gpu, list, survey, nanos: 0, items, upload: None })
     }
 
     /// Starts with `upload`, which brings the items to the device and is not timed.
@@ -48,8 +41,12 @@ impl<'a> Builder<'a> {
 
     /// Starts the passes so far. If they are long, all but their last part has run on return.
     pub fn submit(&mut self) -> Result<Submission> {
-        self.list.allow(self.extra_time);
-        self.gpu.device.submit_in_parts(std::mem::take(&mut self.list), self.extent)
+        let (is_software, part_items) =
+            (self.gpu.capabilities.device.software, self.gpu.part_items);
+        let item_time = if is_software { SOFTWARE_ITEM_TIME } else { GPU_ITEM_TIME };
+        self.list.allow(item_time * self.items.min(part_items));
+        let extent = Extent { items: self.items.into(), part_items: part_items.into() };
+        self.gpu.device.submit_in_parts(std::mem::take(&mut self.list), extent)
     }
 
     /// Device memory for `count` values of `bytes` each.
