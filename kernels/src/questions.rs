@@ -6,7 +6,7 @@ use crate::{constants::*, layout::Hit};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum WalkKind {
-    /// `trace.comp`, with one of the `WALK_*` constants.
+    /// `trace.comp` or one of its siblings, with one of the `WALK_*` constants.
     Trace(u32),
     /// The same, counting the nodes and triangles that it visits.
     Measure(u32),

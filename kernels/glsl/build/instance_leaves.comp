@@ -15,19 +15,36 @@ layout(push_constant, scalar) uniform InstanceParams {
 // The most that rounding to f32 changes a number of up to about this size.
 float half_step(float size) { return power_of_two(exponent_of(size * 1.001) - 24); }
 
-// The root's children, transformed, fit a turned mesh more closely than its bounds do.
+// The box of a node's child, turned and scaled by `m`.
+Box placed_child(Node node, uint slot, mat3 m) {
+    Box child = Box(node.origin + (low_planes(node, slot) - PLANE_BASE) * node.step,
+                    node.origin + (high_planes(node, slot) - PLANE_BASE) * node.step);
+    vec3 centre = centre_of(child) * m, reach = half_size(child) * absolute(m);
+    return Box(centre - reach, centre + reach);
+}
+
+Box with_children(Box box, Node node, uint slots, mat3 m) {
+    [[unroll]] for (uint slot = 0; slot < WIDTH; slot++) {
+        if ((slots >> slot & 1u) != 0) box = join(box, placed_child(node, slot, m));
+    }
+    return box;
+}
+
+// The boxes two levels down fit a turned mesh far more closely than its bounds do.
+Box placed_tree(uint64_t tree, mat3 m) {
+    Node root = load_node(tree, 0);
+    Box box = with_children(no_box(), root, leaf_slots(root), m);
+    for (uint i = 0; i < bitCount(node_slots(root)); i++) {
+        Node node = load_node(tree, root.first_node + i * NODE_QUADS);
+        box = with_children(box, node, node_slots(node) | leaf_slots(node), m);
+    }
+    return box;
+}
+
 Box bounds_of(Instances instance) {
-    Node root = load_node(instance.v.tree, 0);
     mat3 m = instance.v.to_scene, spread = absolute(m);
     vec3 position = instance.v.position;
-    Box box = no_box();
-    [[unroll]] for (uint slot = 0; slot < WIDTH; slot++) {
-        if (((node_slots(root) | leaf_slots(root)) >> slot & 1u) == 0) continue;
-        Box child = Box(root.origin + (low_planes(root, slot) - PLANE_BASE) * root.step,
-                        root.origin + (high_planes(root, slot) - PLANE_BASE) * root.step);
-        vec3 centre = centre_of(child) * m, reach = half_size(child) * spread;
-        box = join(box, Box(centre - reach, centre + reach));
-    }
+    Box box = placed_tree(instance.v.tree, m);
 
     // The extent decides which test a hit gets, so it must not depend on the mesh's tree.
     Box own = load_bounds(instance.v.tree);

@@ -4,6 +4,9 @@
 #include "scaled_ray.glsl"
 #include "triangle_wide.glsl"
 
+// Whether the ray comes back from an instance with the direction that it began with.
+const bool KEEPS_INVERSE = IS_SCENE && QUESTION != WALK_PARITY && QUESTION != WALK_ENCLOSED;
+
 float t_min;
 // In the space of the tree that the walk is in.
 Slabs slabs;
@@ -16,7 +19,9 @@ void keep_ray(Scaled given) {
     stack[STACK_SIZE] = floatBitsToUint(given.ray.origin.xy);
     stack[STACK_SIZE + 1] = floatBitsToUint(vec2(given.ray.origin.z, given.scale));
     stack[STACK_SIZE + 2] = floatBitsToUint(given.ray.direction.xy);
-    stack[STACK_SIZE + 3] = floatBitsToUint(given.ray.direction.zz);
+    vec3 inverse = KEEPS_INVERSE ? inverse_of(given.ray.direction) : vec3(0);
+    stack[STACK_SIZE + 3] = floatBitsToUint(vec2(given.ray.direction.z, inverse.z));
+    if (KEEPS_INVERSE) stack[STACK_SIZE + 5] = floatBitsToUint(inverse.xy);
     if (SKIPS_FACE) stack[STACK_SIZE + 4] = given.skipped;
 }
 
@@ -43,14 +48,21 @@ vec3 direction_now() {
 
 Ray scene_ray() { return Ray(vec3(kept(0), kept(1).x), t_min, direction_now(), walk.t); }
 
+LocalRay unmoved_ray() {
+    LocalRay local = local_of(scene_ray());
+    // A path's origin has a remainder.
+    if (IS_PATH) local.error = vec3(largest(abs(local.origin)) * exp2(-23.0));
+    return local;
+}
+
 void aim() {
     // Among instances a parity test's ray is just its origin.
     if (QUESTION == WALK_PARITY) walk.t = is_in_mesh() ? INFINITY : 0;
-    Ray ray = scene_ray();
-    LocalRay local = local_of(ray);
-    // A path's origin has a remainder.
-    if (IS_PATH) local.error = vec3(largest(abs(ray.origin)) * exp2(-23.0));
+    LocalRay local = unmoved_ray();
     if (IS_SCENE && is_in_mesh()) local = move_into(instance_at(p.tree, walk.instance), local);
-    slabs = slabs_of(local, ray.t_min, !IS_SCENE && !IS_PATH);
+    slabs = slabs_of(local, inverse_of(local.direction), t_min, !IS_SCENE && !IS_PATH);
     shear = shear_of(local, !IS_SCENE && !IS_PATH);
 }
+
+// The same among instances, where the inverse is kept and no shear is needed.
+void aim_outside() { slabs = slabs_of(unmoved_ray(), vec3(kept(5), kept(3).y), t_min, !IS_PATH); }

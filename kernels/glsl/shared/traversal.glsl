@@ -8,6 +8,19 @@ const uvec2 ROOT = uvec2(0, PENDING);
 
 uvec2 visits;
 
+void report_visits() {
+    if (!COUNTS_VISITS) return;
+    add_wide(p.status + STATUS_NODES, visits.x);
+    add_wide(p.status + STATUS_LEAVES, visits.y);
+}
+
+// The bit of the child to visit next. Where any hit will do, that is the farthest: most such rays
+// leave a surface, and the nodes about their origin are the least likely to stop them.
+uint next_of(uvec2 group) {
+    const bool TAKES_ANY = QUESTION == WALK_ANY || QUESTION == WALK_ENCLOSED;
+    return nearest_of(TAKES_ANY ? slabs.near_slots ^ 255u * PENDING : slabs.near_slots, group.y);
+}
+
 // Takes the child with this bit out of a group, and returns its quad.
 uint take(inout uvec2 group, uint bit, uint quads) {
     group.y ^= bit;
@@ -15,7 +28,7 @@ uint take(inout uvec2 group, uint bit, uint quads) {
 }
 
 void visit_node() {
-    uint quad = take(walk.nodes, nearest_of(slabs.near_slots, walk.nodes.y), NODE_QUADS);
+    uint quad = take(walk.nodes, next_of(walk.nodes), NODE_QUADS);
     if (walk.nodes.y >= PENDING) push(walk.nodes);
     Node node = load_node(tree(), quad);
     float pad = is_in_mesh() ? BOX_PAD : SCENE_PAD;
@@ -64,13 +77,16 @@ bool is_enclosed() {
     return false;
 }
 
-// True if the walk ends within so many `turns` and its stack.
-bool traverse(uint turns) {
+// True if the walk ends within so many `turns` and its stack. A whole subgroup pays when one lane
+// enters an instance, so a ray that `enters_in_step` waits for an even turn.
+bool traverse(uint turns, bool enters_in_step) {
     for (; turns != 0 && has_room(3); turns--) {
         bool has_moved = false;
         if (walk.leaves.y < PENDING && walk.nodes.y < PENDING) {
             has_moved = is_in_mesh() && walk.depth == walk.instance_depth;
             if (has_moved && leave_mesh()) return true;
+            if (has_moved && KEEPS_INVERSE) aim_outside();
+            has_moved = has_moved && !KEEPS_INVERSE;
             if (walk.nodes.y < PENDING) {
                 if (walk.depth == 0) return true;
                 uvec2 group = pop();
@@ -78,8 +94,8 @@ bool traverse(uint turns) {
                 else walk.nodes = group;
             }
         }
-        if (!is_in_mesh() && walk.leaves.y >= PENDING) {
-            enter_instance(take(walk.leaves, nearest_of(near_slots_of(direction_now()), walk.leaves.y), INSTANCE_QUADS));
+        if (!is_in_mesh() && walk.leaves.y >= PENDING && !(enters_in_step && turns % 2 == 1)) {
+            enter_instance(take(walk.leaves, next_of(walk.leaves), INSTANCE_QUADS));
             has_moved = true;
         }
         if (has_moved && (IS_SCENE || QUESTION == WALK_PARITY)) aim();

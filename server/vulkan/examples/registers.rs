@@ -7,7 +7,10 @@ use std::{collections::BTreeMap, env, error::Error};
 
 use raycastd_backend::{DeviceChoice, Options};
 use raycastd_gpu::{Device, PipelineCache};
-use raycastd_kernels::{ALL, Kernel, TRACE, constants::WALK_CLOSEST};
+use raycastd_kernels::{
+    ALL, Kernel, TRACE, TRACE_RUNS,
+    constants::{WALK_ANY, WALK_CLOSEST},
+};
 
 /// What AMD's and NVIDIA's drivers call the figures that tell of registers.
 const FIGURES: [&str; 7] = [
@@ -47,8 +50,9 @@ fn main() -> Result<(), Box<dyn Error>> {
 /// No constant set, each one alone, and all. The traversal takes long to compile, so it has only a
 /// mesh's variant and a filtered scene's.
 fn variants(kernel: &Kernel, count: usize) -> Vec<Vec<u32>> {
-    if kernel.name == TRACE.name {
-        return vec![vec![0, 0, WALK_CLOSEST, 0, 0, 0, 1], vec![1, 0, WALK_CLOSEST, 1, 0, 0, 1]];
+    if kernel.name.starts_with(TRACE.name) {
+        let question = if kernel.name == TRACE_RUNS.name { WALK_ANY } else { WALK_CLOSEST };
+        return vec![vec![0, 0, question, 0], vec![1, 0, question, 1]];
     }
     let alone = |set| (0..count).map(|id| u32::from(id == set)).collect();
     let mut all: Vec<_> = (0..=count).map(alone).collect();

@@ -3,7 +3,7 @@
 use raycastd_backend::{Report, Result};
 use raycastd_gpu::{CommandList, Groups, Location, Span};
 use raycastd_kernels::{
-    BOUNDARY, NEAREST, TRACE,
+    BOUNDARY, NEAREST, TRACE, TRACE_REFILLS, TRACE_RUNS,
     constants::*,
     layout::{Filters, Status},
     params::WalkParams,
@@ -268,13 +268,16 @@ impl Walk {
             WalkKind::Boundary => gpu.pipelines.get(&BOUNDARY, &[is_scene, is_later])?,
             WalkKind::Trace(question) | WalkKind::Measure(question) => {
                 let measures = matches!(self.kind, WalkKind::Measure(_));
-                let [filters, measures, joins, refills] =
-                    [self.filter.skips_faces(), measures, self.rays.is_product(), quota.is_some()]
-                        .map(u32::from);
-                let runs = u32::from(flags == IN_TILES && self.tiling() == TILE_RUNS);
-                let walk = [is_scene, is_later, question, filters, measures, joins];
-                let lanes = [refills, runs, gpu.capabilities.device.software.into()];
-                gpu.pipelines.get(&TRACE, &[&walk[..], &lanes].concat())?
+                let [filters, measures, joins] =
+                    [self.filter.skips_faces(), measures, self.rays.is_product()].map(u32::from);
+                let mut constants = vec![is_scene, is_later, question, filters, measures, joins];
+                constants.extend(quota.map(|_| u32::from(gpu.capabilities.device.software)));
+                let kernel = match quota {
+                    Some(_) => &TRACE_REFILLS,
+                    None if flags == IN_TILES && self.tiling() == TILE_RUNS => &TRACE_RUNS,
+                    None => &TRACE,
+                };
+                gpu.pipelines.get(kernel, &constants)?
             }
         };
         list.dispatch(&pipeline, groups, |access| WalkParams {

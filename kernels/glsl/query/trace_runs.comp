@@ -1,6 +1,10 @@
+// Traces the any-hit rays of a product.
+//
 // Neighbouring points mostly have the same face in the way of one direction. So each lane traces
 // the middle of a run of them, and tries that face for the rest. The subgroup shares out the rays
 // that are left. The results start as hits.
+
+layout(local_size_x = SMALL_GROUP_SIZE) in;
 
 #include "one_ray.glsl"
 
@@ -52,7 +56,7 @@ uint place_among(uint rank, uint steps, uint ends) {
     return place_in_run(lane, findLSB(steps));
 }
 
-void trace_runs() {
+void main() {
     uint steps = 0, ends = 0, total = 0, position = place_in_run(gl_SubgroupInvocationID, OCCLUDER_RUN / 2);
     [[dont_unroll]] for (uint round = 0; round < OCCLUDER_RUN; round++) {
         trace_ray(position);

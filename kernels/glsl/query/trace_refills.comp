@@ -1,14 +1,17 @@
-// Idle lanes take new rays while the others are still walking (Aila and Laine 2009).
+// Traces rays. Idle lanes take new ones while the others are still walking (Aila and Laine 2009).
 //
 // Loading a ray and writing its result cost as much as a few turns, and lanes end one by one. So a
 // subgroup has a tray with a place for each lane, which all of them fill with rays at once. An idle
 // lane takes the next ray and leaves its ending there, and all lanes write those results at once.
 
+layout(local_size_x = SMALL_GROUP_SIZE) in;
+layout(constant_id = 6) const bool IS_SOFTWARE = false;
+
 #include "lanes.glsl"
 #include "one_ray.glsl"
 
 // The turns between looks at how many lanes are busy, and the share at which more rays are taken.
-const uint BURST_TURNS = 3;
+const uint BURST_TURNS = IS_SCENE ? 4 : 3;
 const float REFILL_SHARE = 0.95;
 
 // A ray is two quads, and an ending one. A tag is the ray's index, and then its scale or its count.
@@ -60,7 +63,7 @@ void empty_tray(uint few) {
         while (lanes_with(bursts > 0) > few) {
             // The last rays set the dispatch's length, so nothing interrupts them.
             int now = few == 0 ? bursts : 1;
-            if (bursts > 0) bursts = traverse(now * BURST_TURNS) ? DONE : has_room(3) ? bursts - now : GIVEN_UP;
+            if (bursts > 0) bursts = traverse(now * BURST_TURNS, IS_SCENE && few != 0) ? DONE : has_room(3) ? bursts - now : GIVEN_UP;
         }
         uvec4 idle = subgroupBallot(bursts <= 0);
         uint place = taken + subgroupBallotExclusiveBitCount(idle);
@@ -69,7 +72,8 @@ void empty_tray(uint few) {
     }
 }
 
-void trace_with_refills() {
+void main() {
+    visits = uvec2(0);
     tray_tags[local_index()].x = NONE;
     keep_ray(Scaled(Ray(vec3(0), 0, vec3(1), 0), 1, false, uvec2(NONE)));
     restart_walk(ROOT, 0, 0, false);
@@ -90,4 +94,5 @@ void trace_with_refills() {
         empty_tray(trays > 0 ? uint(float(gl_SubgroupSize) * REFILL_SHARE) : 0);
         sync_lanes();
     }
+    report_visits();
 }
