@@ -32,8 +32,6 @@ constants! {
     /// slots, and the mark of a group of instances.
     PENDING = 1 << 24;
     ARE_LEAVES = 1 << 8;
-    /// The bits of a scene's sort keys that hold an instance's group: its world plus one, or zero.
-    GROUP_BITS = 32;
     /// Traits of an instance. It is even if the norms of its matrix and the inverse multiply to no
     /// more than the limit, which a rotation keeps.
     IS_EVEN = 1;
@@ -54,8 +52,11 @@ constants! {
     /// Keys that one workgroup of the sort handles, and the values of one digit.
     SORT_TILE = 2048;
     SORT_RADIX = 256;
-    /// The fixed-point unit of a tree's cost, as a power of two.
+    /// The neighbours that a cluster measures in one turn of its search.
+    RADIUS_STEP = 2;
+    /// The fixed-point units of a tree's cost and of thin faces' area, as powers of two.
     COST_FRACTION_BITS = 30;
+    THIN_FRACTION_BITS = 22;
 
     /// Turns that a ray gets in its first dispatch, and in each later one. Mesa 22.3 ends all
     /// loops of a subgroup after 65,535 turns in all; a subgroup there takes few enough rays.

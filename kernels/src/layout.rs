@@ -66,6 +66,10 @@ shared_structs! {
         /// Faces that can be hit: in all, and of those in a refitted tree.
         live_faces: u32,
         refitted_faces: u32,
+        /// 64-bit sums over the faces whose boxes are nearly all empty: the boxes' area over the
+        /// root's, and their number.
+        thin_area: [u32; 2],
+        thin_faces: [u32; 2],
         /// Leaves by the biased exponent of half their longest side.
         sizes: [u32; 256],
     }
@@ -226,7 +230,8 @@ shared_structs! {
 
 /// Bytes of the structs that only kernels read (see `glsl/shared/build.glsl`).
 pub const LEAF_BYTES: u64 = 32;
-pub const FORK_BYTES: u64 = 64;
+pub const FORK_BYTES: u64 = 32;
+pub const CLUSTER_BYTES: u64 = 64;
 pub const PIECE_BYTES: u64 = 16;
 pub const DRAFT_BYTES: u64 = 44;
 pub const RAY_BYTES: u64 = 32;

@@ -47,22 +47,16 @@ shared_structs! {
         padding: u32,
     }
 
-    /// Of the passes that read Morton codes.
     MortonParams {
         survey: u64,
         leaves: u64,
         /// (key, leaf) pairs.
         pairs: u64,
-        sorted_leaves: u64,
-        prefixes: u64,
-        clusters: u64,
         count: u32,
         /// Which word of the code to take, from the most significant.
         word: u32,
         /// Whether `pairs` already holds an order.
         is_ordered: u32,
-        sorted_bits: u32,
-        has_groups: u32,
         padding: u32,
     }
 
@@ -78,21 +72,28 @@ shared_structs! {
     ClusterParams {
         survey: u64,
         leaves: u64,
-        prefixes: u64,
-        clusters: u64,
-        /// `NONE` at the start.
-        meetings: u64,
+        /// Clusters, or in the first round the sorted pairs.
+        from: u64,
+        to: u64,
         forks: u64,
+        /// A u32 for each fork.
+        shares: u64,
         /// Two u32 a leaf, `NONE` at the start; or no address.
         tops: u64,
         count: u32,
-        padding: u32,
+        kept: u32,
+        /// Zero in the first round alone.
+        first_fork: u32,
+        /// How many neighbours on each side a cluster looks at; a multiple of `RADIUS_STEP`.
+        radius: u32,
     }
 
     CollapseParams {
         leaves: u64,
         forks: u64,
-        clusters: u64,
+        shares: u64,
+        /// The last cluster.
+        root: u64,
         levels: u64,
         drafts: u64,
         level: u32,

@@ -1,205 +1,166 @@
-// Builds the binary tree with H-PLOC (Benthin, Meister, Barczak, Mehalwal, Tsakok and Kensler
-// 2024). A thread climbs the radix tree of the Morton codes from each leaf; the first to reach a
-// node stops, so none waits. Where a range of leaves has more than half a subgroup of clusters, the
-// subgroup merges nearest neighbours until it has not.
-//
-// Each merge also plans the collapse to a wide tree (Ylitie, Karras and Laine 2017).
+// One round of building the binary tree by locally-ordered clustering (Meister and Bittner 2018).
+// A workgroup takes a run of clusters in Morton order, and merges mutual nearest neighbours in shared
+// memory until `kept` are left. The first round's clusters are the leaves.
 //
 // In a scene with worlds, the instances of each group become one subtree, whose top is a wide node.
 
-layout(local_size_x = SMALL_GROUP_SIZE) in;
-layout(constant_id = 0) const bool IS_SOFTWARE = false;
+layout(local_size_x = GROUP_SIZE) in;
 
 #include "grid.glsl"
-#include "lanes.glsl"
+#include "plan.glsl"
 
 layout(push_constant, scalar) uniform ClusterParams {
     uint64_t survey;
     uint64_t leaves;
-    uint64_t prefixes;
-    uint64_t clusters;
-    uint64_t meetings;
+    uint64_t from;
+    uint64_t to;
     uint64_t forks;
+    uint64_t shares;
     uint64_t tops;
     uint count;
+    uint kept;
+    uint first_fork;
+    uint radius;
 } p;
 
-// For what other workgroups write during the dispatch.
-layout(buffer_reference, scalar, buffer_reference_align = 8) coherent buffer LivePairs { uvec2 v; };
-layout(buffer_reference, scalar, buffer_reference_align = 16) coherent buffer LiveQuads { uvec4 v; };
+// Each cluster's box and id, in order. The last word is its tag, and in the low byte its place in
+// `plans`. Only clusters with the same tag merge: their group plus one, or WHOLE.
+shared uvec4 lows[GROUP_SIZE], highs[GROUP_SIZE];
+shared Plan plans[GROUP_SIZE];
+const uint PLACE = GROUP_SIZE - 1, ONE_TAG = GROUP_SIZE, WHOLE = 0;
 
-const uint SEARCH_RADIUS = 8;
+// The least key of each cluster's pairs; and where each cluster has moved to.
+shared uint nearest[GROUP_SIZE], moved[GROUP_SIZE];
+// Of each merge, where its left cluster was, with ENDS_GROUP if it leaves its group in one piece.
+shared uint partners[GROUP_SIZE / 2];
+const uint ENDS_GROUP = GROUP_SIZE;
+shared uint subgroup_merges[GROUP_SIZE / 8];
 
-// A range keeps its clusters at its start, as (id, spare). Each cluster brings the index of one
-// unused fork, and a merge uses one of its two: so no counter is needed.
-struct Cluster {
-    vec3 low;
-    uint id;
-    vec3 high;
-    uint spare;
-    vec4 few_costs;
-    vec4 many_costs;
-};
+bool is_first_round() { return p.first_fork == 0; }
 
-// One for each lane, and room to read past the last.
-shared vec4 lows[SMALL_GROUP_SIZE + SEARCH_RADIUS], highs[SMALL_GROUP_SIZE + SEARCH_RADIUS];
-shared vec4 few_costs[SMALL_GROUP_SIZE], many_costs[SMALL_GROUP_SIZE];
-shared uvec2 ids[SMALL_GROUP_SIZE];
-
-void put(uint at, Cluster cluster) {
-    lows[at] = vec4(cluster.low, 0);
-    highs[at] = vec4(cluster.high, 0);
-    few_costs[at] = cluster.few_costs;
-    many_costs[at] = cluster.many_costs;
-    ids[at] = uvec2(cluster.id, cluster.spare);
+uint tag_in_memory(uint index) {
+    if (p.tops == 0 || index >= p.count) return WHOLE;
+    if (!is_first_round()) return Clusters(p.from)[index].v.tag;
+    return (load_leaf(leaf_address(p.leaves, Pairs(p.from)[index].v.y)).piece + 1) * ONE_TAG;
 }
 
-Cluster get(uint at) {
-    return Cluster(lows[at].xyz, ids[at].x, highs[at].xyz, ids[at].y, few_costs[at], many_costs[at]);
+void load_cluster(uint index) {
+    uint i = local_index(), tag = tag_in_memory(index);
+    uint leaf = is_first_round() ? Pairs(p.from)[index].v.y : 0;
+    FixedQuads at = FixedQuads(is_first_round() ? leaf_address(p.leaves, leaf) : uint64_t(Clusters(p.from) + index));
+    uvec4 low = at[0].v, high = at[1].v;
+    if (is_first_round()) {
+        low.w = LEAF_BIT | leaf;
+        plans[i] = Plan(uvec4(0), uvec4(0));
+    } else {
+        plans[i] = Plan(at[2].v, at[3].v);
+    }
+    if (is_first_round() && tag != WHOLE && tag != tag_in_memory(index - 1) && tag != tag_in_memory(index + 1)) {
+        top_of(p.tops, low.w).v = tag / ONE_TAG - 1;
+        tag = WHOLE;
+    }
+    lows[i] = low;
+    highs[i] = uvec4(high.xyz, tag | i);
 }
 
-Cluster load_cluster(uvec2 entry) {
-    LiveQuads at = LiveQuads(child_address(p.leaves, p.forks, entry.x));
-    vec3 low = uintBitsToFloat(at[0].v.xyz), high = uintBitsToFloat(at[1].v.xyz);
-    if (entry.x >= LEAF_BIT) return Cluster(low, entry.x, high, entry.y, vec4(0), vec4(0));
-    return Cluster(low, entry.x, high, entry.y, uintBitsToFloat(at[2].v), uintBitsToFloat(at[3].v));
-}
+Box box_from(uvec4 low, uvec4 high) { return Box(uintBitsToFloat(low.xyz), uintBitsToFloat(high.xyz)); }
 
-float cost_with(Cluster cluster, uint slots) {
-    return slots <= 4 ? cluster.few_costs[(slots - 1) % 4] : cluster.many_costs[(slots - 1) % 4];
-}
+// Areas within about a tenth count as equal. Otherwise a row of boxes that grow slowly, as a fan's
+// do, merges one pair at a time into a deep tree.
+const uint AREA_BITS = 0x7ff00000;
 
-// Writes the fork of two clusters.
-Cluster merge(Cluster left, Cluster right, float scale) {
-    Box box = join(Box(left.low, left.high), Box(right.low, right.high));
-
-    // The cheapest way to share out each number of slots. Costs are not negative, so they compare
-    // as integers, whose low bits can carry the left child's share.
-    uint best[WIDTH + 1];
-    [[unroll]] for (uint slots = 2; slots <= WIDTH; slots++) {
-        best[slots] = NONE;
-        [[unroll]] for (uint share = 1; share < slots; share++) {
-            float cost = cost_with(left, share) + cost_with(right, slots - share);
-            best[slots] = min(best[slots], floatBitsToUint(cost) & ~7u | share);
+// A pair's key is the area of its box, and then the XOR of its places. That is symmetric, so some
+// pair always chooses each other, and equal boxes pair up evenly.
+void search(Box own, uint tag, uint count, float scale) {
+    uint i = local_index(), best = NONE;
+    for (uint first = i + 1; first <= i + p.radius; first += RADIUS_STEP) {
+        [[unroll]] for (uint step = 0; step < RADIUS_STEP; step++) {
+            uint other = min(first + step, count - 1);
+            uvec4 high = highs[other];
+            float area = area_of(join(own, box_from(lows[other], high)), scale);
+            if (first + step >= count || (high.w ^ tag) >= ONE_TAG) continue;
+            uint key = floatBitsToUint(area) & AREA_BITS | i ^ other;
+            best = min(best, key);
+            atomicMin(nearest[other], key);
         }
     }
-    best[1] = floatBitsToUint(uintBitsToFloat(best[WIDTH]) + area_of(box, scale) + 1e-30) + 8 & ~7u;
-    uint shares = (best[WIDTH] & 7u) << 3 * (WIDTH - 2);
-    [[unroll]] for (uint slots = 2; slots < WIDTH; slots++) {
-        best[slots] = min(best[slots], best[1]);
-        shares |= (best[slots] & 7u) << 3 * (slots - 2);
-    }
-
-    uvec4 few = uvec4(best[1], best[2], best[3], best[4]), many = uvec4(best[5], best[6], best[7], shares);
-    LiveQuads at = LiveQuads(uint64_t(Forks(p.forks) + right.spare));
-    at[0].v = uvec4(floatBitsToUint(box.low), left.id);
-    at[1].v = uvec4(floatBitsToUint(box.high), right.id);
-    at[2].v = few;
-    at[3].v = many;
-    return Cluster(box.low, right.spare, box.high, left.spare, uintBitsToFloat(few), uintBitsToFloat(many));
+    atomicMin(nearest[i], best);
 }
 
-// The lane whose cluster makes the smallest box with this one. Ties go to the smallest XOR of the
-// lanes, which is symmetric, so some pair always chooses each other, and equal boxes pair up evenly.
-uint nearest_lane(Cluster own, uint count, float scale) {
-    uint lane = gl_SubgroupInvocationID, best = NONE;
-    [[unroll]] for (uint gap = 1; gap <= SEARCH_RADIUS; gap++) {
-        Box other = Box(lows[local_index() + gap].xyz, highs[local_index() + gap].xyz);
-        uint area = floatBitsToUint(area_of(join(Box(own.low, own.high), other), scale));
-        uint key = lane + gap < count ? area & 0x7fffffc0u | lane ^ lane + gap : NONE;
-        uint behind = subgroupShuffle(key, lane - gap & gl_SubgroupSize - 1);
-        best = min(best, min(key, lane >= gap ? behind : NONE));
+// How many threads before this one `merge`, and how many in all.
+uvec2 count_merges(bool merges) {
+    uvec4 lanes = subgroupBallot(merges);
+    if (subgroupElect()) subgroup_merges[gl_SubgroupID] = subgroupBallotBitCount(lanes);
+    barrier();
+    uvec2 counts = uvec2(0);
+    for (uint other = gl_SubgroupInvocationID; other < gl_NumSubgroups; other += gl_SubgroupSize) {
+        counts += uvec2(other < gl_SubgroupID, 1) * subgroup_merges[other];
     }
-    return lane ^ best & gl_SubgroupSize - 1;
+    return subgroupAdd(counts) + uvec2(subgroupBallotExclusiveBitCount(lanes), 0);
 }
 
-// Whether leaves first..end, which part at `middle`, are all of one group and no others.
-bool is_group(uint first, uint middle, uint end) {
-    if (p.tops == 0) return false;
-    Words prefixes = Words(p.prefixes);
-    bool is_apart = (first == 0 || prefixes[first - 1].v < GROUP_BITS) && (end == p.count || prefixes[end - 1].v < GROUP_BITS);
-    return is_apart && (end == first + 1 || prefixes[middle - 1].v >= GROUP_BITS);
-}
-
-void mark_top(uint id, uint first) { top_of(p.tops, id).v = load_leaf(leaf_address(p.leaves, first)).piece; }
-
-// Changes a fork's plan so that it stays one node, however many slots it is offered.
-void seal(Cluster fork) {
-    uint cost = floatBitsToUint(fork.few_costs.x), shares = floatBitsToUint(fork.many_costs.w);
-    LiveQuads at = LiveQuads(uint64_t(Forks(p.forks) + fork.id));
-    at[2].v = uvec4(cost);
-    at[3].v = uvec4(cost, cost, cost, shares & 7u << 3 * (WIDTH - 2));
-}
-
-// Joins the clusters of leaves first..middle and middle..end, and merges them down to one if they
-// are a whole tree or group, or else to half a subgroup.
-void reduce(uint first, uint middle, uint end, float scale) {
-    bool ends_group = is_group(first, middle, end);
-    uint target = ends_group || end - first == p.count ? 1 : gl_SubgroupSize / 2;
-    uint lane = gl_SubgroupInvocationID, base = local_index() - lane, half_size = gl_SubgroupSize / 2;
-    uint index = lane < half_size ? first + lane : middle + lane - half_size;
-    uvec2 entry = index < (lane < half_size ? middle : end) ? LivePairs(p.clusters)[index].v : uvec2(NONE);
-    bool alive = entry.x != NONE;
-    Cluster own = Cluster(vec3(0), NONE, vec3(0), NONE, vec4(0), vec4(0));
-    if (alive) own = load_cluster(entry);
-
-    uint count = 0;
-    for (uint turn = 0; turn < gl_SubgroupSize; turn++) {
-        uvec4 living = subgroupBallot(alive);
-        count = subgroupBallotBitCount(living);
-        uint place = base + subgroupBallotExclusiveBitCount(living);
-        sync_lanes();
-        if (alive) put(place, own);
-        sync_lanes();
-        own = get(local_index());
-        if (count <= target) break;
-
-        uint partner = nearest_lane(own, count, scale);
-        bool mutual = subgroupShuffle(partner, partner) == lane;
-        alive = lane < count && !(mutual && partner < lane);
-        if (alive && mutual) own = merge(own, get(base + partner), scale);
+void merge(uint left, uint right, uint fork, bool ends_group, float scale) {
+    uvec4 left_low = lows[left], left_high = highs[left], right_low = lows[right], right_high = highs[right];
+    Box box = join(box_from(left_low, left_high), box_from(right_low, right_high));
+    Plan plan = plan_of(plans[left_high.w & PLACE], plans[right_high.w & PLACE], area_of(box, scale));
+    if (ends_group) {
+        plan = sealed(plan);
+        top_of(p.tops, fork).v = left_high.w / ONE_TAG - 1;
     }
-    if (ends_group && lane == 0) {
-        seal(own);
-        mark_top(own.id, first);
-    }
-    if (lane < half_size && first + lane < end) {
-        LivePairs(p.clusters)[first + lane].v = lane < count ? uvec2(own.id, own.spare) : uvec2(NONE);
-    }
-}
-
-// Reduces the range of each of `lanes`. The barriers order the clusters against the meetings.
-void reduce_ranges(uvec2 lanes, uvec3 own_range, float scale) {
-    sync_device();
-    while (lanes != uvec2(0)) {
-        uint lane = lanes.x != 0 ? findLSB(lanes.x) : findLSB(lanes.y) + 32;
-        lanes = lanes.x != 0 ? uvec2(lanes.x & lanes.x - 1, lanes.y) : uvec2(0, lanes.y & lanes.y - 1);
-        uvec3 range = subgroupShuffle(own_range, lane);
-        reduce(range.x, range.y, range.z, scale);
-    }
-    sync_device();
+    store_leaf(leaf_address(p.forks, fork), Leaf(box.low, left_low.w, box.high, right_low.w));
+    Words(p.shares)[fork].v = shares_of(plan);
+    plans[left_high.w & PLACE] = plan;
+    lows[left] = uvec4(floatBitsToUint(box.low), fork);
+    highs[left] = uvec4(floatBitsToUint(box.high), ends_group ? left_high.w & PLACE : left_high.w);
 }
 
 void main() {
+    uint i = local_index(), first = group_index() * GROUP_SIZE;
+    if (first >= p.count) return;
+    uint count = min(p.count - first, GROUP_SIZE), fork = p.first_fork + group_index() * (GROUP_SIZE - p.kept);
+    uint tag_before = tag_in_memory(first - 1), tag_after = tag_in_memory(first + count);
     float scale = load_grid(p.survey).scale;
-    uint first = thread_index(), last = first, middle = 0;
-    bool climbing = first < p.count && p.count > 1;
-    Words prefixes = Words(p.prefixes);
-    if (first < p.count && is_group(first, first, first + 1)) mark_top(LEAF_BIT | first, first);
-    for (uint height = 0; height <= GROUP_BITS + 3 * GRID_BITS + 32; height++) {
-        if (subgroupBallot(climbing).xy == uvec2(0)) break;
-        if (climbing) {
-            bool is_left = first == 0 || last + 1 < p.count && prefixes[last].v > prefixes[first - 1].v;
-            middle = is_left ? last + 1 : first;
-            Words meeting = Words(p.meetings) + (middle - 1);
-            uint other = atomicExchange(meeting.v, is_left ? first : last);
-            climbing = other != NONE;
-            if (climbing && is_left) last = other;
-            if (climbing && !is_left) first = other;
+    if (i < count) load_cluster(first + i);
+    nearest[i] = NONE;
+    barrier();
+
+    for (uint turn = 0; turn < GROUP_SIZE && count > p.kept; turn++) {
+        uvec4 low = lows[min(i, count - 1)], high = highs[min(i, count - 1)];
+        if (i + 1 < count) search(box_from(low, high), high.w, count, scale);
+        barrier();
+
+        uint key = nearest[i], partner = i ^ key & PLACE, tag = high.w & ~PLACE;
+        bool is_right = key != NONE && partner < i && nearest[partner] == key;
+        if (is_right && tag != WHOLE && partner + 1 == i) {
+            uint before = i >= 2 ? highs[i - 2].w : tag_before, after = i + 1 < count ? highs[i + 1].w : tag_after;
+            if (min(before ^ tag, after ^ tag) >= ONE_TAG) partner |= ENDS_GROUP;
         }
-        bool is_root = climbing && last - first + 1 == p.count;
-        uvec2 full = subgroupBallot(is_root || climbing && (last - first >= gl_SubgroupSize / 2 || is_group(first, middle, last + 1))).xy;
-        if (full != uvec2(0)) reduce_ranges(full, uvec3(first, middle, last + 1), scale);
-        climbing = climbing && !is_root;
+        uvec2 counts = count_merges(is_right);
+
+        // The right clusters of the merges move behind all others.
+        uint merges = min(counts.y, count - p.kept), rank = min(counts.x, merges);
+        is_right = is_right && rank < merges;
+        if (i < count) {
+            uint place = is_right ? count - merges + rank : i - rank;
+            lows[place] = low;
+            highs[place] = high;
+            moved[i] = place;
+            nearest[i] = NONE;
+            if (is_right) partners[rank] = partner;
+        }
+        barrier();
+
+        count -= merges;
+        if (i < merges) merge(moved[partners[i] & PLACE], count + i, fork + i, partners[i] >= ENDS_GROUP, scale);
+        fork += merges;
+        barrier();
     }
+
+    if (i >= count) return;
+    Quads to = Quads(uint64_t(Clusters(p.to) + (group_index() * p.kept + i)));
+    Plan plan = plans[highs[i].w & PLACE];
+    to[0].v = lows[i];
+    to[1].v = uvec4(highs[i].xyz, highs[i].w & ~PLACE);
+    to[2].v = plan.few;
+    to[3].v = plan.many;
 }

@@ -3,12 +3,14 @@
 layout(local_size_x = GROUP_SIZE) in;
 
 #include "encode.glsl"
+#include "plan.glsl"
 #include "reserve.glsl"
 
 layout(push_constant, scalar) uniform CollapseParams {
     uint64_t leaves;
     uint64_t forks;
-    uint64_t clusters;
+    uint64_t shares;
+    uint64_t root;
     uint64_t levels;
     uint64_t drafts;
     uint level;
@@ -21,7 +23,7 @@ uint find_child(uint id) {
     uint index = own_slot(), slots = WIDTH;
     for (uint turn = 1; turn < WIDTH && id < LEAF_BIT && slots > 1; turn++) {
         Forks fork = Forks(p.forks) + id;
-        uint left = fork.v.left, right = fork.v.right, share = fork.v.shares >> 3 * (slots - 2) & 7u;
+        uint left = fork.v.left, right = fork.v.right, share = left_share(Words(p.shares)[id].v, slots);
         if (share == 0) break;
         bool goes_left = index < share;
         id = goes_left ? left : right;
@@ -62,7 +64,7 @@ void main() {
     uint child = NONE;
     vec3 offset = vec3(0);
     if (exists) {
-        uint id = p.level == 0 ? Pairs(p.clusters).v.x : draft.v.fork;
+        uint id = p.level == 0 ? Clusters(p.root).v.id : draft.v.fork;
         if (p.level == 0 && own_slot() == 0) draft.v.fork = id;
         child = find_child(id);
         if (child != NONE) offset = centre_of(child) - centre_of(id);
@@ -88,7 +90,10 @@ void main() {
         uint groups = (totals.x + GROUP_SIZE / WIDTH - 1) / (GROUP_SIZE / WIDTH);
         Words grid = Words(uint64_t(next));
         raise_to(grid, min(groups, GRID_WIDTH));
-        raise_to(grid + 1, (groups + GRID_WIDTH - 1) / GRID_WIDTH);
-        raise_to(grid + 2, 1);
+        // All workgroups' atomics wait for each other, so most skip these.
+        if (groups > GRID_WIDTH || totals.x <= GROUP_SIZE) {
+            raise_to(grid + 1, (groups + GRID_WIDTH - 1) / GRID_WIDTH);
+            raise_to(grid + 2, 1);
+        }
     }
 }

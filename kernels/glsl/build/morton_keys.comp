@@ -1,9 +1,19 @@
 // Gives each leaf one word of its Morton code as a sort key. Long codes are sorted a word at a
-// time, from the least significant. The last key, word NONE, is an instance's group.
+// time, from the least significant. A word ends with the first two bits of the next. The last key,
+// word NONE, is an instance's group.
 
 layout(local_size_x = GROUP_SIZE) in;
 
-#include "morton.glsl"
+#include "grid.glsl"
+
+layout(push_constant, scalar) uniform MortonParams {
+    uint64_t survey;
+    uint64_t leaves;
+    uint64_t pairs;
+    uint count;
+    uint word;
+    uint is_ordered;
+} p;
 
 // Puts two zeros after each of ten bits.
 uvec3 spread(uvec3 x) {
@@ -22,8 +32,8 @@ void main() {
         Pairs(p.pairs)[i].v = uvec2(own.piece, leaf);
         return;
     }
-    u64vec3 cell = cell_of(load_grid(p.survey), own);
-    uint shift = GRID_BITS - WORD_AXIS_BITS * (p.word + 1);
-    uvec3 bits = spread(uvec3(cell >> shift) & (1u << WORD_AXIS_BITS) - 1);
-    Pairs(p.pairs)[i].v = uvec2(bits.x << 2 | bits.y << 1 | bits.z, leaf);
+    u64vec3 cell = cell_of(load_grid(p.survey), centre_of(Box(own.low, own.high)));
+    uvec3 digits = uvec3(cell << 1 >> GRID_BITS - WORD_AXIS_BITS * (p.word + 1));
+    uvec3 bits = spread(digits >> 1 & (1u << WORD_AXIS_BITS) - 1);
+    Pairs(p.pairs)[i].v = uvec2(bits.x << 4 | bits.y << 3 | bits.z << 2 | (digits.x & 1u) << 1 | digits.y & 1u, leaf);
 }

@@ -10,10 +10,11 @@ void main() {
     uint tile = group_index();
     if (tile >= tile_count()) return;
     counts[local_index()] = 0;
+    uint keys[TILE_TURNS];
+    load_keys(tile, keys);
     barrier();
-    [[unroll]] for (uint offset = 0; offset < SORT_TILE; offset += GROUP_SIZE) {
-        uint i = tile * SORT_TILE + offset + local_index();
-        if (i < p.count) atomicAdd(counts[digit_of(Pairs(p.from)[i].v.x)], 1);
+    [[unroll]] for (uint turn = 0; turn < TILE_TURNS; turn++) {
+        if (tile * SORT_TILE + turn * GROUP_SIZE + local_index() < p.count) atomicAdd(counts[digit_of(keys[turn])], 1);
     }
     barrier();
     tile_counts(local_index())[tile].v = counts[local_index()];

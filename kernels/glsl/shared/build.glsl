@@ -11,9 +11,11 @@ struct Survey {
     uvec2 cost;
     uint live_faces;
     uint refitted_faces;
+    uvec2 thin_area;
+    uvec2 thin_faces;
     uint sizes[256];
 };
-const uint SURVEY_COUNTS = 24, SURVEY_PRIORITY = 32, SURVEY_COST = 40;
+const uint SURVEY_COUNTS = 24, SURVEY_PRIORITY = 32, SURVEY_COST = 40, SURVEY_THIN_AREA = 56, SURVEY_THIN_FACES = 64;
 
 struct Box { vec3 low; vec3 high; };
 
@@ -29,19 +31,13 @@ const uint LATER_PIECE = 1u << 31;
 // Piece `index` of the `count` that `face` is split into.
 struct Piece { uint leaf; uint face; uint index; uint count; };
 
-// A node of the binary tree. A child is a fork's index, or a sorted leaf's with LEAF_BIT.
-struct Fork {
-    vec3 low;
-    uint left;
-    vec3 high;
-    uint right;
-    // costs[i] is the least area of all wide nodes below, if the fork may take i + 1 slots.
-    float costs[7];
-    // Three bits from bit 3 * (slots - 2): how many of them the left child gets, or 0 if the fork
-    // had better stay one node. With all 8, the fork is the node and its slots are shared out.
-    uint shares;
-};
+// A node of the binary tree. A child is a fork's index, or a leaf's with LEAF_BIT. It has a
+// leaf's layout, and is addressed, loaded and stored as one.
+struct Fork { vec3 low; uint left; vec3 high; uint right; };
 const uint LEAF_BIT = 1u << 31;
+
+// A fork or a leaf that has no parent yet (see cluster.comp).
+struct Cluster { vec3 low; uint id; vec3 high; uint tag; uint plan[8]; };
 
 // A wide node whose children are known, as forks and leaves, but not yet encoded.
 struct Draft { uint fork; uint first_node; uint first_leaf; uint children[8]; };
@@ -53,6 +49,7 @@ POINTER(Boxes, Box, 8);
 POINTER(Leaves, Leaf, 16);
 POINTER(Pieces, Piece, 16);
 POINTER(Forks, Fork, 16);
+POINTER(Clusters, Cluster, 16);
 POINTER(Drafts, Draft, 4);
 POINTER(Levels, Level, 4);
 
@@ -86,7 +83,7 @@ void store_leaf(uint64_t address, Leaf leaf) {
 uint64_t leaf_address(uint64_t leaves, uint index) { return uint64_t(Leaves(leaves) + index); }
 
 uint64_t child_address(uint64_t leaves, uint64_t forks, uint child) {
-    return child >= LEAF_BIT ? leaf_address(leaves, child - LEAF_BIT) : uint64_t(Forks(forks) + child);
+    return leaf_address(child >= LEAF_BIT ? leaves : forks, child & ~LEAF_BIT);
 }
 
 mat3 face_corners(uint64_t vertices, uint64_t faces, uint face) {

@@ -153,6 +153,7 @@ impl Adapter {
             (v11.subgroup_supported_operations.contains(operations), "subgroup operations"),
             ((8..=64).contains(&v11.subgroup_size), "subgroups of 8 to 64"),
             (core.limits.max_compute_work_group_invocations >= WORKGROUP_SIZE, "workgroups of 256"),
+            (core.limits.max_compute_shared_memory_size >= 32 << 10, "32 KiB of shared memory"),
         ];
         let (rank, kind) = match core.device_type {
             vk::PhysicalDeviceType::DISCRETE_GPU => (0, "discrete GPU"),

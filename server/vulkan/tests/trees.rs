@@ -104,6 +104,21 @@ fn long_thin_faces_are_split_within_the_budget() {
     });
 }
 
+/// On a software device the pieces are more than one dispatch may take, though the faces are not.
+#[test]
+fn the_boxes_of_a_tilted_fan_do_not_pile_up() {
+    with_vulkan(|vulkan| {
+        let rim = |i: u16| {
+            let (x, y) = (f32::from(i) / 4096.0 * std::f32::consts::TAU).sin_cos();
+            [x, y, x + y]
+        };
+        let stats = check(vulkan, &(0..4096).map(|i| [[0.0; 3], rim(i), rim(i + 1)]).collect());
+        assert!(stats.references > 1 << 16, "{stats:?}");
+        // Unsplit, the cost is over 300.
+        assert!(stats.sah_cost < 40.0 && stats.references <= 33 * 4096, "{stats:?}");
+    });
+}
+
 #[test]
 fn a_refit_becomes_a_rebuild_when_the_tree_decays_or_a_face_opens() {
     with_vulkan(|vulkan| {

@@ -2,6 +2,7 @@
 //! a binary tree, and collapsed into the wide one.
 
 mod builder;
+mod cluster;
 mod faces;
 mod mesh;
 mod refit;

@@ -5,20 +5,18 @@ use std::ops::Range;
 use raycastd_backend::{Error, Result};
 use raycastd_gpu::{Groups, Location, Span};
 use raycastd_kernels::{
-    CLUSTER, COLLAPSE, ENCODE,
-    constants::{
-        GROUP_SIZE, HEADER_BYTES, INSTANCE_QUADS, NODE_QUADS, NONE, SMALL_GROUP_SIZE,
-        TRIANGLE_QUADS, WIDTH,
-    },
-    layout::{DRAFT_BYTES, FORK_BYTES, Level, QUAD_BYTES, Survey},
-    params::{ClusterParams, CollapseParams, EncodeParams},
+    COLLAPSE, ENCODE,
+    constants::{GROUP_SIZE, HEADER_BYTES, INSTANCE_QUADS, NODE_QUADS, TRIANGLE_QUADS, WIDTH},
+    layout::{DRAFT_BYTES, Level, QUAD_BYTES, Survey},
+    params::{CollapseParams, EncodeParams},
 };
 use raycastd_model::Preset;
 
 use super::{
     builder::{Builder, cost_of},
+    cluster::{Binary, MAX_DEPTH, cluster},
     faces::Faces,
-    sort::{Sorted, sort},
+    sort::sort,
 };
 use crate::{
     Geometry,
@@ -26,9 +24,6 @@ use crate::{
     gpu::groups_of,
 };
 
-/// The radix tree of the codes has at most 184 levels, and clustering at one of them adds at most
-/// 32 levels of forks, or 64 at the root.
-const MAX_LEVELS: u32 = 184 * 32 + 64;
 /// Levels to add at a time to a tree that is deeper than expected.
 const MORE_LEVELS: u32 = 4;
 const LEVEL_BYTES: u64 = size_of::<Level>() as u64;
@@ -62,54 +57,30 @@ pub(super) fn build(
     items: Items,
     preset: Preset,
 ) -> Result<Tree> {
-    let sorted = sort(builder, survey, &leaves, count, items.group_count(), preset)?;
-    drop(leaves);
+    let pairs = sort(builder, survey, &leaves, count, items.group_count(), preset)?;
     let tops = (items.group_count() > 0).then(|| builder.array(count, 8)).transpose()?;
-    let forks = cluster(builder, &sorted, tops.as_ref(), count)?;
-    let drafts = collapse(builder, sorted, forks, count)?;
+    let binary = cluster(builder, [leaves, pairs], tops.as_ref(), count)?;
+    let drafts = collapse(builder, binary, count)?;
     encode(builder, drafts, tops.as_ref(), count, items)
 }
 
-fn cluster(
-    builder: &mut Builder,
-    sorted: &Sorted,
-    tops: Option<&Span>,
-    count: u32,
-) -> Result<Span> {
-    let (forks, meetings) = (builder.array(count, FORK_BYTES)?, builder.array(count, 4)?);
-    tops.into_iter().chain([&meetings]).for_each(|span| builder.list.fill(span, NONE));
-    let groups = groups_of(count.into(), SMALL_GROUP_SIZE);
-    let pipeline =
-        builder.gpu.pipelines.get(&CLUSTER, &[builder.gpu.capabilities.device.software.into()])?;
-    builder.list.dispatch(&pipeline, groups, |access| ClusterParams {
-        survey: access.read(&builder.survey),
-        leaves: access.read(&sorted.leaves),
-        prefixes: access.read(&sorted.prefixes),
-        clusters: access.write(&sorted.clusters),
-        meetings: access.write(&meetings),
-        forks: access.write(&forks),
-        tops: tops.map_or(0, |tops| access.write(tops)),
-        count,
-        padding: 0,
-    });
-    Ok(forks)
-}
-
 /// Drafts level after level, each dispatched by the one before, until one is empty.
-fn collapse(builder: &mut Builder, sorted: Sorted, forks: Span, count: u32) -> Result<Drafts> {
+fn collapse(builder: &mut Builder, binary: Binary, count: u32) -> Result<Drafts> {
+    let Binary { leaves, forks, shares, root } = binary;
     let pipeline = builder.gpu.pipelines.get(&COLLAPSE, &[])?;
     let (drafts, table) =
-        (builder.array(count, DRAFT_BYTES)?, builder.array(MAX_LEVELS + 1, LEVEL_BYTES)?);
+        (builder.array(count, DRAFT_BYTES)?, builder.array(MAX_DEPTH + 1, LEVEL_BYTES)?);
     builder.list.fill(&table, 0);
     let mut next = 0..count.ilog2() * 2 / 3 + 3;
-    while next.end <= MAX_LEVELS {
+    while next.end <= MAX_DEPTH {
         for level in next.clone() {
             let row = table.part(u64::from(level) * LEVEL_BYTES, LEVEL_BYTES);
             let groups = if level == 0 { Groups::Count(1) } else { Groups::Indirect(row) };
             builder.list.dispatch(&pipeline, groups, |access| CollapseParams {
-                leaves: access.read(&sorted.leaves),
+                leaves: access.read(&leaves),
                 forks: access.read(&forks),
-                clusters: access.read(&sorted.clusters),
+                shares: access.read(&shares),
+                root: access.read(&root),
                 levels: access.write(&table),
                 drafts: access.write(&drafts),
                 level,
@@ -128,7 +99,7 @@ fn collapse(builder: &mut Builder, sorted: Sorted, forks: Span, count: u32) -> R
         let below_root =
             rows[1..].iter().map(|row| row.first_node..row.first_node + row.node_count);
         let levels = std::iter::once(0..1).chain(below_root).filter(|level| !level.is_empty());
-        return Ok(Drafts { leaves: sorted.leaves, forks, drafts, levels: levels.collect() });
+        return Ok(Drafts { leaves, forks, drafts, levels: levels.collect() });
     }
     Err(Error::Driver(format!("the device did not build a tree of all {count} leaves")))
 }
