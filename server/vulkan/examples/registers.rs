@@ -31,7 +31,7 @@ fn main() -> Result<(), Box<dyn Error>> {
     println!("{}, subgroups of {}", properties.listing.name, properties.subgroup_size);
     for kernel in ALL {
         let (spirv, mut worst) = (kernel.spirv(properties.has_f64), BTreeMap::new());
-        for constants in variants(kernel, constant_count(spirv)) {
+        for constants in variants(kernel) {
             for (name, value) in device.statistics(&cache, spirv, &constants)? {
                 let most = worst.entry(name).or_insert(value);
                 *most = value.max(*most);
@@ -49,21 +49,14 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// No constant set, each one alone, and all. The traversal takes long to compile, so it has only a
 /// mesh's variant and a filtered scene's.
-fn variants(kernel: &Kernel, count: usize) -> Vec<Vec<u32>> {
+fn variants(kernel: &Kernel) -> Vec<Vec<u32>> {
     if kernel.name.starts_with(TRACE.name) {
         let question = if kernel.name == TRACE_RUNS.name { WALK_ANY } else { WALK_CLOSEST };
         return vec![vec![0, 0, question, 0], vec![1, 0, question, 1]];
     }
+    let count = kernel.constant_count();
     let alone = |set| (0..count).map(|id| u32::from(id == set)).collect();
     let mut all: Vec<_> = (0..=count).map(alone).collect();
     all.extend((count > 1).then(|| vec![1; count]));
     all
-}
-
-/// One more than the highest `SpecId` that an `OpDecorate` gives.
-fn constant_count(spirv: &[u32]) -> usize {
-    const DECORATE: u32 = 4 << 16 | 71;
-    const SPEC_ID: u32 = 1;
-    let ids = spirv.windows(4).filter(|words| words[0] == DECORATE && words[2] == SPEC_ID);
-    ids.map(|words| words[3] as usize + 1).max().unwrap_or(0)
 }

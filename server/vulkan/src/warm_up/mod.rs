@@ -80,7 +80,7 @@ fn rehearse<'a>(mut dry: Vulkan, all: &[Sample<'a>]) -> Result<(Vec<Variant>, Ve
     }
     // Most passes have no constants, so they need no sample.
     dry.gpu.pipelines.missing = Some(missing);
-    for kernel in raycastd_kernels::ALL {
+    for kernel in raycastd_kernels::ALL.iter().filter(|kernel| kernel.constant_count() == 0) {
         dry.gpu.pipelines.get(kernel, &[])?;
     }
     Ok((dry.gpu.pipelines.missing.unwrap_or_default(), trials))
@@ -140,6 +140,9 @@ mod tests {
             record(&mut vulkan, job, &mut launched).unwrap();
         }
         let (rehearsed, _) = rehearse(vulkan, &pairs(&geometries, &slices)).unwrap();
+        for (kernel, constants) in &rehearsed {
+            assert_eq!(constants.is_empty(), kernel.constant_count() == 0, "{}", kernel.name);
+        }
         assert!(launched.len() > 50, "{}", launched.len());
         for (kernel, constants) in launched {
             let is_it = |(one, its): &Variant| one.name == kernel.name && *its == constants;
