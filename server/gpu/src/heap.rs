@@ -24,11 +24,15 @@ use crate::{
 const POISON: u8 = 0xDE;
 /// Keeps the structs in a buffer on the same cache lines wherever it lies.
 const ALIGNMENT: u64 = 128;
-/// The least size of a spare allocation, and how many there may be.
-const LEAST_SPARE_BYTES: u64 = 4 << 20;
+/// The least size of a spare allocation on the device, and the one size of those on the host.
+pub const SPARE_BYTES: u64 = 4 << 20;
+/// How many there may be.
 const MOST_SPARES: usize = 48;
 /// A spare may be larger than is needed by one part in this many.
 const SLACK_SHARE: u64 = 8;
+/// What may become a spare is made larger by one part in this many, since the next mesh of the same
+/// size can have a slightly larger tree.
+const MARGIN_SHARE: u64 = 64;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Location {
@@ -148,8 +152,12 @@ impl Pool {
         }
         let on_device = spares.iter().filter(|(_, at)| *at == Location::Device);
         let kept: u64 = on_device.map(|(spare, _)| spare.size()).sum();
-        if (at == Location::Host || kept + bytes <= room)
-            && let Ok(allocation) = self.allocator.allocate(request)
+        let has_margin = at == Location::Device && bytes >= SPARE_BYTES;
+        let roomy = bytes + if has_margin { bytes / MARGIN_SHARE } else { 0 };
+        let requirements = request.requirements.size(roomy);
+        if (at == Location::Host || kept + roomy <= room)
+            && let Ok(allocation) =
+                self.allocator.allocate(&AllocationCreateDesc { requirements, ..*request })
         {
             return Ok(allocation);
         }
@@ -159,9 +167,9 @@ impl Pool {
 
     fn give_back(&mut self, allocation: Allocation, at: Location) {
         // No budget covers host memory, so only the parts of uploads are kept of that.
-        let most = if at == Location::Host { LEAST_SPARE_BYTES } else { u64::MAX };
+        let most = if at == Location::Host { SPARE_BYTES } else { u64::MAX };
         match &mut self.spares {
-            Some(spares) if (LEAST_SPARE_BYTES..=most).contains(&allocation.size()) => {
+            Some(spares) if (SPARE_BYTES..=most).contains(&allocation.size()) => {
                 spares.push((allocation, at));
                 if spares.len() > MOST_SPARES {
                     let (oldest, _) = spares.remove(0);
@@ -219,15 +227,16 @@ mod tests {
         };
         device.keep_freed_memory(true);
         drop([buffer(16), buffer(9), buffer(1)]);
-        assert_eq!((spares(), device.memory_used()), (vec![16, 9], 0));
+        drop(device.buffer((16 << 20) + 4096, Location::Device).unwrap());
+        assert_eq!((spares(), device.memory_used()), (vec![9, 16], 0));
 
         let (nearly, smaller) = (buffer(15), buffer(5));
         assert_eq!((spares(), device.memory_used() >> 20), (vec![9], 21));
-        let rest = buffer(19);
+        let rest = device.buffer((40 << 20) - device.memory_used(), Location::Device).unwrap();
         assert!(spares().is_empty());
 
         drop([nearly, smaller, rest]);
-        assert_eq!(spares(), [16, 5, 19]);
+        assert_eq!(spares(), [16, 5, 18]);
         device.keep_freed_memory(false);
         drop(buffer(8));
         assert!(spares().is_empty());

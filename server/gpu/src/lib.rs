@@ -28,7 +28,7 @@ pub use adapter::devices;
 pub use buffer::{Buffer, Span};
 pub use command_list::{Access, CommandList, GRID_WIDTH, Groups};
 pub use device::{Device, Properties};
-pub use heap::Location;
+pub use heap::{Location, SPARE_BYTES};
 pub use instance::validation_messages;
 pub use mapping::Mapping;
 pub use object::live_objects;

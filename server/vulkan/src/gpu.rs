@@ -15,7 +15,7 @@ const SMALLEST_SCRATCH: u64 = 256;
 /// No budget covers staging memory, so the pool does not grow while this much of it lies idle.
 const MAX_IDLE_HOST_BYTES: u64 = 256 << 20;
 /// A larger upload goes in parts of this size, between which other work gets a turn.
-const UPLOAD_PART_BYTES: usize = 4 << 20;
+const UPLOAD_PART_BYTES: usize = raycastd_gpu::SPARE_BYTES as usize;
 /// One command of a build handles this many faces or instances for each ray of a full slice.
 const ITEMS_PER_RAY: u32 = 4;
 /// And at most so many in the background, where queries wait for each.
