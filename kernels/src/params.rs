@@ -121,7 +121,7 @@ shared_structs! {
         faces: u64,
         old_tree: u64,
         tree: u64,
-        boxes: u64,
+        subtrees: u64,
         first_node: u32,
         node_count: u32,
     }

@@ -34,6 +34,19 @@ void note_root(uint child, uvec4 root) {
     if (group != NONE) Quads(quad_address(p.tree, p.first_cell + group)).v = root;
 }
 
+shared float subgroup_costs[GROUP_SIZE / 8];
+
+// Adds the areas of the workgroup's children to the tree's cost. Every thread calls it once.
+void add_cost(bool exists, Box child) {
+    Leaf root = load_leaf(child_address(p.leaves, p.forks, Drafts(p.drafts).v.fork));
+    float cost = subgroupAdd(exists ? share_of(child, Box(root.low, root.high)) : 0.0);
+    if (subgroupElect()) subgroup_costs[gl_SubgroupID] = cost;
+    barrier();
+    if (local_index() != 0) return;
+    for (uint other = 1; other < gl_NumSubgroups; other++) cost += subgroup_costs[other];
+    add_wide(p.survey + SURVEY_COST, fixed_cost(cost));
+}
+
 void main() {
     uint node = thread_index() / WIDTH, leaf_quads = IS_SCENE ? INSTANCE_QUADS : TRIANGLE_QUADS;
     bool exists = node < p.node_count;
@@ -57,5 +70,5 @@ void main() {
         note_root(draft.v.fork, uvec4(node * NODE_QUADS, PENDING, node * NODE_QUADS, 255));
     }
     encode_node(exists, quad_address(p.tree, node * NODE_QUADS), box, slots, firsts);
-    add_cost(p.survey, child != NONE, box);
+    add_cost(child != NONE, box);
 }

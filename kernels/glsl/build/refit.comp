@@ -13,12 +13,52 @@ layout(push_constant, scalar) uniform RefitParams {
     uint64_t faces;
     uint64_t old_tree;
     uint64_t tree;
-    uint64_t boxes;
+    uint64_t subtrees;
     uint first_node;
     uint node_count;
 } p;
 
-shared uint subgroup_faces[GROUP_SIZE / 8];
+// Its cost is the area of all boxes in it over its own.
+struct Subtree { Box box; float cost; uint live_faces; };
+
+Subtree load_subtree(uint node) {
+    vec4 a = uintBitsToFloat(Quads(p.subtrees)[2 * node].v);
+    uvec4 b = Quads(p.subtrees)[2 * node + 1].v;
+    return Subtree(Box(a.xyz, uintBitsToFloat(b.xyz)), a.w, b.w);
+}
+
+void store_subtree(uint node, Subtree subtree) {
+    Quads(p.subtrees)[2 * node].v = floatBitsToUint(vec4(subtree.box.low, subtree.cost));
+    Quads(p.subtrees)[2 * node + 1].v = uvec4(floatBitsToUint(subtree.box.high), subtree.live_faces);
+}
+
+Subtree refit_instance(uint quad) {
+    uint item = instance_at(p.old_tree, quad).v.index;
+    store_instance(quad_address(p.tree, quad), p.items, item);
+    Leaf leaf = load_leaf(leaf_address(p.faces, item));
+    return Subtree(Box(leaf.low, leaf.high), 1, 0);
+}
+
+Subtree refit_triangle(uint quad) {
+    Triangles was = Triangles(quad_address(p.old_tree, quad));
+    uvec3 tags = uvec3(was.v.primitive, was.v.cell, was.v.marks);
+    mat3 corners = face_corners(p.items, p.faces, tags.x);
+    store_triangle(quad_address(p.tree, quad), corners, tags);
+    // A cell is two quads, as a leaf is.
+    if (tags.y != NONE) store_leaf(quad_address(p.tree, tags.y), load_leaf(quad_address(p.old_tree, tags.y)));
+    return Subtree(box_of(corners), 1, uint((tags.z & 1u) != 0 && is_live(corners)));
+}
+
+// The header's bounds include those of the survey, if it has any, for the faces that the tree left out.
+void report(Subtree root) {
+    Words header = Words(p.tree - HEADER_BYTES), surveyed = Words(p.survey);
+    [[unroll]] for (uint axis = 0; axis < 3; axis++) {
+        header[axis].v = max(~ordered_bits(root.box.low[axis]), surveyed[axis].v);
+        header[axis + 3].v = max(ordered_bits(root.box.high[axis]), surveyed[axis + 3].v);
+    }
+    Surveys(p.survey).v.cost = unpackUint2x32(fixed_cost(root.cost - 1));
+    Surveys(p.survey).v.refitted_faces = root.live_faces;
+}
 
 void main() {
     bool exists = thread_index() / WIDTH < p.node_count;
@@ -26,39 +66,23 @@ void main() {
     Node old = Nodes(p.old_tree)[index].v;
     uvec2 slots = exists ? uvec2(node_slots(old), leaf_slots(old)) : uvec2(0);
 
-    Box box = no_box();
-    bool is_live_face = false;
+    Subtree child = Subtree(no_box(), 0, 0);
     if ((slots.x >> slot & 1u) != 0) {
-        box = Boxes(p.boxes)[old.first_node / NODE_QUADS + rank_of(slot, slots.x)].v;
-    } else if ((slots.y >> slot & 1u) != 0 && IS_SCENE) {
-        uint quad = old.first_leaf + rank_of(slot, slots.y) * INSTANCE_QUADS, item = instance_at(p.old_tree, quad).v.index;
-        store_instance(quad_address(p.tree, quad), p.items, item);
-        Leaf leaf = load_leaf(leaf_address(p.faces, item));
-        box = Box(leaf.low, leaf.high);
+        child = load_subtree(old.first_node / NODE_QUADS + rank_of(slot, slots.x));
     } else if ((slots.y >> slot & 1u) != 0) {
-        uint quad = old.first_leaf + rank_of(slot, slots.y) * TRIANGLE_QUADS;
-        Triangles was = Triangles(quad_address(p.old_tree, quad));
-        uvec3 tags = uvec3(was.v.primitive, was.v.cell, was.v.marks);
-        mat3 corners = face_corners(p.items, p.faces, tags.x);
-        store_triangle(quad_address(p.tree, quad), corners, tags);
-        box = box_of(corners);
-        is_live_face = (tags.z & 1u) != 0 && is_live(corners);
+        uint rank = rank_of(slot, slots.y);
+        child = IS_SCENE ? refit_instance(old.first_leaf + rank * INSTANCE_QUADS) : refit_triangle(old.first_leaf + rank * TRIANGLE_QUADS);
     }
-    uint live = subgroupBallotBitCount(subgroupBallot(is_live_face));
-    if (subgroupElect()) subgroup_faces[gl_SubgroupID] = live;
 
     uint64_t address = quad_address(p.tree, index * NODE_QUADS);
-    Box whole = encode_node(exists, address, box, slots, uvec2(old.first_node, old.first_leaf));
-    if (exists && slot == 0) Boxes(p.boxes)[index].v = whole;
-    if (exists && index == 0 && slot < 3) {
-        Words header = Words(p.tree - HEADER_BYTES) + slot;
-        header[0].v = ~ordered_bits(whole.low[slot]);
-        header[3].v = ordered_bits(whole.high[slot]);
+    Box box = encode_node(exists, address, child.box, slots, uvec2(old.first_node, old.first_leaf));
+    Subtree whole = Subtree(box, share_of(child.box, box) * child.cost, child.live_faces);
+    [[unroll]] for (uint step = 1; step < WIDTH; step *= 2) {
+        whole.cost += subgroupShuffleXor(whole.cost, step);
+        whole.live_faces += subgroupShuffleXor(whole.live_faces, step);
     }
-    add_cost(p.survey, ((slots.x | slots.y) >> slot & 1u) != 0, box);
-    // That had a barrier. One atomic for each subgroup would take a fifth of a refit's time.
-    if (local_index() != 0) return;
-    for (uint other = 1; other < gl_NumSubgroups; other++) live += subgroup_faces[other];
-    Surveys survey = Surveys(p.survey);
-    if (live != 0) atomicAdd(survey.v.refitted_faces, live);
+    whole.cost += 1;
+    if (!exists || slot != 0) return;
+    if (index == 0) report(whole);
+    else store_subtree(index, whole);
 }

@@ -45,7 +45,6 @@ struct Draft { uint fork; uint first_node; uint first_leaf; uint children[8]; };
 struct Level { uvec3 groups; uint first_node; uint node_count; uint leaf_count; };
 
 POINTER(Surveys, Survey, 8);
-POINTER(Boxes, Box, 8);
 POINTER(Leaves, Leaf, 16);
 POINTER(Pieces, Piece, 16);
 POINTER(Forks, Fork, 16);

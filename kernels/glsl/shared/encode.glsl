@@ -69,17 +69,11 @@ void store_instance(uint64_t address, uint64_t instances, uint item) {
     [[unroll]] for (uint i = 0; i < INSTANCE_QUADS; i++) Quads(address)[i].v = from[i].v;
 }
 
-shared float subgroup_costs[GROUP_SIZE / 8];
-
-// Adds the areas of the workgroup's children to the tree's cost. Every thread calls it once.
-void add_cost(uint64_t survey, bool exists, Box child) {
-    Box root = surveyed_bounds(survey);
-    float scale = unit_scale(half_size(root));
-    float share = area_of(child, scale) / max(area_of(root, scale), 1e-30);
-    float cost = subgroupAdd(exists && share > 0 ? min(share, 1.0) : 0.0);
-    if (subgroupElect()) subgroup_costs[gl_SubgroupID] = cost;
-    barrier();
-    if (local_index() != 0) return;
-    for (uint other = 1; other < gl_NumSubgroups; other++) cost += subgroup_costs[other];
-    add_wide(survey + SURVEY_COST, uint64_t(cost * float(1u << COST_FRACTION_BITS)));
+// The area of a box over that of one about it.
+float share_of(Box part, Box whole) {
+    float scale = unit_scale(half_size(whole));
+    float share = area_of(part, scale) / max(area_of(whole, scale), 1e-30);
+    return share > 0 ? min(share, 1.0) : 0.0;
 }
+
+uint64_t fixed_cost(float cost) { return uint64_t(cost * float(1u << COST_FRACTION_BITS)); }

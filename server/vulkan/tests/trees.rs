@@ -141,6 +141,20 @@ fn a_refit_becomes_a_rebuild_when_the_tree_decays_or_a_face_opens() {
 }
 
 #[test]
+fn a_distant_face_with_no_area_does_not_hide_a_tree_s_decay() {
+    with_vulkan(|vulkan| {
+        let [soup, shuffled] =
+            [5, 6].map(|seed| [scattered(seed, 3000, 0.01), vec![[[1e6; 3]; 3]]].concat());
+        let faces = faces_of(&soup);
+        let base = vulkan.build_mesh(soup.as_flattened(), &faces, Preset::Default).unwrap();
+        let are_refitted = [soup, shuffled].map(|soup| {
+            vulkan.refit_mesh(&base, soup.as_flattened(), &faces).unwrap().was_refitted()
+        });
+        assert_eq!(are_refitted, [true, false]);
+    });
+}
+
+#[test]
 fn a_scene_holds_each_instance_that_has_faces_and_keeps_its_meshes() {
     with_vulkan(|vulkan| {
         let soup = scattered(7, 100, 0.1);

@@ -15,13 +15,13 @@ use super::{
 };
 use crate::{
     Geometry,
-    geometry::{BOUNDS_BYTES, Kind, Tree},
+    geometry::{Kind, Tree},
     gpu::{Gpu, groups_of},
 };
 
 /// A refitted tree that costs this many times what it did when built is built again.
 pub(crate) const MAX_DECAY: f64 = 1.5;
-const BOX_BYTES: u64 = 24;
+const SUBTREE_BYTES: u64 = 32;
 
 pub(crate) fn refit(
     gpu: &mut Gpu,
@@ -47,35 +47,37 @@ fn refitted(builder: &mut Builder, old: &Tree, faces: &Faces) -> Result<Option<T
     let new = old.moved_to(builder.gpu.allocate(old.whole.size(), Location::Device)?);
     faces.survey(builder)?;
     reshape(builder, [old, &new], false, [&faces.vertices, &faces.indices])?;
-    builder.list.copy(&builder.survey.part(0, BOUNDS_BYTES), &new.bounds());
     let survey = builder.read_survey()?;
     let is_whole = survey.live_faces > 0 && survey.refitted_faces == survey.live_faces;
     Ok((is_whole && cost_of(&survey) <= MAX_DECAY * old.built_cost).then_some(new))
 }
 
 /// Adds the passes that write the `new` tree, from a mesh's vertices and faces or from a scene's
-/// instances and their leaves. They add its cost to the survey, which must have bounds.
+/// instances and their leaves. They write its cost and its live faces to the survey.
 pub(crate) fn reshape(
     builder: &mut Builder,
     [old, new]: [&Tree; 2],
     is_scene: bool,
     [items, faces]: [&Span; 2],
 ) -> Result<()> {
-    let boxes = builder.gpu.array(old.node_count(), BOX_BYTES)?;
+    let subtrees = builder.gpu.array(old.node_count(), SUBTREE_BYTES)?;
     let pipeline = builder.gpu.pipelines.get(&REFIT, &[is_scene.into()])?;
-    builder.list.copy(&old.tail(), &new.tail());
+    if is_scene {
+        builder.list.copy(&old.tail(), &new.tail());
+    }
     for level in old.levels.iter().rev() {
         let node_count = level.end - level.start;
         let groups = groups_of((node_count * WIDTH).into(), GROUP_SIZE);
         builder.list.dispatch(&pipeline, groups, |access| {
             access.write(&new.bounds());
             RefitParams {
-                survey: access.write(&builder.survey),
+                // Only the root has a use for it, so the first level need not wait for the survey.
+                survey: if level.start == 0 { access.write(&builder.survey) } else { 0 },
                 items: access.read(items),
                 faces: access.read(faces),
                 old_tree: access.read(&old.memory),
                 tree: access.write(&new.memory),
-                boxes: access.write(&boxes),
+                subtrees: access.write(&subtrees),
                 first_node: level.start,
                 node_count,
             }

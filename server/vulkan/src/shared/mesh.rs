@@ -97,9 +97,8 @@ impl Template for MeshTemplate {
         let mut old = self.shape.lock().unwrap_or_else(PoisonError::into_inner);
         let (tree, extent, making) = if let Some(old) = old.as_mut() {
             let new = old.blank(builder.gpu)?;
-            builder.list.copy(&old.tree.bounds(), &builder.survey);
             reshape(&mut builder, [&old.tree, &new], false, [&faces.vertices, &faces.indices])?;
-            (Some(new.clone()), new.bounds(), Making::RefittedUnsurveyed)
+            (Some(new.clone()), new.bounds(), Making::Refitted)
         } else {
             let extent = extent(&mut builder, &faces.vertices, wanted)?;
             let tree = faces.tree(&mut builder, self.preset, 0)?;

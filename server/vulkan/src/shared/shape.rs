@@ -16,8 +16,6 @@ pub(super) type SharedShape = Arc<Mutex<Option<Shape>>>;
 /// The last tree that was built, and the memory of its refits.
 pub(super) struct Shape {
     pub tree: Tree,
-    /// Of the box about the tree.
-    pub area: f64,
     pub refits: u32,
     pub copies: Vec<Span>,
 }

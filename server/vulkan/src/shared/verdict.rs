@@ -44,8 +44,6 @@ pub(super) struct Findings {
 pub(super) enum Making {
     Built,
     Refitted,
-    /// Its cost is relative to the shape's box, not to its own.
-    RefittedUnsurveyed,
 }
 
 impl Findings {
@@ -90,20 +88,12 @@ impl Pending {
         findings.checks.iter().try_for_each(Check::verdict)?;
 
         let [bounds, extent] = [bounds, extent].map(|copy| bounds_of(first(&copy)));
-        let area = bounds.map_or(0.0, |Bounds { min, max }| {
-            let [x, y, z] = [0, 1, 2].map(|axis| max[axis] - min[axis]);
-            x * (y + z) + y * z
-        });
         let mut shape = findings.shape.lock().unwrap_or_else(PoisonError::into_inner);
         if findings.making == Making::Built {
-            *shape = tree.map(|tree| Shape { tree, area, refits: 0, copies: Vec::new() });
+            *shape = tree.map(|tree| Shape { tree, refits: 0, copies: Vec::new() });
         } else {
             let cost = cost_of(&first::<Survey>(&survey));
-            shape.take_if(|shape| {
-                let is_relative = findings.making == Making::RefittedUnsurveyed;
-                let scale = if is_relative { shape.area / area } else { 1.0 };
-                cost * scale > MAX_DECAY * shape.tree.built_cost
-            });
+            shape.take_if(|shape| cost > MAX_DECAY * shape.tree.built_cost);
         }
         Ok(Summary { bounds, suggested_origin: extent.map_or([0.0; 3], Bounds::origin), gpu_nanos })
     }
