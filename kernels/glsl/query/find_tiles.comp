@@ -20,6 +20,8 @@ layout(push_constant, scalar) uniform TileParams {
 } p;
 
 const uint SHORTEST_ROW = 8, ROW_BITS = 13;
+// The rays that each thread looks at in one round of the search.
+const uint BATCH = 8;
 // Every device takes this many workgroups each way.
 const uint MOST_GROUPS = 65535;
 // Gaps are averaged as logarithms in fixed point, so that a few jumps count for little.
@@ -45,6 +47,8 @@ float gap_between(Ray a, Ray b) {
 
 int log_of(float gap) { return int(LOG_UNIT * log2(max(gap, exp2(LEAST_LOG)))); }
 
+uint step_of(uint first, uint i) { return clamp(first + i * GROUP_SIZE + local_index() + 1, SHORTEST_ROW, p.run / 8); }
+
 // The step from the middle ray to the one most like it, next neighbours aside. This is most of the
 // work, so it measures more roughly.
 uint find_row_length() {
@@ -52,18 +56,19 @@ uint find_row_length() {
     Ray own = ray_at(middle);
     float inverse_length = unit_scale(own.direction);
     float near_enough = min(2 * gap_between(own, ray_at(middle + 1)), p.widest);
-    for (uint first = 0; first < 1u << ROW_BITS; first += 8 * GROUP_SIZE) {
-        [[unroll]] for (uint i = 0; i < 8; i++) {
-            uint step = clamp(first + i * GROUP_SIZE + local_index() + 1, SHORTEST_ROW, p.run / 8);
-            Ray other = ray_at(middle + step);
-            vec3 gaps = abs(other.origin - own.origin) * inverse_size + abs(other.direction - own.direction) * inverse_length;
-            best = min(best, floatBitsToUint(gaps.x + gaps.y + gaps.z) >> ROW_BITS << ROW_BITS | step - 1);
+    for (uint first = 0; first < 1u << ROW_BITS; first += BATCH * GROUP_SIZE) {
+        Ray others[BATCH];
+        [[unroll]] for (uint i = 0; i < BATCH; i++) others[i] = ray_at(middle + step_of(first, i));
+        // All the loads are then under way at once. It also ends the last round's reads of `nearest`.
+        barrier();
+        [[unroll]] for (uint i = 0; i < BATCH; i++) {
+            vec3 gaps = abs(others[i].origin - own.origin) * inverse_size + abs(others[i].direction - own.direction) * inverse_length;
+            best = min(best, floatBitsToUint(gaps.x + gaps.y + gaps.z) >> ROW_BITS << ROW_BITS | step_of(first, i) - 1);
         }
         best = subgroupMin(best);
         if (subgroupElect()) atomicMin(nearest, best);
         barrier();
         best = nearest;
-        barrier();
         if (uintBitsToFloat(best) <= near_enough) break;
     }
     return best % (1u << ROW_BITS) + 1;

@@ -63,7 +63,7 @@ void empty_tray(uint few) {
         while (lanes_with(bursts > 0) > few) {
             // The last rays set the dispatch's length, so nothing interrupts them.
             int now = few == 0 ? bursts : 1;
-            if (bursts > 0) bursts = traverse(now * BURST_TURNS, IS_SCENE && few != 0) ? DONE : has_room(3) ? bursts - now : GIVEN_UP;
+            if (bursts > 0) bursts = traverse(now * BURST_TURNS, true, IS_SCENE && few != 0) ? DONE : has_room(3) ? bursts - now : GIVEN_UP;
         }
         uvec4 idle = subgroupBallot(bursts <= 0);
         uint place = taken + subgroupBallotExclusiveBitCount(idle);

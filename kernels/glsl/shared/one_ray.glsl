@@ -16,6 +16,6 @@ void trace_ray(uint position) {
     find_ray(position);
     Scaled given = load_scaled(ray_index);
     if (!begin_walk(ROOT, given.ray.t_max, false)) return;
-    end_walk(!start_ray(given) || traverse(TURNS, false));
+    end_walk(!start_ray(given) || traverse(TURNS, false, false));
     write_result(ray_index, ending(), scene_ray(), kept_scale());
 }

@@ -77,9 +77,37 @@ bool is_enclosed() {
     return false;
 }
 
+// True if the triangle answers the question. Each is tested whatever the others gave, so their
+// order does not matter.
+bool visit_leaf() {
+    uint lowest = walk.leaves.y & ~(walk.leaves.y - PENDING);
+    if (!visit_face(take(walk.leaves, lowest, TRIANGLE_QUADS))) walk.leaves.y |= lowest;
+    if (COUNTS_VISITS) visits.y++;
+    if (QUESTION == WALK_ANY) return walk.hit_triangle != NONE;
+    if (QUESTION == WALK_ENCLOSED) return walk.hit_triangle != NONE && is_enclosed();
+    return QUESTION == WALK_TRANSMIT && walk.count == NONE;
+}
+
+bool is_through() { return (walk.nodes.y | walk.leaves.y) < PENDING && walk.depth == 0; }
+
+// For a ray that stays in one tree and keeps its aim. Scattered lanes wait long for their stacks, so
+// they pop before the triangle's test, which hides that.
+bool traverse_mesh(uint turns, bool is_scattered) {
+    do {
+        if (walk.leaves.y < PENDING) {
+            if (!is_scattered && walk.nodes.y < PENDING) walk.nodes = pop();
+            visit_node();
+            if (is_scattered && walk.nodes.y < PENDING && walk.depth != 0) walk.nodes = pop();
+        }
+        if (walk.leaves.y >= PENDING && visit_leaf()) return true;
+    } while (!is_through() && --turns != 0 && has_room(3));
+    return is_through();
+}
+
 // True if the walk ends within so many `turns` and its stack. A whole subgroup pays when one lane
 // enters an instance, so a ray that `enters_in_step` waits for an even turn.
-bool traverse(uint turns, bool enters_in_step) {
+bool traverse(uint turns, bool is_scattered, bool enters_in_step) {
+    if (!IS_SCENE && QUESTION != WALK_PARITY) return traverse_mesh(turns, is_scattered);
     for (; turns != 0 && has_room(3); turns--) {
         bool has_moved = false;
         if (walk.leaves.y < PENDING && walk.nodes.y < PENDING) {
@@ -100,15 +128,8 @@ bool traverse(uint turns, bool enters_in_step) {
         }
         if (has_moved && (IS_SCENE || QUESTION == WALK_PARITY)) aim();
         if (walk.leaves.y < PENDING && (!IS_SCENE || walk.nodes.y >= PENDING)) visit_node();
-        if (is_in_mesh() && walk.leaves.y >= PENDING) {
-            // Each triangle is tested whatever the others gave, so their order does not matter.
-            uint lowest = walk.leaves.y & ~(walk.leaves.y - PENDING);
-            if (!visit_face(take(walk.leaves, lowest, TRIANGLE_QUADS))) walk.leaves.y |= lowest;
-            if (COUNTS_VISITS) visits.y++;
-            if (QUESTION == WALK_ANY && walk.hit_triangle != NONE) return true;
-            if (QUESTION == WALK_ENCLOSED && walk.hit_triangle != NONE && is_enclosed()) return true;
-            if (QUESTION == WALK_TRANSMIT && walk.count == NONE) return true;
-        }
+        if (is_in_mesh() && walk.leaves.y >= PENDING && visit_leaf()) return true;
     }
-    return false;
+    // A lane that found this out in its next turns would be idle for all of them.
+    return QUESTION != WALK_PARITY && is_through();
 }

@@ -3,7 +3,7 @@
 // Most faces are decided by bounds on t in f32. The rest are `settle`d by their one true verdict,
 // as is a hit's t when the walk ends. So no answer depends on the order of the faces.
 
-#include "traced_ray.glsl"
+#include "aside.glsl"
 
 // The fixed-point unit of the halvings of light that a ray adds up. Unlike a product, their sum is
 // the same in any order.
@@ -76,7 +76,9 @@ bool settle(uint quad) {
     uint cell = cell_of(quad);
     Wide3 weights;
     Face face = face_at(is_of_best ? walk.hit_instance : walk.instance, is_of_best ? walk.hit_triangle : quad);
+    if (IS_SCENE) set_aside(quad);
     Meeting meeting = verdict_on(face, cell != NONE, weights);
+    if (IS_SCENE) quad = take_back();
     if (is_of_best) {
         walk.t = walk.least_t = meeting.t < walk.t ? meeting.t : walk.t;
         return false;
