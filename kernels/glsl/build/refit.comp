@@ -18,18 +18,16 @@ layout(push_constant, scalar) uniform RefitParams {
     uint node_count;
 } p;
 
-// Its cost is the area of all boxes in it over its own.
+// Its cost is the area of all boxes in it over its own. It is stored as a leaf: a box and two words.
 struct Subtree { Box box; float cost; uint live_faces; };
 
 Subtree load_subtree(uint node) {
-    vec4 a = uintBitsToFloat(Quads(p.subtrees)[2 * node].v);
-    uvec4 b = Quads(p.subtrees)[2 * node + 1].v;
-    return Subtree(Box(a.xyz, uintBitsToFloat(b.xyz)), a.w, b.w);
+    Leaf stored = load_leaf(leaf_address(p.subtrees, node));
+    return Subtree(Box(stored.low, stored.high), uintBitsToFloat(stored.item), stored.piece);
 }
 
 void store_subtree(uint node, Subtree subtree) {
-    Quads(p.subtrees)[2 * node].v = floatBitsToUint(vec4(subtree.box.low, subtree.cost));
-    Quads(p.subtrees)[2 * node + 1].v = uvec4(floatBitsToUint(subtree.box.high), subtree.live_faces);
+    store_leaf(leaf_address(p.subtrees, node), Leaf(subtree.box.low, floatBitsToUint(subtree.cost), subtree.box.high, subtree.live_faces));
 }
 
 Subtree refit_instance(uint quad) {

@@ -5,6 +5,7 @@ use raycastd_gpu::{Location, Span};
 use raycastd_kernels::{
     REFIT,
     constants::{GROUP_SIZE, WIDTH},
+    layout::LEAF_BYTES,
     params::RefitParams,
 };
 use raycastd_model::require;
@@ -21,7 +22,6 @@ use crate::{
 
 /// A refitted tree that costs this many times what it did when built is built again.
 pub(crate) const MAX_DECAY: f64 = 1.5;
-const SUBTREE_BYTES: u64 = 32;
 
 pub(crate) fn refit(
     gpu: &mut Gpu,
@@ -53,14 +53,15 @@ fn refitted(builder: &mut Builder, old: &Tree, faces: &Faces) -> Result<Option<T
 }
 
 /// Adds the passes that write the `new` tree, from a mesh's vertices and faces or from a scene's
-/// instances and their leaves. They write its cost and its live faces to the survey.
+/// instances and their leaves. They write its cost and its live faces to the survey, which must
+/// hold the items' bounds or zeros.
 pub(crate) fn reshape(
     builder: &mut Builder,
     [old, new]: [&Tree; 2],
     is_scene: bool,
     [items, faces]: [&Span; 2],
 ) -> Result<()> {
-    let subtrees = builder.gpu.array(old.node_count(), SUBTREE_BYTES)?;
+    let subtrees = builder.gpu.array(old.node_count(), LEAF_BYTES)?;
     let pipeline = builder.gpu.pipelines.get(&REFIT, &[is_scene.into()])?;
     if is_scene {
         builder.list.copy(&old.tail(), &new.tail());
