@@ -143,14 +143,16 @@ fn progress_rises_to_the_whole_batch() {
 fn a_call_that_keeps_its_caller_busy_ends_and_can_time_out_even_within_a_runtime() {
     let daemon = Daemon::with_flags(&["--max-request", "64KiB"]);
     let mesh = floor::upload(&floor::connect(daemon.tcp()));
-    let slowly = |count| {
+    let slowly = |count, millis| {
         let rays = Rays::packed(floor::rays(count));
         let call = mesh.occluded(&rays).progress(|_, _| thread::sleep(Duration::from_millis(30)));
-        call.timeout(Duration::from_secs(if count > 10_000 { 1 } else { 100 })).wait().map(drop)
+        call.timeout(Duration::from_millis(millis)).wait().map(drop)
     };
     tokio::runtime::Builder::new_current_thread().build().unwrap().block_on(async {
-        assert_eq!(slowly(10_000), Ok(()));
-        assert_eq!(slowly(200_000), Err(Error::DeadlineExceeded));
+        assert_eq!(slowly(10_000, 100_000), Ok(()));
+        assert_eq!(slowly(200_000, 1000), Err(Error::DeadlineExceeded));
+        // These can all be answered before the first report.
+        assert_eq!(slowly(40_000, 200), Err(Error::DeadlineExceeded));
     });
 }
 

@@ -86,10 +86,12 @@ pub(super) async fn run<'a>(
         let batch = Batch::new(&plan, parts);
         let work = async {
             match query.ray_count() <= plan.wire_rays && plan.is_small() {
-                true => run_whole(&exchange, &plan, &batch).await?,
+                true => {
+                    run_whole(&exchange, &plan, &batch).await?;
+                    std::iter::from_fn(|| batch.finished()).for_each(&mut report);
+                }
                 false => run_in_chunks(&exchange, &plan, &batch, &mut report).await?,
             }
-            std::iter::from_fn(|| batch.finished()).for_each(&mut report);
             Ok(())
         };
         match plan.outputs.iter().any(Option::is_some) {
@@ -131,10 +133,7 @@ async fn run_in_chunks(
     while !lender.lend(batch, || {
         if plan.is_small() { Ok(false) } else { block_while_copying(&mut tasks, &borrower) }
     })? {
-        while let Some(finished) = batch.finished() {
-            report(finished);
-            yield_now().await;
-        }
+        report_finished(batch, &mut report).await;
         yield_now().await;
         tokio::select! {
             biased;
@@ -143,7 +142,16 @@ async fn run_in_chunks(
         }
     }
     tasks.finish();
+    report_finished(batch, &mut report).await;
     Ok(())
+}
+
+/// Any number of chunks can await a slow `report`, so the call may be ended after each.
+async fn report_finished(batch: &Batch<'_, '_>, report: &mut impl FnMut(Finished)) {
+    while let Some(finished) = batch.finished() {
+        report(finished);
+        yield_now().await;
+    }
 }
 
 /// Blocks while the senders keep copying. Says whether they have ended.
