@@ -33,21 +33,24 @@ uint find_child(uint id) {
     return index == 0 ? id : NONE;
 }
 
-vec3 centre_of(uint id) {
+Box box_of(uint id) {
     Leaf bounds = load_leaf(child_address(p.leaves, p.forks, id));
-    return centre_of(Box(bounds.low, bounds.high));
+    return Box(bounds.low, bounds.high);
 }
+
+// Towards the corner that a child asks for. More rays meet a large child, so its place counts for more.
+vec3 pull_of(Box child, Box parent) { return (centre_of(child) - centre_of(parent)) * sqrt(share_of(child, parent)); }
 
 vec3 corner_of(uint slot) { return vec3(uvec3(slot, slot >> 1, slot >> 2) & 1u); }
 
 // Swaps slots in pairs while that moves children towards their slots' corners. Both lanes of a
 // pair compute the same gain, so they agree.
-uint choose_slot(vec3 offset) {
+uint choose_slot(vec3 pull) {
     uint slot = own_slot();
     for (uint sweep = 0; sweep < 2; sweep++) {
         [[unroll]] for (uint step = WIDTH - 1; step > 0; step--) {
             uint other = subgroupShuffleXor(slot, step);
-            vec3 gain = (offset - subgroupShuffleXor(offset, step)) * (corner_of(other) - corner_of(slot));
+            vec3 gain = (pull - subgroupShuffleXor(pull, step)) * (corner_of(other) - corner_of(slot));
             float total = gain.x + gain.y + gain.z;
             if (total > 0) slot = other;
         }
@@ -62,14 +65,14 @@ void main() {
     Drafts draft = Drafts(p.drafts) + (first + thread_index() / WIDTH);
 
     uint child = NONE;
-    vec3 offset = vec3(0);
+    vec3 pull = vec3(0);
     if (exists) {
         uint id = p.level == 0 ? Clusters(p.root).v.id : draft.v.fork;
         if (p.level == 0 && own_slot() == 0) draft.v.fork = id;
         child = find_child(id);
-        if (child != NONE) offset = centre_of(child) - centre_of(id);
+        if (child != NONE) pull = pull_of(box_of(child), box_of(id));
     }
-    uint slot = choose_slot(is_finite(offset) ? offset : vec3(0));
+    uint slot = choose_slot(is_finite(pull) ? pull : vec3(0));
     uint nodes = or_over_slots(uint(child < LEAF_BIT) << slot);
     uint leaves = or_over_slots(uint(child >= LEAF_BIT && child != NONE) << slot);
 
