@@ -3,6 +3,7 @@
 // workgroup decides, from a sample, and starts the walk's status. No answer depends on it.
 
 layout(local_size_x = GROUP_SIZE) in;
+layout(constant_id = 0) const bool IS_PRODUCT = false;
 
 #include "ray.glsl"
 #include "tree.glsl"
@@ -33,7 +34,7 @@ shared int along_sum, across_sum;
 vec3 centre;
 float inverse_size;
 
-Ray ray_at(uint index) { return load_ray(p.rays, p.product, index); }
+Ray ray_at(uint index) { return IS_PRODUCT ? join_ray(p.rays, p.product, index) : load_ray(p.rays, index); }
 
 vec3 rough_unit(vec3 v) { return v * inversesqrt(max(dot(v, v), 1e-36)); }
 

@@ -40,7 +40,8 @@ pub(super) fn find(
     status: &Span,
     [count, run, threads, tiling]: [u32; 4],
 ) -> Result<[Groups; 2]> {
-    gpu.pass(list, &FIND_TILES, 1u32, |access| TileParams {
+    let pipeline = gpu.pipelines.get(&FIND_TILES, &[rays.is_product().into()])?;
+    list.dispatch(&pipeline, Groups::Count(1), |access| TileParams {
         tree: geometry.read(access),
         rays: access.read(&rays.span),
         status: access.write(status),
@@ -51,7 +52,7 @@ pub(super) fn find(
         tiling,
         run,
         padding: 0,
-    })?;
+    });
     let offsets = [offset_of!(Status, tile_groups), offset_of!(Status, refill_groups)];
     Ok(offsets
         .map(|offset| Groups::Indirect(status.part(offset as u64, size_of::<[u32; 3]>() as u64))))
