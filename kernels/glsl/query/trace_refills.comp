@@ -6,7 +6,9 @@
 
 layout(local_size_x = SMALL_GROUP_SIZE) in;
 layout(constant_id = 6) const bool IS_SOFTWARE = false;
+const bool REFILLS = true;
 
+#include "head_start.glsl"
 #include "lanes.glsl"
 #include "one_ray.glsl"
 
@@ -14,9 +16,10 @@ layout(constant_id = 6) const bool IS_SOFTWARE = false;
 const uint BURST_TURNS = IS_SCENE ? 4 : 3;
 const float REFILL_SHARE = 0.95;
 
-// A ray is two quads, and an ending one. A tag is the ray's index, and then its scale or its count.
+// A ray is two quads, and an ending one. A tag is the ray's index, and then the group that its walk
+// starts with, or the count that it ended with. A ray that can hit nothing has no group.
 shared uvec4 tray_quads[2][SMALL_GROUP_SIZE];
-shared uvec2 tray_tags[SMALL_GROUP_SIZE], tray_skipped[SMALL_GROUP_SIZE];
+shared uvec2 tray_tags[SMALL_GROUP_SIZE], tray_skipped[SKIPS_FACE ? SMALL_GROUP_SIZE : 1];
 
 // The bursts of turns that the lane's ray has left, or one of these.
 const int GIVEN_UP = 0, DONE = -1, NO_RAY = -2;
@@ -39,8 +42,8 @@ void put_on_tray(uint place, uint position) {
     Scaled given = load_scaled(position);
     tray_quads[0][place] = floatBitsToUint(vec4(given.ray.origin, given.ray.t_min));
     tray_quads[1][place] = floatBitsToUint(vec4(given.ray.direction, given.ray.t_max));
-    tray_tags[place] = uvec2(position, given.is_valid ? floatBitsToUint(given.scale) : 0);
     if (SKIPS_FACE) tray_skipped[place] = given.skipped;
+    tray_tags[place] = uvec2(position, head_start(place, given));
 }
 
 void exchange(uint place) {
@@ -52,8 +55,8 @@ void exchange(uint place) {
     bursts = NO_RAY;
     if (tag.x == NONE) return;
     find_ray(tag.x);
-    restart_walk(ROOT, b.w, 0, false);
-    Scaled given = Scaled(Ray(a.xyz, a.w, b.xyz, b.w), uintBitsToFloat(tag.y), tag.y != 0, SKIPS_FACE ? tray_skipped[place] : uvec2(NONE));
+    start_walk_from(place, tag.y, b.w);
+    Scaled given = Scaled(Ray(a.xyz, a.w, b.xyz, b.w), 1, tag.y != 0, SKIPS_FACE ? tray_skipped[place] : uvec2(NONE));
     bursts = start_ray(given) ? int(TURNS / BURST_TURNS) : DONE;
 }
 
@@ -63,7 +66,7 @@ void empty_tray(uint few) {
         while (lanes_with(bursts > 0) > few) {
             // The last rays set the dispatch's length, so nothing interrupts them.
             int now = few == 0 ? bursts : 1;
-            if (bursts > 0) bursts = traverse(now * BURST_TURNS, true, IS_SCENE && few != 0) ? DONE : has_room(3) ? bursts - now : GIVEN_UP;
+            if (bursts > 0) bursts = traverse(now * BURST_TURNS, IS_SCENE && few != 0) ? DONE : has_room(3) ? bursts - now : GIVEN_UP;
         }
         uvec4 idle = subgroupBallot(bursts <= 0);
         uint place = taken + subgroupBallotExclusiveBitCount(idle);
@@ -74,6 +77,7 @@ void empty_tray(uint few) {
 
 void main() {
     visits = uvec2(0);
+    ray_index = 0;
     tray_tags[local_index()].x = NONE;
     keep_ray(Scaled(Ray(vec3(0), 0, vec3(1), 0), 1, false, uvec2(NONE)));
     restart_walk(ROOT, 0, 0, false);

@@ -5,6 +5,7 @@
 // that are left. The results start as hits.
 
 layout(local_size_x = SMALL_GROUP_SIZE) in;
+const bool REFILLS = false;
 
 #include "one_ray.glsl"
 

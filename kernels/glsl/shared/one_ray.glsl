@@ -6,7 +6,8 @@
 // False if the ray can hit nothing.
 bool start_ray(Scaled given) {
     keep_ray(given);
-    aim();
+    if (RELOADS_RAY) aim_along(unmoved(given.ray), t_min);
+    else aim();
     return given.is_valid && ray_mask != 0;
 }
 
@@ -16,6 +17,6 @@ void trace_ray(uint position) {
     find_ray(position);
     Scaled given = load_scaled(ray_index);
     if (!begin_walk(ROOT, given.ray.t_max, false)) return;
-    end_walk(!start_ray(given) || traverse(TURNS, false, false));
+    end_walk(!start_ray(given) || traverse(TURNS, false));
     write_result(ray_index, ending(), scene_ray(), kept_scale());
 }

@@ -13,6 +13,7 @@ const bool COUNTS_CROSSINGS = QUESTION == WALK_COUNT || QUESTION == WALK_PARITY 
 const bool IS_PATH = QUESTION == WALK_PATH;
 const bool SKIPS_FACE = IS_FILTERED || IS_PATH;
 const bool KEEPS_NEAREST = QUESTION == WALK_CLOSEST || IS_PATH;
+const bool CASTS_PROBES = QUESTION == WALK_PARITY || QUESTION == WALK_ENCLOSED;
 
 // A parity test counts along these, in the mesh's space. They avoid the axes and diagonals that
 // models are drawn along. Its count holds the parity in bit 0, then rays cast and odd rays.
@@ -50,7 +51,12 @@ bool passes_by(Ray ray, Node root) {
     return is_finite(vec3(pad)) && max(largest(min(a, b)), ray.t_min * SCALE) > smallest(max(a, b));
 }
 
-Ray given_ray(uint index) { return IS_PRODUCT ? join_ray(p.rays, p.product, index) : load_ray(p.rays, index); }
+// A question about a point casts a ray of its own from there.
+Ray given_ray(uint index) {
+    Ray ray = IS_PRODUCT ? join_ray(p.rays, p.product, index) : load_ray(p.rays, index);
+    if (CASTS_PROBES) return Ray(ray.origin, 0, PROBES[0], INFINITY);
+    return QUESTION == WALK_WINDING ? Ray(ray.origin, 0, vec3(0, 0, 1), INFINITY) : ray;
+}
 
 bool is_below_horizon(uint index) {
     if (!IS_PRODUCT || (p.flags & SKIP_BELOW_HORIZON) == 0) return false;
@@ -67,8 +73,6 @@ uvec2 skipped_by(uint index) {
 
 Scaled load_scaled(uint index) {
     Ray ray = given_ray(index);
-    if (QUESTION == WALK_PARITY || QUESTION == WALK_ENCLOSED) ray = Ray(ray.origin, 0, PROBES[0], INFINITY);
-    if (QUESTION == WALK_WINDING) ray = Ray(ray.origin, 0, vec3(0, 0, 1), INFINITY);
     bool is_valid = is_finite(ray.origin) && is_finite(ray.direction) && !is_nan(ray.t_min) && !is_nan(ray.t_max) &&
                     exponent_of(largest(abs(ray.direction))) > -127 && ray.t_min < ray.t_max && p.tree != 0;
     if (is_below_horizon(index)) is_valid = false;

@@ -1,11 +1,16 @@
-// The ray that a thread is tracing, and its aim in the tree that it is in.
+// The ray that a thread is tracing, and its aim in the tree that it is in. The kernel declares
+// REFILLS first.
 
 #include "circle.glsl"
 #include "scaled_ray.glsl"
 #include "triangle_wide.glsl"
 
 // Whether the ray comes back from an instance with the direction that it began with.
-const bool KEEPS_INVERSE = IS_SCENE && QUESTION != WALK_PARITY && QUESTION != WALK_ENCLOSED;
+const bool KEEPS_INVERSE = IS_SCENE && !CASTS_PROBES;
+// On a lone mesh, a lane that refills loads its ray again the few times that it needs it. The
+// copies of scattered lanes would crowd the caches.
+const bool RELOADS_RAY = REFILLS && !IS_SCENE && !CASTS_PROBES;
+const bool IS_EXACT = !IS_SCENE && !IS_PATH;
 
 float t_min;
 // In the space of the tree that the walk is in.
@@ -16,18 +21,20 @@ Shear shear;
 // more threads.
 void keep_ray(Scaled given) {
     t_min = given.ray.t_min;
+    if (SKIPS_FACE) stack[STACK_SIZE + 4] = given.skipped;
+    if (RELOADS_RAY) return;
     stack[STACK_SIZE] = floatBitsToUint(given.ray.origin.xy);
     stack[STACK_SIZE + 1] = floatBitsToUint(vec2(given.ray.origin.z, given.scale));
     stack[STACK_SIZE + 2] = floatBitsToUint(given.ray.direction.xy);
     vec3 inverse = KEEPS_INVERSE ? inverse_of(given.ray.direction) : vec3(0);
     stack[STACK_SIZE + 3] = floatBitsToUint(vec2(given.ray.direction.z, inverse.z));
     if (KEEPS_INVERSE) stack[STACK_SIZE + 5] = floatBitsToUint(inverse.xy);
-    if (SKIPS_FACE) stack[STACK_SIZE + 4] = given.skipped;
 }
 
 vec2 kept(uint entry) { return uintBitsToFloat(stack[STACK_SIZE + entry]); }
 
-float kept_scale() { return kept(1).y; }
+// A tray has no room for the scale.
+float kept_scale() { return REFILLS ? unit_scale(given_ray(ray_index).direction) : kept(1).y; }
 
 uvec2 kept_skipped() { return stack[STACK_SIZE + 4]; }
 
@@ -46,23 +53,36 @@ vec3 direction_now() {
     return IS_SCENE && is_in_mesh() ? scaled_direction(transform(instance_at(p.tree, walk.instance).v.to_scene, direction)) : direction;
 }
 
-Ray scene_ray() { return Ray(vec3(kept(0), kept(1).x), t_min, direction_now(), walk.t); }
+Ray scene_ray() {
+    if (!RELOADS_RAY) return Ray(vec3(kept(0), kept(1).x), t_min, direction_now(), walk.t);
+    Ray given = given_ray(ray_index);
+    return Ray(given.origin, t_min, scaled_direction(given.direction), walk.t);
+}
 
-LocalRay unmoved_ray() {
-    LocalRay local = local_of(scene_ray());
+LocalRay unmoved(Ray ray) {
+    LocalRay local = local_of(ray);
     // A path's origin has a remainder.
     if (IS_PATH) local.error = vec3(largest(abs(local.origin)) * exp2(-23.0));
     return local;
 }
 
+void aim_along(LocalRay local, float t_min) {
+    slabs = slabs_of(local, inverse_of(local.direction), t_min, IS_EXACT);
+    // Children that are ordered by the ray's main axis first are more often nearest first.
+    if (KEEPS_NEAREST) slabs.near_slots = rotated(slabs.near_slots, local.direction);
+    shear = shear_of(local, IS_EXACT);
+}
+
+// Aims in the instance that the walk is in.
+void aim_inside() { aim_along(move_into(instance_at(p.tree, walk.instance), unmoved(scene_ray())), t_min); }
+
+// Aims among instances, where the inverse is kept and no shear is needed.
+void aim_outside() { slabs = slabs_of(unmoved(scene_ray()), vec3(kept(5), kept(3).y), t_min, !IS_PATH); }
+
 void aim() {
     // Among instances a parity test's ray is just its origin.
     if (QUESTION == WALK_PARITY) walk.t = is_in_mesh() ? INFINITY : 0;
-    LocalRay local = unmoved_ray();
+    LocalRay local = unmoved(scene_ray());
     if (IS_SCENE && is_in_mesh()) local = move_into(instance_at(p.tree, walk.instance), local);
-    slabs = slabs_of(local, inverse_of(local.direction), t_min, !IS_SCENE && !IS_PATH);
-    shear = shear_of(local, !IS_SCENE && !IS_PATH);
+    aim_along(local, t_min);
 }
-
-// The same among instances, where the inverse is kept and no shear is needed.
-void aim_outside() { slabs = slabs_of(unmoved_ray(), vec3(kept(5), kept(3).y), t_min, !IS_PATH); }

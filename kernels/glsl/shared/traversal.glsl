@@ -27,16 +27,20 @@ uint take(inout uvec2 group, uint bit, uint quads) {
     return group.x + quads * bitCount(group.y & (bit >> 24) - 1);
 }
 
+// The children of a node whose boxes the aim meets within `length`.
+void open_node(uint quad, float length, out uvec2 nodes, out uvec2 leaves) {
+    Node node = load_node(tree(), quad);
+    float pad = is_in_mesh() ? BOX_PAD : SCENE_PAD;
+    uint hits = test_boxes(slabs, node, length, pad, !is_in_mesh(), IS_EXACT);
+    nodes = uvec2(node.first_node, (hits & node_slots(node)) * PENDING + node_slots(node));
+    leaves = uvec2(node.first_leaf, (hits & leaf_slots(node)) * PENDING + (leaf_slots(node) | (IS_SCENE ? ARE_LEAVES : 0)));
+    if (COUNTS_VISITS) visits.x++;
+}
+
 void visit_node() {
     uint quad = take(walk.nodes, next_of(walk.nodes), NODE_QUADS);
     if (walk.nodes.y >= PENDING) push(walk.nodes);
-    Node node = load_node(tree(), quad);
-    float pad = is_in_mesh() ? BOX_PAD : SCENE_PAD;
-    uint hits = test_boxes(slabs, node, walk.t - t_min, pad, !is_in_mesh());
-    uint nodes = node_slots(node), leaves = leaf_slots(node);
-    walk.nodes = uvec2(node.first_node, (hits & nodes) * PENDING + nodes);
-    walk.leaves = uvec2(node.first_leaf, (hits & leaves) * PENDING + (IS_SCENE ? leaves | ARE_LEAVES : leaves));
-    if (COUNTS_VISITS) visits.x++;
+    open_node(quad, walk.t - t_min, walk.nodes, walk.leaves);
 }
 
 void enter_instance(uint quad) {
@@ -47,7 +51,8 @@ void enter_instance(uint quad) {
     walk.leaves.y = 0;
     walk.instance = quad;
     walk.instance_depth = walk.depth;
-    current_tree = tree_of(quad);
+    current_tree = instance_at(p.tree, quad).v.tree;
+    if (KEEPS_INVERSE) aim_inside();
 }
 
 // Ends the walk of a mesh, or casts its next probe. True if the point is found inside.
@@ -90,31 +95,30 @@ bool visit_leaf() {
 
 bool is_through() { return (walk.nodes.y | walk.leaves.y) < PENDING && walk.depth == 0; }
 
-// For a ray that stays in one tree and keeps its aim. Scattered lanes wait long for their stacks, so
-// they pop before the triangle's test, which hides that.
-bool traverse_mesh(uint turns, bool is_scattered) {
+// For a ray that stays in one tree and keeps its aim. It pops before the triangle's test, which hides
+// the wait for the stack.
+bool traverse_mesh(uint turns) {
     do {
         if (walk.leaves.y < PENDING) {
-            if (!is_scattered && walk.nodes.y < PENDING) walk.nodes = pop();
             visit_node();
-            if (is_scattered && walk.nodes.y < PENDING && walk.depth != 0) walk.nodes = pop();
+            if (walk.nodes.y < PENDING && walk.depth != 0) walk.nodes = pop();
         }
         if (walk.leaves.y >= PENDING && visit_leaf()) return true;
-    } while (!is_through() && --turns != 0 && has_room(3));
+        turns--;
+    } while (!is_through() && turns != 0 && has_room(3));
     return is_through();
 }
 
 // True if the walk ends within so many `turns` and its stack. A whole subgroup pays when one lane
 // enters an instance, so a ray that `enters_in_step` waits for an even turn.
-bool traverse(uint turns, bool is_scattered, bool enters_in_step) {
-    if (!IS_SCENE && QUESTION != WALK_PARITY) return traverse_mesh(turns, is_scattered);
+bool traverse(uint turns, bool enters_in_step) {
+    if (!IS_SCENE && QUESTION != WALK_PARITY) return traverse_mesh(turns);
     for (; turns != 0 && has_room(3); turns--) {
         bool has_moved = false;
         if (walk.leaves.y < PENDING && walk.nodes.y < PENDING) {
             has_moved = is_in_mesh() && walk.depth == walk.instance_depth;
             if (has_moved && leave_mesh()) return true;
             if (has_moved && KEEPS_INVERSE) aim_outside();
-            has_moved = has_moved && !KEEPS_INVERSE;
             if (walk.nodes.y < PENDING) {
                 if (walk.depth == 0) return true;
                 uvec2 group = pop();
@@ -126,7 +130,7 @@ bool traverse(uint turns, bool is_scattered, bool enters_in_step) {
             enter_instance(take(walk.leaves, next_of(walk.leaves), INSTANCE_QUADS));
             has_moved = true;
         }
-        if (has_moved && (IS_SCENE || QUESTION == WALK_PARITY)) aim();
+        if (has_moved && CASTS_PROBES) aim();
         if (walk.leaves.y < PENDING && (!IS_SCENE || walk.nodes.y >= PENDING)) visit_node();
         if (is_in_mesh() && walk.leaves.y >= PENDING && visit_leaf()) return true;
     }

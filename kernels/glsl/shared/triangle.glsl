@@ -15,7 +15,9 @@ struct LocalRay { vec3 origin; vec3 direction; float start; vec3 error; };
 
 vec3 rotated(vec3 v, vec3 direction) { return ROTATED(v); }
 
-uvec3 axes_of(vec3 direction) { return ROTATED(uvec3(0, 1, 2)); }
+uvec3 rotated(uvec3 v, vec3 direction) { return ROTATED(v); }
+
+uvec3 axes_of(vec3 direction) { return rotated(uvec3(0, 1, 2), direction); }
 
 // A local ray on its rotated axes. An `is_exact` one has no error.
 struct Shear {
