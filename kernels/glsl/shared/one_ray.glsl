@@ -6,8 +6,14 @@
 // False if the ray can hit nothing.
 bool start_ray(Scaled given) {
     keep_ray(given);
-    if (RELOADS_RAY) aim_along(unmoved(given.ray), t_min);
-    else aim();
+    if (RELOADS_RAY) {
+        aim_along(unmoved(given.ray), t_min);
+    } else if (KEEPS_INVERSE && !IS_LATER) {
+        aim_outside();
+        order_by(given.ray.direction);
+    } else {
+        aim();
+    }
     return given.is_valid && ray_mask != 0;
 }
 

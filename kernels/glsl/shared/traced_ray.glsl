@@ -66,23 +66,28 @@ LocalRay unmoved(Ray ray) {
     return local;
 }
 
+// Children that are ordered by the ray's main axis first are more often nearest first.
+void order_by(vec3 direction) {
+    if (KEEPS_NEAREST) slabs.near_slots = rotated(slabs.near_slots, direction);
+}
+
 void aim_along(LocalRay local, float t_min) {
     slabs = slabs_of(local, inverse_of(local.direction), t_min, IS_EXACT);
-    // Children that are ordered by the ray's main axis first are more often nearest first.
-    if (KEEPS_NEAREST) slabs.near_slots = rotated(slabs.near_slots, local.direction);
+    order_by(local.direction);
     shear = shear_of(local, IS_EXACT);
 }
 
-// Aims in the instance that the walk is in.
-void aim_inside() { aim_along(move_into(instance_at(p.tree, walk.instance), unmoved(scene_ray())), t_min); }
-
-// Aims among instances, where the inverse is kept and no shear is needed.
-void aim_outside() { slabs = slabs_of(unmoved(scene_ray()), vec3(kept(5), kept(3).y), t_min, !IS_PATH); }
-
-void aim() {
+// The caller often knows whether the walk `is_in_mesh`, where the compiler does not.
+void aim(bool is_in_mesh) {
     // Among instances a parity test's ray is just its origin.
-    if (QUESTION == WALK_PARITY) walk.t = is_in_mesh() ? INFINITY : 0;
+    if (QUESTION == WALK_PARITY) walk.t = is_in_mesh ? INFINITY : 0;
     LocalRay local = unmoved(scene_ray());
-    if (IS_SCENE && is_in_mesh()) local = move_into(instance_at(p.tree, walk.instance), local);
+    if (IS_SCENE && is_in_mesh) local = move_into(instance_at(p.tree, walk.instance), local);
     aim_along(local, t_min);
 }
+
+void aim() { aim(is_in_mesh()); }
+
+// The same among instances, where the inverse is kept and no shear is needed. The order by the main
+// axis is left out, since it repays its instructions only on the first way down.
+void aim_outside() { slabs = slabs_of(unmoved(scene_ray()), vec3(kept(5), kept(3).y), t_min, !IS_PATH); }

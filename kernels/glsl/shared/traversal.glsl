@@ -52,7 +52,7 @@ void enter_instance(uint quad) {
     walk.instance = quad;
     walk.instance_depth = walk.depth;
     current_tree = instance_at(p.tree, quad).v.tree;
-    if (KEEPS_INVERSE) aim_inside();
+    aim(true);
 }
 
 // Ends the walk of a mesh, or casts its next probe. True if the point is found inside.
@@ -68,7 +68,7 @@ bool leave_mesh() {
         walk.count = 0;
     }
     if (IS_SCENE) {
-        walk.instance = NONE;
+        walk.instance = walk.instance_depth = NONE;
         current_tree = p.tree;
     }
     return false;
@@ -93,7 +93,9 @@ bool visit_leaf() {
     return QUESTION == WALK_TRANSMIT && walk.count == NONE;
 }
 
-bool is_through() { return (walk.nodes.y | walk.leaves.y) < PENDING && walk.depth == 0; }
+bool has_pending() { return (walk.nodes.y | walk.leaves.y) >= PENDING; }
+
+bool is_through() { return !has_pending() && walk.depth == 0; }
 
 // For a ray that stays in one tree and keeps its aim. It pops before the triangle's test, which hides
 // the wait for the stack.
@@ -109,31 +111,34 @@ bool traverse_mesh(uint turns) {
     return is_through();
 }
 
-// True if the walk ends within so many `turns` and its stack. A whole subgroup pays when one lane
-// enters an instance, so a ray that `enters_in_step` waits for an even turn.
-bool traverse(uint turns, bool enters_in_step) {
-    if (!IS_SCENE && QUESTION != WALK_PARITY) return traverse_mesh(turns);
-    for (; turns != 0 && has_room(3); turns--) {
-        bool has_moved = false;
-        if (walk.leaves.y < PENDING && walk.nodes.y < PENDING) {
-            has_moved = is_in_mesh() && walk.depth == walk.instance_depth;
-            if (has_moved && leave_mesh()) return true;
-            if (has_moved && KEEPS_INVERSE) aim_outside();
-            if (walk.nodes.y < PENDING) {
-                if (walk.depth == 0) return true;
-                uvec2 group = pop();
-                if (IS_SCENE && (group.y & ARE_LEAVES) != 0) walk.leaves = group;
-                else walk.nodes = group;
-            }
-        }
-        if (!is_in_mesh() && walk.leaves.y >= PENDING && !(enters_in_step && turns % 2 == 1)) {
-            enter_instance(take(walk.leaves, next_of(walk.leaves), INSTANCE_QUADS));
-            has_moved = true;
-        }
-        if (has_moved && CASTS_PROBES) aim();
-        if (walk.leaves.y < PENDING && (!IS_SCENE || walk.nodes.y >= PENDING)) visit_node();
-        if (is_in_mesh() && walk.leaves.y >= PENDING && visit_leaf()) return true;
+// With nothing pending, takes up the next group or probe. True if the point is found inside.
+bool go_back() {
+    if (QUESTION != WALK_PARITY && walk.depth == 0) return false;
+    if (walk.depth == walk.instance_depth) {
+        if (leave_mesh()) return true;
+        if (KEEPS_INVERSE) aim_outside();
+        else aim();
     }
-    // A lane that found this out in its next turns would be idle for all of them.
-    return QUESTION != WALK_PARITY && is_through();
+    if (QUESTION == WALK_PARITY && (has_pending() || walk.depth == 0)) return false;
+    uvec2 group = pop();
+    if (IS_SCENE && (group.y & ARE_LEAVES) != 0) walk.leaves = group;
+    else walk.nodes = group;
+    return false;
+}
+
+// True if the walk ends within so many `turns` and its stack. A whole subgroup pays when one lane
+// enters an instance or tests a triangle. So rays that are `in_step` do the one on even turns, and
+// the other on odd ones.
+bool traverse(uint turns, bool in_step) {
+    if (!IS_SCENE && QUESTION != WALK_PARITY) return traverse_mesh(turns);
+    do {
+        if (!is_in_mesh() && walk.leaves.y >= PENDING && !(in_step && turns % 2 == 1)) {
+            enter_instance(take(walk.leaves, next_of(walk.leaves), INSTANCE_QUADS));
+        }
+        if (walk.leaves.y < PENDING && walk.nodes.y >= PENDING) visit_node();
+        if (is_in_mesh() && walk.leaves.y >= PENDING && !(in_step && turns % 2 == 0) && visit_leaf()) return true;
+        if (!has_pending() && go_back()) return true;
+        turns--;
+    } while (has_pending() && turns != 0 && has_room(3));
+    return !has_pending();
 }

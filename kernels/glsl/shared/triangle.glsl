@@ -136,6 +136,6 @@ LocalRay move_into(Instances instance, LocalRay ray) {
     bool is_far = rounds && distance > FAR_AWAY * largest(extent) && distance < 1e30;
     float start = is_far ? -stable_dot(offset, ray.direction) / stable_dot(ray.direction, ray.direction) : 0.0;
     vec3 near = fma(ray.direction, vec3(start), offset);
-    vec3 error = fma(abs(offset), vec3(0.25), fma(abs(near), vec3(1.25), extent)) * (rounds ? exp2(-21.0) : 0.0) + ray.error;
+    vec3 error = fma(fma(abs(offset), vec3(0.25), fma(abs(near), vec3(1.25), extent)), vec3(rounds ? exp2(-21.0) : 0.0), ray.error);
     return LocalRay(transform(to_mesh, near), transform(to_mesh, ray.direction), start, transform(absolute(to_mesh), error));
 }

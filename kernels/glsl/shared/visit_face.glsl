@@ -115,6 +115,6 @@ bool visit_face(uint quad) {
     if (try_face(quad)) return true;
     bool is_done = settle(quad);
     // Aiming again leaves the aim's registers to the wide numbers meanwhile.
-    aim();
+    aim(true);
     return is_done;
 }
