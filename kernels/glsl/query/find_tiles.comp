@@ -3,6 +3,7 @@
 // workgroup decides, from a sample, and starts the walk's status. No answer depends on it.
 
 layout(local_size_x = GROUP_SIZE) in;
+// Without a product's divisions the kernel is a third shorter, and ends sooner.
 layout(constant_id = 0) const bool IS_PRODUCT = false;
 
 #include "ray.glsl"

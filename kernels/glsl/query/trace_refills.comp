@@ -77,6 +77,7 @@ void empty_tray(uint few) {
 
 void main() {
     visits = uvec2(0);
+    // A lane aims before it has a ray, and may load this one for that.
     ray_index = 0;
     tray_tags[local_index()].x = NONE;
     keep_ray(Scaled(Ray(vec3(0), 0, vec3(1), 0), 1, false, uvec2(NONE)));
